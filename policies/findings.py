@@ -1,0 +1,17 @@
+"""What a rule or a probe says about one resource."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["pass", "fail", "warn", "unknown", "waived"]
+Evidence = Literal["called", "tested", "read from a policy"]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    rule: str
+    status: Status
+    resource: str
+    message: str
+    fix: str = ""
+    evidence: Evidence | None = None

@@ -1,0 +1,1 @@
+"""Provision, prove and price Google Pub/Sub streams for change data capture."""

@@ -1,0 +1,78 @@
+"""The `provisioner` command.
+
+A command's module is imported only when it is asked for, and imports heavy libraries inside its function,
+because start-up is most of the time that `check`, `cost` and `--help` take.
+"""
+
+import importlib
+import os
+import sys
+
+import click
+
+from provisioner.errors import CannotFinish, ProvisionerError
+
+# Command name to the module of this package that defines it, in the order that help lists them.
+COMMANDS = {
+    "init": "author",
+    "render": "author",
+    "plan": "lifecycle",
+    "provision": "lifecycle",
+    "verify": "verify",
+    "check": "check",
+    "audit": "verify",
+    "cost": "cost",
+    "config": "connect",
+    "key": "connect",
+    "publish": "records",
+    "read": "records",
+    "drain": "backlog",
+    "snapshot": "backlog",
+    "replay": "backlog",
+    "replace": "lifecycle",
+    "adopt": "lifecycle",
+    "destroy": "lifecycle",
+    "sandbox": "sandbox",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="pubsub-provisioner")
+def provisioner() -> None:
+    """Provision, prove and price Google Pub/Sub streams for change data capture.
+
+    Exit codes: 0 all well, 1 something failed, 2 bad input, 3 could not finish or could not tell.
+    """
+
+
+def main() -> None:
+    """Run a command. One that judges returns its exit code."""
+    # gRPC's fork handlers and logs get in the way of the Terraform processes that we start.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    try:
+        code = provisioner.main(prog_name="provisioner", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        code = error.exit_code
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+        code = CannotFinish.exit_code
+    except ProvisionerError as error:
+        click.echo(str(error), err=True)
+        code = error.exit_code
+    except OSError as error:
+        click.echo(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", err=True)
+        code = CannotFinish.exit_code
+    sys.exit(code or 0)

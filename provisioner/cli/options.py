@@ -1,0 +1,42 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from provisioner.units import parse_duration
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Duration(click.ParamType):
+    name = "duration"
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            return parse_duration(value)
+        except ValueError as error:
+            self.fail(f"{error}.", param, ctx)
+
+
+migration = click.argument("migration")
+target = click.option("--target", type=click.Choice(["gcp", "sandbox"]), help="Overrides the spec's target.")
+yes = click.option("--yes", is_flag=True, help="Do not ask first. Never enough to discard data.")
+confirm = click.option(
+    "--confirm", "confirmed", multiple=True, metavar="NAME", help="Accept the loss of what NAME holds. Repeatable."
+)
+subscription = click.option(
+    "--subscription", metavar="KEY", help="Its key in the spec. Needed only where more than one could be meant."
+)
+
+
+def migrations(command: F) -> F:
+    """Several migrations by name or path, or all of them."""
+    every = click.option("--all", "every", is_flag=True, help="Every spec in migrations/.")
+    return click.argument("names", nargs=-1, metavar="MIGRATION...")(every(command))
+
+
+def output_format(*formats: str) -> Callable[[F], F]:
+    choices = formats or ("text", "json", "markdown", "junit", "sarif")
+    return click.option("--format", "output_format", type=click.Choice(choices), default="text", show_default=True)

@@ -1,0 +1,1 @@
+"""Everything that touches Terraform: its binaries, the rendered root, its state and its runs."""

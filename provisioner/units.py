@@ -1,0 +1,40 @@
+"""Durations as people type and read them."""
+
+import re
+from decimal import Decimal
+
+MINUTE = 60
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+_SECONDS = {
+    **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1),
+    **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], MINUTE),
+    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], HOUR),
+    **dict.fromkeys(["d", "day", "days"], DAY),
+    **dict.fromkeys(["w", "week", "weeks"], 7 * DAY),
+}
+_PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,9})?)\s*([a-z]+)\s*")
+_LONGEST = 64
+
+
+def parse_duration(value: object) -> int:
+    """Whole seconds in `90s`, `1 day` or `1h30m`. Raises ValueError with the fix."""
+    text = str(value).strip().lower()
+    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", text):
+        raise ValueError(f"{text} has no unit. Add one, such as {text}s, {text}m, {text}h or {text}d")
+    parts = _PART.findall(text) if len(text) <= _LONGEST else []
+    if not parts or _PART.sub("", text) or any(unit not in _SECONDS for _, unit in parts):
+        raise ValueError(f'"{str(value)[:_LONGEST]}" is not a duration. Write it like 60s, 10m, 24h or 7d')
+    seconds = sum(Decimal(number) * _SECONDS[unit] for number, unit in parts)
+    if seconds != int(seconds):
+        raise ValueError(f"{text} is not a whole number of seconds. Round it")
+    return int(seconds)
+
+
+def format_duration(seconds: int) -> str:
+    """The shortest exact form that `parse_duration` reads back. Short times stay in seconds, as Google gives them."""
+    for unit, size in (("d", DAY), ("h", HOUR), ("m", MINUTE)):
+        if seconds > 10 * MINUTE and seconds % size == 0:
+            return f"{seconds // size}{unit}"
+    return f"{seconds}s"
