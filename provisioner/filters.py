@@ -1,0 +1,104 @@
+"""Pub/Sub's subscription filter language. The spec checks filters with it, and the sandbox runs them."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import NoReturn
+
+MAX_BYTES = 256
+
+Matcher = Callable[[Mapping[str, str]], bool]
+
+_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_KEY = rf"[A-Za-z0-9_-]+|{_STRING}"
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]{5})|x([0-9a-fA-F]{2})|([0-3][0-7]{2})|(.))")
+_NAMED_ESCAPES = dict(zip("abfnrtv\\\"'", "\a\b\f\n\r\t\v\\\"'", strict=True))
+_FORMS = 'attributes:KEY, attributes.KEY = "x", attributes.KEY != "x" or hasPrefix(attributes.KEY, "x")'
+
+
+def parse(text: str) -> Matcher:
+    """The test that a filter makes of a message's attributes. Raises ValueError with the place and the fix."""
+    size = len(text.encode())
+    if size > MAX_BYTES:
+        raise ValueError(f"it is {size} bytes; Pub/Sub accepts {MAX_BYTES}. Shorten it")
+    if not text:
+        return lambda _: True
+    parser = _Parser(text)
+    matcher = parser.expression()
+    parser.need(r"\Z", "AND or OR (in upper case), or the end")
+    return matcher
+
+
+def _unescape(match: re.Match[str]) -> str:
+    *hexadecimal, octal, named = match.groups()
+    if named is None:
+        return chr(int(octal, 8) if octal else int(next(filter(None, hexadecimal)), 16))
+    if named not in _NAMED_ESCAPES:
+        raise ValueError(f"\\{named} is not an escape. Write \\\\ for a backslash")
+    return _NAMED_ESCAPES[named]
+
+
+def _unquote(token: str) -> str:
+    return _ESCAPE.sub(_unescape, token[1:-1]) if token[0] in "\"'" else token
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.at = 0
+
+    def take(self, pattern: str) -> str | None:
+        match = re.compile(rf"\s*({pattern})").match(self.text, self.at)
+        if match is None:
+            return None
+        self.at = match.end()
+        return match[1]
+
+    def need(self, pattern: str, expected: str) -> str:
+        token = self.take(pattern)
+        return self.fail(expected) if token is None else token
+
+    def fail(self, expected: str) -> NoReturn:
+        rest = self.text[self.at :].lstrip()
+        place = f"at character {len(self.text) - len(rest) + 1} ({rest[:20]})" if rest else "at the end"
+        raise ValueError(f"{place}, expected {expected}")
+
+    def expression(self) -> Matcher:
+        terms, operators = [self.term()], set()
+        while operator := self.take(r"(?:AND|OR)\b"):
+            operators.add(operator)
+            terms.append(self.term())
+        if len(operators) > 1:
+            raise ValueError("it mixes AND with OR. Add brackets, as in a AND (b OR c)")
+        combine = any if "OR" in operators else all
+        return lambda attributes: combine(term(attributes) for term in terms)
+
+    def term(self) -> Matcher:
+        negated = self.take(r"NOT\b|-") is not None
+        if self.take(r"\("):
+            inner = self.expression()
+            self.need(r"\)", "a closing bracket")
+        else:
+            inner = self.comparison()
+        return (lambda attributes: not inner(attributes)) if negated else inner
+
+    def comparison(self) -> Matcher:
+        if self.take(r"attributes\s*:"):
+            key = self.key()
+            return lambda attributes: key in attributes
+        if self.take(r"hasPrefix\s*\(\s*attributes\."):
+            key = self.key()
+            self.need(",", "a comma")
+            prefix = self.string()
+            self.need(r"\)", "a closing bracket")
+            return lambda attributes: key in attributes and attributes[key].startswith(prefix)
+        self.need(r"attributes\.", f"{_FORMS}. A filter sees attributes only")
+        key = self.key()
+        equal = self.need("!?=", "= or !=. Quote a key that has other than letters, digits, - and _") == "="
+        value = self.string()
+        return lambda attributes: (attributes.get(key) == value) == equal
+
+    def key(self) -> str:
+        return _unquote(self.need(_KEY, "an attribute's key"))
+
+    def string(self) -> str:
+        return _unquote(self.need(_STRING, 'a value in quotes, such as "eu"'))

@@ -1,0 +1,70 @@
+"""Every grant that a migration must have.
+
+The Terraform modules work these out for themselves, so the verifier, which reads this list, checks the modules too.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from provisioner.spec.migration import Migration, Subscription
+
+Kind = Literal["topic", "subscription", "account", "table", "bucket", "key"]
+
+TOKEN_CREATOR = "roles/iam.serviceAccountTokenCreator"
+
+
+@dataclass(frozen=True)
+class Needed:
+    kind: Kind
+    # A Pub/Sub or KMS path, an account's email, PROJECT.DATASET.TABLE or a bucket's name.
+    resource: str
+    role: str
+    member: str
+    # Completes "The member needs it to …".
+    purpose: str
+
+
+def service_agent(project_number: str) -> str:
+    return f"serviceAccount:service-{project_number}@gcp-sa-pubsub.iam.gserviceaccount.com"
+
+
+def needs_service_agent(migration: Migration) -> bool:
+    return any(grant.member == "agent" for grant in needed_grants(migration, "agent"))
+
+
+def needed_grants(migration: Migration, agent: str) -> list[Needed]:
+    """`agent` is the member from `service_agent`."""
+    topic, account = migration.topic, migration.account
+    grants = [
+        Needed("topic", topic.path, "roles/pubsub.publisher", account.member, "publish changes"),
+        Needed("topic", topic.path, "roles/pubsub.viewer", account.member, "check at start that the topic exists"),
+    ]
+    for member in migration.spec.impersonators or ():
+        grants.append(Needed("account", account.email, TOKEN_CREATOR, member, "act as the account"))
+    if topic.kms_key:
+        role = "roles/cloudkms.cryptoKeyEncrypterDecrypter"
+        grants.append(Needed("key", topic.kms_key, role, agent, "encrypt and decrypt messages"))
+    for subscription in migration.all_subscriptions:
+        grants.extend(_for_subscription(subscription, account.member, agent))
+    return list(dict.fromkeys(grants))
+
+
+def _for_subscription(one: Subscription, account: str, agent: str) -> Iterator[Needed]:
+    for member in one.consumers:
+        yield Needed("subscription", one.path, "roles/pubsub.subscriber", member, "pull and ack changes")
+        yield Needed("subscription", one.path, "roles/pubsub.viewer", member, "read the subscription's flags at start")
+    if one.drain:
+        yield Needed("subscription", one.path, "roles/pubsub.editor", account, "drain the subscription")
+    if one.dead_letter:
+        yield Needed(
+            "topic", one.dead_letter.reader.topic.path, "roles/pubsub.publisher", agent, "forward dead letters"
+        )
+        yield Needed("subscription", one.path, "roles/pubsub.subscriber", agent, "ack what it has dead-lettered")
+    if one.push and one.push.service_account:
+        yield Needed("account", one.push.service_account, TOKEN_CREATOR, agent, "sign push requests")
+    if one.bigquery:
+        yield Needed("table", one.bigquery.table, "roles/bigquery.dataEditor", agent, "write rows")
+    if one.cloud_storage:
+        yield Needed("bucket", one.cloud_storage.bucket, "roles/storage.objectCreator", agent, "write files")
+        yield Needed("bucket", one.cloud_storage.bucket, "roles/storage.legacyBucketReader", agent, "find the bucket")

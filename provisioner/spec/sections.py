@@ -1,0 +1,165 @@
+"""The keys of a spec, as written. The JSON Schema and the spec reference are generated from these classes."""
+
+from datetime import date
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from provisioner.spec import fields
+from provisioner.spec.fields import AnyCase, Distinct, OneOrMore, Section
+from provisioner.spec.workload import Workload
+
+
+def _not_json(kind: object) -> object:
+    if kind == "json":
+        raise ValueError(
+            "json is an encoding, not a type. The type is the language of the schema file, avro or protobuf; "
+            "the encoding is how messages are written. For JSON messages use type: avro with encoding: json"
+        )
+    return "protobuf" if kind == "protocol_buffer" else kind
+
+
+class Schema(Section):
+    type: Annotated[Literal["avro", "protobuf"], BeforeValidator(_not_json), AnyCase] = Field(
+        description="The language of the schema file."
+    )
+    file: str = Field(description="The definition. Editing it commits a new revision; Pub/Sub keeps up to 20.")
+    encoding: Annotated[Literal["json", "binary"], AnyCase] = Field("json", description="How messages are written.")
+
+
+class Topic(Section):
+    switches = frozenset({"schema"})
+
+    name: fields.ResourceName | None = Field(None, description="The topic's id. Default: the migration's name.")
+    retention: fields.Retention | None = Field(
+        None, description="Keeps acked changes too, for `replay`, 10m to 31d. Billed as storage. Default: none."
+    )
+    storage_regions: Annotated[tuple[fields.Region, ...], OneOrMore, Distinct] | None = Field(
+        None, min_length=1, description="Where changes may be stored. Must include `region`."
+    )
+    kms_key: fields.KmsKey | None = Field(None, description="A Cloud KMS key. Pub/Sub's agent is granted its use.")
+    message_schema: Schema | None = Field(None, alias="schema", description="Pub/Sub rejects messages that do not fit.")
+
+
+class Retry(Section):
+    min_backoff: fields.Backoff = Field("10s", validate_default=True, description="First delay, 0s to 600s.")
+    max_backoff: fields.Backoff = Field("600s", validate_default=True, description="Longest delay, 0s to 600s.")
+
+
+class DeadLetter(Section):
+    max_attempts: int = Field(5, ge=5, le=100, description="Deliveries before a change is set aside, 5 to 100.")
+
+
+class Push(Section):
+    endpoint: fields.Endpoint = Field(description="The HTTPS address that receives each change.")
+    service_account: fields.AccountEmail | None = Field(
+        None, description="Whose OIDC token signs each request. Default: the migration's account."
+    )
+    audience: str | None = Field(None, description="The token's audience. Default: the endpoint.")
+
+
+class BigQuery(Section):
+    table: fields.Table = Field(description="An existing table, as PROJECT.DATASET.TABLE.")
+    columns: Annotated[Literal["data", "topic_schema", "table_schema"], AnyCase] = Field(
+        "data", description="Write each message to a `data` column, or spread it by the topic's or the table's schema."
+    )
+    write_metadata: bool = Field(False, description="Also write the message id, publish time and attributes.")
+
+
+class CloudStorage(Section):
+    bucket: fields.Bucket = Field(description="An existing bucket.")
+    format: Annotated[Literal["avro", "text"], AnyCase] = Field(
+        "avro", description="`avro` keeps each message's bounds, key and attributes; `text` writes bodies as lines."
+    )
+    prefix: str | None = Field(None, description="The start of each file's name.")
+
+
+class Subscription(Section):
+    switches = frozenset({"retry", "dead_letter", "push", "bigquery", "cloud_storage"})
+
+    name: fields.ResourceName | None = Field(None, description="The subscription's id. Default: NAME-KEY.")
+    ack_deadline: fields.AckDeadline = Field(
+        "60s", validate_default=True, description="Up to 600s. Under 60s on a pull subscription needs a waiver."
+    )
+    retention: fields.Retention = Field(
+        "1d",
+        validate_default=True,
+        description="How long unacked changes are kept, up to 31d. Under 1d needs a waiver.",
+    )
+    ordering: bool = Field(True, description="In order per key. `false` needs a waiver. Change it with `replace`.")
+    exactly_once: bool | None = Field(
+        None, description="Default: true for pull, the only kind that has it. `false` needs a waiver there."
+    )
+    filter: fields.Filter = Field(
+        "", description="On attributes, up to 256 bytes. What does not match is acked unseen. Change it with `replace`."
+    )
+    drain: bool = Field(False, description="Gives the migration's account editor on this subscription alone.")
+    consumers: fields.Members | None = Field(
+        None, description="Who may pull: each gets subscriber and viewer. Default: the migration's account."
+    )
+    retry: Retry | None = Field(None, description="Backoff before a redelivery. Default: none, so at once.")
+    dead_letter: DeadLetter | None = Field(
+        None,
+        description="Makes a dead-letter topic, its reader (key KEY-dead-letter) and their grants. "
+        "A dead-lettered change is a skipped change.",
+    )
+    push: Push | None = Field(None, description="Deliver to an HTTPS endpoint.")
+    bigquery: BigQuery | None = Field(None, description="Write to a BigQuery table.")
+    cloud_storage: CloudStorage | None = Field(None, description="Write to a Cloud Storage bucket.")
+
+
+class Alerts(Section):
+    channels: Annotated[tuple[fields.Channel, ...], OneOrMore, Distinct] = Field(
+        (), max_length=16, description="Cloud Monitoring notification channels. With none, nobody is told."
+    )
+
+
+class State(Section):
+    bucket: fields.Bucket | None = Field(
+        None, description="A Cloud Storage bucket for Terraform state. Default: local, under `.provisioner/`."
+    )
+
+
+class Waiver(Section):
+    rule: str = Field(description="The rule's name.")
+    resource: str = Field(description="The topic's or subscription's id.")
+    reason: Annotated[str, fields.matching(r"(?s).*\S.*", "a reason. Say why it is safe")] = Field(
+        description="Why it is safe. Shown in every report."
+    )
+    until: date | None = Field(None, description="The last day on which it holds, as YYYY-MM-DD.")
+
+
+class Spec(Section):
+    """A pubsub-provisioner migration. The file's stem is its name."""
+
+    switches = frozenset({"alerts", "subscriptions"})
+
+    project: fields.ProjectId = Field(description="The Google Cloud project's id.")
+    region: fields.Region = Field(description="Ordering and exactly-once hold within one region: this one.")
+    target: Annotated[Literal["gcp", "sandbox"], AnyCase] = Field("gcp", description="`--target` overrides it.")
+    connector: Annotated[Literal["wirekite", "blunox", "debezium"], AnyCase] | None = Field(
+        None, description="Refuses settings that this connector cannot work with."
+    )
+    description: fields.Description = Field("", description="Stored on the account that the migration creates.")
+    labels: dict[fields.LabelKey, fields.LabelValue] = Field(
+        {}, max_length=63, description="Set on every topic and subscription, beside the `migration` label."
+    )
+    service_account: fields.Account | None = Field(
+        None, description="An id to create, or the email of an account to use. Default: NAME-cdc, cut to 30."
+    )
+    impersonators: fields.Members | None = Field(
+        None, description="Who may act as that account, as `verify` must. Even an owner needs this. `[]` opts out."
+    )
+    enable_apis: bool = Field(False, description="Turns on the APIs needed. Never turns one off.")
+    topic: Topic = Field({}, validate_default=True, description="The topic that changes are published to.")
+    subscriptions: dict[fields.Key, Subscription] = Field(
+        {"reader": {}},
+        validate_default=True,
+        min_length=1,
+        max_length=1000,
+        description="One for each consumer, under a key of your choice. Default: one, keyed `reader`.",
+    )
+    workload: Workload | None = Field(None, description="What the forecast prices. Without it nothing is priced.")
+    alerts: Alerts | None = Field(None, description="Makes the Cloud Monitoring alerts and the backlog dashboard.")
+    state: State = Field({}, validate_default=True, description="Where Terraform state is kept on `gcp`.")
+    waivers: tuple[Waiver, ...] = Field((), description="Accepted failures. None covers the loss of data.")

@@ -1,0 +1,161 @@
+"""Turns a spec file into a Migration, or reports every problem in it at once."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from provisioner import yamlfile
+from provisioner.errors import BadInput
+from provisioner.spec.conflicts import Problem, conflicts
+from provisioner.spec.fields import Section, shown
+from provisioner.spec.migration import Migration, resolve
+from provisioner.spec.sections import Spec
+from provisioner.yamlfile import Place
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+_MOST_SHOWN = 50
+_MAPPING = "keys and values are needed here, not {value}. Indent them under it, or write {{}} for the defaults"
+_MESSAGES = {
+    "missing": "this key is required. Add it",
+    "model_type": _MAPPING,
+    "dict_type": _MAPPING,
+    "tuple_type": "a list is needed here, not {value}. Write it as [a, b]",
+    "string_type": "text is needed here, not {value}. Quote it, or remove a space after a colon",
+    "bool_parsing": "{value} is neither true nor false. Use one of those",
+    "int_parsing": "{value} is not a whole number. Use digits only",
+    "literal_error": "{value} is not allowed. Use {expected}",
+    "greater_than_equal": "{value} is under the limit of {ge}. Use {ge} or more",
+    "less_than_equal": "{value} is over the limit of {le}. Use {le} or less",
+    "too_short": "it is empty. Add an entry, or remove the key",
+    "too_long": "it has {actual_length} entries, and the limit is {max_length}. Remove some",
+    "date_from_datetime_parsing": "{value} is not a date. Write it as YYYY-MM-DD",
+}
+
+
+def check_name(name: str, where: object) -> None:
+    if not _NAME.fullmatch(name):
+        raise BadInput(f"{where}: {shown(name)} cannot name a migration. Use up to 100 letters, digits, - _ and dots.")
+
+
+def read(path: Path, target: str | None) -> Migration:
+    check_name(path.stem, path)
+    document = yamlfile.read(path)
+    if not isinstance(document.data, dict):
+        raise BadInput(f"{path}:1: this is not a spec. It needs at least the lines `project: ID` and `region: REGION`.")
+    spec, problems = _validate(document.data)
+    try:
+        definition = _definition(path, spec)
+    except ValueError as error:
+        definition = ""
+        problems.append((("topic", "schema", "file"), str(error)))
+    migration = resolve(path, spec, definition, target)
+    # A key that was set aside as faulty must not be blamed again for its default.
+    faulty = [place for place, _ in problems]
+    problems += [(place, text) for place, text in conflicts(migration) if not any(_near(place, f) for f in faulty)]
+    located = [(document.line(place), f"{_dotted(place)}: {text}") for place, text in problems]
+    lines = [
+        f"{path}:{line}: {text}{'' if text[-1] == '?' else '.'}" for line, text in sorted(located + document.repeats)
+    ]
+    if lines:
+        count = "1 problem" if len(lines) == 1 else f"{len(lines)} problems"
+        raise BadInput("\n".join([*lines[:_MOST_SHOWN], f"{count}. Nothing was changed."]))
+    return migration
+
+
+def _near(place: Place, faulty: Place) -> bool:
+    return place[: len(faulty)] == faulty or (len(place) > 1 and faulty[: len(place)] == place)
+
+
+def _dotted(place: Place) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in place).lstrip(".")
+
+
+def _validate(data: dict[str, Any]) -> tuple[Spec, list[Problem]]:
+    """The spec without its faulty keys, so that the rest can still be checked for conflicts, and their problems."""
+    problems: list[Problem] = []
+    blanks: dict[str, str] = {}
+    while True:
+        try:
+            return Spec.model_validate(data).model_copy(update=blanks), problems
+        except ValidationError as error:
+            found = [_problem(details) for details in error.errors()]
+            absent = {details["loc"] for details in error.errors() if details["type"] == "missing"}
+        if not problems:
+            problems = found
+            # A copy, as aliases share their values.
+            data = json.loads(json.dumps(data))
+        for place, _ in found:
+            if place in {("project",), ("region",)}:
+                data[str(place[0])] = "us-central1"
+                blanks[str(place[0])] = ""
+            else:
+                _remove(data, place[:-1] if place in absent else place)
+
+
+def _remove(data: Any, place: Place) -> None:
+    """Remove the key at `place`, or the whole list that holds it."""
+    while len(place) > 1 and isinstance(data.get(place[0]), dict):
+        data, place = data[place[0]], place[1:]
+    data.pop(place[0], None)
+
+
+def _problem(details: ErrorDetails) -> Problem:
+    place = tuple(part for part in details["loc"] if part != "[key]")
+    context = details.get("ctx", {})
+    if details["type"] == "value_error":
+        return place, str(context["error"])
+    if details["type"] == "extra_forbidden":
+        known = _keys_at(place[:-1])
+        close = difflib.get_close_matches(str(place[-1])[:80].lower(), known, n=1)
+        return place, "unknown key. " + (f'Did you mean "{close[0]}"?' if close else f"Use one of: {', '.join(known)}")
+    given = details["input"]
+    value = "a list" if isinstance(given, list) else "keys and values" if isinstance(given, dict) else shown(given)
+    value = "nothing" if given in (None, "") else value
+    if details["type"] in _MESSAGES:
+        return place, _MESSAGES[details["type"]].format(value=value, **context)
+    return place, f"{value} is not allowed. {details['msg']}"
+
+
+def sections_in(annotation: Any) -> Iterator[type[Section]]:
+    """The sections that a field's type holds, however it is wrapped."""
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from sections_in(argument)
+
+
+def _keys_at(place: Place) -> list[str]:
+    section: type[Section] = Spec
+    parts = iter(place)
+    for part in parts:
+        field = next(field for name, field in section.model_fields.items() if part == (field.alias or name))
+        section = next(sections_in(field.annotation))
+        if part in {"subscriptions", "waivers"}:
+            next(parts, None)
+    return [field.alias or name for name, field in section.model_fields.items()]
+
+
+def _definition(path: Path, spec: Spec) -> str:
+    schema = spec.topic.message_schema
+    if schema is None:
+        return ""
+    from provisioner import schemas
+
+    file = path.parent / schema.file
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            definition = stream.read(schemas.MAX_BYTES + 1)
+        schemas.compile_schema(schema.type, definition)
+    except OSError as error:
+        raise ValueError(f"{file}: {error.strerror}. The path is relative to the spec") from error
+    except UnicodeError as error:
+        raise ValueError(f"{file} is not UTF-8 text. Save it as UTF-8") from error
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from error
+    return definition
