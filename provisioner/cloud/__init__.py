@@ -1,0 +1,153 @@
+"""Google's APIs, on either target, as one identity. Every call has a time limit and bounded retries."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import grpc
+from google.api_core import exceptions
+from google.api_core.retry import Retry
+from google.auth.credentials import Credentials
+from google.auth.transport.requests import AuthorizedSession, Request
+from google.pubsub_v1 import PublisherClient, SchemaServiceClient, SubscriberClient
+from google.pubsub_v1.services.publisher.transports import PublisherGrpcTransport
+from google.pubsub_v1.services.schema_service.transports import SchemaServiceGrpcTransport
+from google.pubsub_v1.services.subscriber.transports import SubscriberGrpcTransport
+
+from provisioner.cloud import errors, transport
+from provisioner.spec import Migration
+from provisioner.target import SCOPE, Target, open_target
+
+if TYPE_CHECKING:
+    from google.cloud.resourcemanager_v3 import ProjectsClient
+
+T = TypeVar("T")
+
+CALL_SECONDS = 30
+RETRY = Retry(errors.is_transient, initial=0.2, maximum=8, multiplier=2, timeout=60)
+
+
+class Cloud:
+    def __init__(self, target: Target, project: str, region: str | None, credentials: Credentials | None = None):
+        self.target = target
+        self.project = project
+        self.region = region
+        self.credentials = credentials or target.credentials()
+
+    @cached_property
+    def _channel(self) -> grpc.Channel:
+        # Given a channel, the clients ignore PUBSUB_EMULATOR_HOST.
+        return transport.channel(self.target.pubsub_address(self.region), self.target.tls, self.credentials)
+
+    @cached_property
+    def publisher(self) -> PublisherClient:
+        return PublisherClient(transport=PublisherGrpcTransport(channel=self._channel))
+
+    @cached_property
+    def subscriber(self) -> SubscriberClient:
+        return SubscriberClient(transport=SubscriberGrpcTransport(channel=self._channel))
+
+    @cached_property
+    def schemas(self) -> SchemaServiceClient:
+        return SchemaServiceClient(transport=SchemaServiceGrpcTransport(channel=self._channel))
+
+    @cached_property
+    def projects(self) -> "ProjectsClient":
+        from google.cloud.resourcemanager_v3 import ProjectsClient
+        from google.cloud.resourcemanager_v3.services.projects.transports import ProjectsRestTransport
+
+        host = self.target.rest_url("cloudresourcemanager")
+        return ProjectsClient(transport=ProjectsRestTransport(host=host, credentials=self.credentials))
+
+    @cached_property
+    def _session(self) -> AuthorizedSession:
+        return AuthorizedSession(self.credentials)
+
+    def call(self, method: Callable[..., T], /, **request: Any) -> T:
+        """Call a method of one of the clients above. The retries and time limit also cover a list's later pages."""
+        with _denials_sorted():
+            return method(request=request, retry=RETRY, timeout=CALL_SECONDS)
+
+    def find(self, method: Callable[..., T], /, **request: Any) -> T | None:
+        """A get, where absence is None. A 403 is raised, as it may or may not mean absence."""
+        try:
+            return self.call(method, **request)
+        except exceptions.NotFound:
+            return None
+
+    def rest(
+        self,
+        verb: str,
+        service: str,
+        path: str,
+        body: Mapping[str, Any] | None = None,
+        query: Mapping[str, Any] | None = None,
+        retry: bool = True,
+    ) -> dict[str, Any]:
+        """Call an API for which we carry no client. `path` starts at its version, as in `v1/projects/…`."""
+
+        def send() -> dict[str, Any]:
+            url = f"{self.target.rest_url(service)}/{path}"
+            response = self._session.request(verb, url, json=body, params=query, timeout=CALL_SECONDS)
+            if not response.ok:
+                raise exceptions.from_http_response(response)
+            return dict(response.json()) if response.content else {}
+
+        with _denials_sorted():
+            return RETRY(send)() if retry else send()
+
+    def pages(self, service: str, path: str, field: str, query: Mapping[str, Any] | None = None) -> Iterator[Any]:
+        """Every item of a paged REST list."""
+        token = None
+        while True:
+            page = self.rest("GET", service, path, query={**(query or {}), "pageToken": token})
+            yield from page.get(field, ())
+            if not (token := page.get("nextPageToken")):
+                return
+
+    def as_account(self, email: str) -> "Cloud":
+        """The same, as a service account. Raises Forbidden or NotFound at once where we cannot become it."""
+
+        def mint() -> tuple[str, datetime]:
+            path = f"v1/projects/-/serviceAccounts/{email}:generateAccessToken"
+            reply = self.rest("POST", "iamcredentials", path, {"scope": [SCOPE]})
+            return reply["accessToken"], datetime.fromisoformat(reply["expireTime"]).astimezone(UTC).replace(
+                tzinfo=None
+            )
+
+        # No quota project: the account may not use the operator's, and a connector sends none.
+        return Cloud(self.target, self.project, self.region, transport.Minted(mint))
+
+    def with_key(self, key: Mapping[str, Any]) -> "Cloud":
+        """The same, as the account of a JSON key. Raises ValueError for a malformed key, RefreshError for a dead one."""
+        from google.oauth2 import service_account
+
+        # The file's own token_uri is not trusted: it would be sent a signed assertion.
+        info = {**key, "token_uri": f"{self.target.rest_url('oauth2')}/token", "universe_domain": "googleapis.com"}
+        signer = service_account.Credentials.from_service_account_info(info, scopes=[SCOPE])
+
+        def mint() -> tuple[str, datetime | None]:
+            RETRY(signer.refresh)(Request())
+            return signer.token, signer.expiry
+
+        return Cloud(self.target, self.project, self.region, transport.Minted(mint))
+
+
+@contextmanager
+def _denials_sorted() -> Iterator[None]:
+    """Keep a disabled API or a perimeter from being read as a missing role."""
+    try:
+        yield
+    except exceptions.Forbidden as error:
+        if cause := errors.blocked(errors.message_of(error)):
+            raise cause from error
+        raise
+
+
+@contextmanager
+def connect(migration: Migration) -> Iterator[Cloud]:
+    """The operator's connection to a migration's project."""
+    with open_target(migration.target) as target, errors.explained():
+        yield Cloud(target, migration.project, migration.region)

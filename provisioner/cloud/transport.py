@@ -1,0 +1,84 @@
+"""Connections: one gRPC channel per address, shared by every identity and migration in the process."""
+
+import threading
+import time
+from collections.abc import Callable
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+import grpc
+from google.auth.credentials import Credentials
+from google.auth.transport.requests import Request
+
+# The values that Google's generated transports use.
+_OPTIONS = (
+    ("grpc.max_send_message_length", -1),
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_metadata_size", 4 * 1024 * 1024),
+    ("grpc.keepalive_time_ms", 30_000),
+)
+_DATA_METHODS = ("/Publish", "/Pull", "/Acknowledge", "/ModifyAckDeadline")
+
+
+class Pace:
+    """A token bucket: `burst` calls at once, then `per_second`."""
+
+    def __init__(self, burst: int, per_second: float) -> None:
+        self._head_start = burst / per_second
+        self._step = 1 / per_second
+        self._next = float("-inf")
+        self._lock = threading.Lock()
+
+    def wait(self) -> None:
+        with self._lock:
+            now = time.monotonic()
+            self._next = max(self._next, now - self._head_start) + self._step
+            delay = self._next - now
+        if delay > 0:
+            time.sleep(delay)
+
+
+# Pub/Sub allows a project 6,000 admin calls a minute. This makes at most 4,400, which leaves the rest to Terraform.
+_admin_calls = Pace(burst=2000, per_second=40)
+
+
+class Minted(Credentials):
+    """Tokens from a function. google-auth's own account credentials also make look-ups at fixed Google addresses."""
+
+    def __init__(self, mint: Callable[[], tuple[str, datetime | None]]) -> None:
+        super().__init__()
+        self._mint = mint
+        # At once, so that failing to become the account is never mistaken for a denial of the account.
+        self.refresh(None)
+
+    def refresh(self, request: object) -> None:
+        self.token, self.expiry = self._mint()
+
+
+class _Authorise(grpc.UnaryUnaryClientInterceptor):
+    """Adds the token and quota project to each call. gRPC's own call credentials work only over TLS."""
+
+    def __init__(self, credentials: Credentials, address: str) -> None:
+        self._credentials = credentials
+        self._url = f"https://{address}"
+        self._request = Request()
+
+    def intercept_unary_unary(self, continuation: Any, client_call_details: Any, request: Any) -> Any:
+        if not client_call_details.method.endswith(_DATA_METHODS):
+            _admin_calls.wait()
+        headers: dict[str, str] = {}
+        self._credentials.before_request(self._request, client_call_details.method, self._url, headers)
+        metadata = [*(client_call_details.metadata or ()), *headers.items()]
+        return continuation(client_call_details._replace(metadata=metadata), request)
+
+
+@cache
+def _shared(address: str, tls: bool) -> grpc.Channel:
+    if tls:
+        return grpc.secure_channel(address, grpc.ssl_channel_credentials(), _OPTIONS)
+    return grpc.insecure_channel(address, _OPTIONS)
+
+
+def channel(address: str, tls: bool, credentials: Credentials) -> grpc.Channel:
+    return grpc.intercept_channel(_shared(address, tls), _Authorise(credentials, address))

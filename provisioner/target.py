@@ -1,0 +1,130 @@
+"""Chooses where a command runs. The only code outside the sandbox that knows that it exists."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from provisioner import progress
+from provisioner.errors import BadInput, CannotFinish
+from provisioner.sandbox import session as sandbox
+
+if TYPE_CHECKING:
+    from google.auth.credentials import Credentials
+
+SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+
+# Terraform's provider or its backend obeys these and Python does not, so the two would act on different things.
+_DIVERTING = re.compile(
+    r"GOOGLE_\w*(CUSTOM_ENDPOINT|IMPERSONATE_SERVICE_ACCOUNT\w*|ACCESS_TOKEN|UNIVERSE_DOMAIN)"
+    r"|GOOGLE_(BACKEND_)?CREDENTIALS|\w*KEYFILE_JSON|\w*_EMULATOR_HOST\w*|GOOGLE_BILLING_PROJECT|USER_PROJECT_OVERRIDE"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    name: str
+    # Holds `.provisioner/`.
+    folder: Path
+    # A rehearsal asks no consent to apply, keeps its state local, and says what it is in every report.
+    rehearsal: bool
+    credentials: Callable[[], "Credentials"]
+    # A service, such as "iam", to the address in front of its REST paths.
+    rest_url: Callable[[str], str]
+    # A region, or None, to Pub/Sub's gRPC address.
+    pubsub_address: Callable[[str | None], str]
+    tls: bool
+    terraform_environment: Mapping[str, str]
+    # The longest that a seek takes to settle.
+    settle_seconds: float
+    # How long nothing must arrive before that counts as nothing being there.
+    quiet_seconds: float
+
+    @property
+    def notice(self) -> list[str]:
+        """What every report on this target must say."""
+        return ["This ran on the sandbox, a local rehearsal stage. Nothing reached Google Cloud."] * self.rehearsal
+
+
+@contextmanager
+def open_target(name: str) -> Iterator[Target]:
+    if name == "gcp":
+        yield _gcp()
+    else:
+        with sandbox.join(Path.cwd()) as session:
+            yield sandbox_target(session)
+
+
+def sandbox_target(session: sandbox.Session) -> Target:
+    def credentials() -> "Credentials":
+        from google.oauth2.credentials import Credentials as Token
+
+        return Token(session.token)
+
+    # Otherwise the user's proxy would be sent the sandbox's traffic.
+    for variable in ("no_proxy", "no_grpc_proxy"):
+        hosts = os.environ.get(variable) or os.environ.get("NO_PROXY", "")
+        os.environ[variable] = hosts if "127.0.0.1" in hosts.split(",") else f"{hosts},127.0.0.1".lstrip(",")
+    return Target(
+        name="sandbox",
+        folder=session.folder,
+        rehearsal=True,
+        credentials=credentials,
+        rest_url=lambda service: f"{session.http_url}/{service}",
+        pubsub_address=lambda _: session.grpc_address,
+        tls=False,
+        terraform_environment=session.environment(),
+        settle_seconds=0,
+        quiet_seconds=0.1,
+    )
+
+
+def _gcp() -> Target:
+    if sandbox.enclosing():
+        raise BadInput("This command is aimed at gcp, but runs inside `sandbox exec`. Add --target sandbox.")
+    ignored = sorted(name for name in os.environ if _DIVERTING.fullmatch(name))
+    if ignored:
+        progress.say(f"Ignoring {', '.join(ignored)}: gcp means Google Cloud, as Application Default Credentials.")
+    for name in ignored:
+        del os.environ[name]
+    credentials = _default_credentials()
+    environment = dict(os.environ)
+    # Python finds gcloud's login under CLOUDSDK_CONFIG; the provider looks only in the home folder.
+    login = Path(os.environ.get("CLOUDSDK_CONFIG", ""), "application_default_credentials.json")
+    if os.environ.get("CLOUDSDK_CONFIG") and login.is_file():
+        environment.setdefault("GOOGLE_APPLICATION_CREDENTIALS", str(login))
+    # Terraform runs in another folder.
+    if key := environment.get("GOOGLE_APPLICATION_CREDENTIALS"):
+        environment["GOOGLE_APPLICATION_CREDENTIALS"] = str(Path(key).absolute())
+    if credentials.quota_project_id:
+        environment |= {"USER_PROJECT_OVERRIDE": "true", "GOOGLE_BILLING_PROJECT": credentials.quota_project_id}
+    return Target(
+        name="gcp",
+        folder=Path.cwd(),
+        rehearsal=False,
+        credentials=lambda: credentials,
+        rest_url=lambda service: f"https://{service}.googleapis.com",
+        pubsub_address=lambda region: f"{region}-pubsub.googleapis.com:443" if region else "pubsub.googleapis.com:443",
+        tls=True,
+        terraform_environment=environment,
+        settle_seconds=60,
+        quiet_seconds=15,
+    )
+
+
+def _default_credentials() -> "Credentials":
+    import google.auth
+    from google.auth.exceptions import GoogleAuthError
+
+    try:
+        credentials: Credentials = google.auth.default(scopes=[SCOPE])[0]
+    except GoogleAuthError as error:
+        cause = str(error.args[0]).partition(" To set up")[0].rstrip(".")
+        raise CannotFinish(
+            f"No Google Cloud credentials: {cause}.\n"
+            "Run `gcloud auth application-default login`, or rehearse with --target sandbox (in make, TARGET=sandbox)."
+        ) from error
+    return credentials
