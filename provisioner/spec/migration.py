@@ -72,6 +72,14 @@ class Subscription:
             "push" if self.push else "bigquery" if self.bigquery else "cloud_storage" if self.cloud_storage else "pull"
         )
 
+    @property
+    def journal(self) -> str:
+        """The snapshot that holds the backlog while `replace` is unfinished."""
+        name = f"{self.name}-replace"
+        if len(name) > 255:
+            name = f"{self.name[:240]}-{_digest(self.name)}-replace"
+        return f"{self.path.partition('/subscriptions/')[0]}/snapshots/{name}"
+
 
 @dataclass(frozen=True)
 class DeadLetter:
@@ -136,13 +144,17 @@ class Migration:
         return meant[0]
 
 
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:6]
+
+
 def fitted(text: str, allowed: str, least: int, most: int) -> str:
     """`text` where it is a valid id as it stands; otherwise its valid part and a hash that keeps it distinct."""
     slug = re.sub(f"[^{allowed}]", "-", text.lower())
     slug = slug if slug[0].isalpha() else f"m{slug}"
     if slug == text and least <= len(slug) <= most:
         return slug
-    return f"{slug[: most - 7].rstrip('-')}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+    return f"{slug[: most - 7].rstrip('-')}-{_digest(text)}"
 
 
 def resolve(path: Path, spec: sections.Spec, definition: str, target: str | None) -> Migration:
