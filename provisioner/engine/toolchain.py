@@ -108,8 +108,8 @@ def _mirror_settings(provider: Path) -> Path:
     quoted = json.dumps(str(mirror), ensure_ascii=False)
     text = (
         "provider_installation {\n"
-        f'  filesystem_mirror {{\n    path    = {quoted}\n    include = ["*/hashicorp/google"]\n  }}\n'
-        '  direct {\n    exclude = ["*/hashicorp/google"]\n  }\n}\n'
+        f'  filesystem_mirror {{\n    path    = {quoted}\n    include = ["hashicorp/google"]\n  }}\n'
+        '  direct {\n    exclude = ["hashicorp/google"]\n  }\n}\n'
     )
     # Compared, not merely looked for: a CI cache may be restored under another path.
     if not settings.exists() or settings.read_text(encoding="utf-8") != text:
