@@ -20,7 +20,7 @@ def account_path(email: str) -> str:
     return f"v1/projects/-/serviceAccounts/{email}"
 
 
-def _table_path(table: str) -> str:
+def table_path(table: str) -> str:
     return "bigquery/v2/projects/{}/datasets/{}/tables/{}".format(*table.split("."))
 
 
@@ -37,7 +37,7 @@ def get_policy(cloud: Cloud, kind: Kind, resource: str) -> Policy:
         case "account":
             return cloud.rest("POST", "iam", f"{account_path(resource)}:getIamPolicy", query=version)
         case "table":
-            return cloud.rest("POST", "bigquery", f"{_table_path(resource)}:getIamPolicy", {})
+            return cloud.rest("POST", "bigquery", f"{table_path(resource)}:getIamPolicy", {})
         case "bucket":
             query = {"optionsRequestedPolicyVersion": 3}
             return cloud.rest("GET", "storage", f"storage/v1/b/{resource}/iam", query=query)
@@ -59,7 +59,7 @@ def held(cloud: Cloud, kind: Kind, resource: str, permissions: Sequence[str]) ->
             case "account":
                 answer = cloud.rest("POST", "iam", f"{account_path(resource)}:testIamPermissions", body)
             case "table":
-                answer = cloud.rest("POST", "bigquery", f"{_table_path(resource)}:testIamPermissions", body)
+                answer = cloud.rest("POST", "bigquery", f"{table_path(resource)}:testIamPermissions", body)
             case "bucket":
                 answer = cloud.rest("GET", "storage", f"storage/v1/b/{resource}/iam/testPermissions", query=body)
             case "key":
