@@ -1,0 +1,1 @@
+"""Moves changes through a stream: the publisher, the reader, and snapshots of a backlog."""
