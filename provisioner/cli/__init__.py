@@ -15,6 +15,7 @@ from provisioner.errors import CannotFinish, ProvisionerError
 # Command name to the module of this package that defines it, in the order that help lists them.
 COMMANDS = {
     "init": "author",
+    "schema": "author",
     "render": "author",
     "plan": "lifecycle",
     "provision": "lifecycle",

@@ -1,0 +1,42 @@
+locals {
+  charts = [
+    { title = "Oldest unacked change (seconds)", metric = "oldest_unacked_message_age_by_region", aligner = "ALIGN_MAX", reducer = "REDUCE_MAX" },
+    { title = "Unacked messages", metric = "num_unacked_messages_by_region", aligner = "ALIGN_MAX", reducer = "REDUCE_SUM" },
+    { title = "Backlog (bytes)", metric = "backlog_bytes", aligner = "ALIGN_MAX", reducer = "REDUCE_SUM" },
+    { title = "Acks per second", metric = "ack_message_count", aligner = "ALIGN_RATE", reducer = "REDUCE_SUM" },
+  ]
+  watched = "resource.label.project_id=\"${var.project}\" AND resource.label.subscription_id=one_of(${join(",", formatlist("%q", keys(var.subscriptions)))})"
+}
+
+resource "google_monitoring_dashboard" "backlog" {
+  project = var.project
+
+  # Written as the API returns it (columns as text, no default left out), so that a second plan is empty.
+  dashboard_json = jsonencode({
+    displayName = "CDC backlog: ${var.migration}"
+    labels      = { migration = var.migration }
+    gridLayout = {
+      columns = "2"
+      widgets = [for chart in local.charts : {
+        title = chart.title
+        xyChart = {
+          dataSets = [{
+            plotType   = "LINE"
+            targetAxis = "Y1"
+            timeSeriesQuery = {
+              timeSeriesFilter = {
+                filter = "${local.metric}/subscription/${chart.metric}\" AND resource.type=\"pubsub_subscription\" AND ${local.watched}"
+                aggregation = {
+                  alignmentPeriod    = "60s"
+                  perSeriesAligner   = chart.aligner
+                  crossSeriesReducer = chart.reducer
+                  groupByFields      = ["resource.label.subscription_id"]
+                }
+              }
+            }
+          }]
+        }
+      }]
+    }
+  })
+}

@@ -1,0 +1,40 @@
+variable "channels" {
+  description = "Notification channels, as projects/P/notificationChannels/ID."
+  type        = list(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for channel in var.channels : can(regex("^projects/[^/]+/notificationChannels/[0-9]+$", channel))])
+    error_message = "Use projects/P/notificationChannels/ID."
+  }
+}
+
+variable "migration" {
+  description = "Names the dashboard, and is the `migration` label of everything here."
+  type        = string
+
+  validation {
+    condition     = can(regex("^[a-z][a-z0-9_-]{0,62}$", var.migration))
+    error_message = "Use 1 to 63 of a-z, 0-9, - and _, with a letter first."
+  }
+}
+
+variable "project" {
+  description = "The project of the stream and its alerts."
+  type        = string
+}
+
+variable "subscriptions" {
+  description = "The subscriptions to watch, by id. A dead-letter reader is watched only for the age of what it holds."
+  type        = map(object({ retention_seconds = number, dead_letters = optional(bool, false), dead_letter_reader = optional(bool, false) }))
+
+  validation {
+    condition     = length(var.subscriptions) > 0
+    error_message = "Give at least one subscription."
+  }
+}
+
+variable "topic" {
+  description = "The id of the topic to watch."
+  type        = string
+}
