@@ -1,0 +1,302 @@
+"""Topics, subscriptions and snapshots, and the messages that flow between them."""
+
+import base64
+import functools
+import json
+import sqlite3
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from provisioner.sandbox.server.access import Access
+from provisioner.sandbox.server.directory import agent_of, project_of
+from provisioner.sandbox.server.protos import Message, pb, seconds
+from provisioner.sandbox.server.queue import Behaviour, Entry, Queue
+from provisioner.sandbox.server.store import Json, Table
+from provisioner.sandbox.server.switches import Switchboard
+
+DELETED_TOPIC = "_deleted-topic_"
+_DELETES_PER_SWEEP = 2000
+
+
+@dataclass
+class Resource:
+    settings: Message
+    # Names are used again after a deletion. These numbers, and message ids, never are.
+    uid: int
+    topic_uid: int = 0
+    # The first message id that it may keep for replay.
+    keeps_from: int = 0
+    used: float = 0
+    seek: Json | None = None
+
+    @property
+    def name(self) -> str:
+        return str(self.settings.name)
+
+    @property
+    def project(self) -> str:
+        return project_of(self.name)
+
+
+def _resources(db: sqlite3.Connection, kind: str) -> Table[Resource]:
+    return Table(
+        db,
+        kind,
+        lambda body: Resource(**body | {"settings": getattr(pb, kind).FromString(base64.b64decode(body["settings"]))}),
+        lambda held: vars(held) | {"settings": base64.b64encode(held.settings.SerializeToString()).decode()},
+    )
+
+
+@functools.cache
+def matcher(text: str) -> Callable[[Mapping[str, str]], bool]:
+    from provisioner import filters
+
+    return filters.parse(text)
+
+
+class Broker:
+    def __init__(
+        self, db: sqlite3.Connection, lock: "threading.RLock", switchboard: Switchboard, access: Access
+    ) -> None:
+        self._db, self._lock, self._switchboard, self._access = db, lock, switchboard, access
+        self.topics = _resources(db, "Topic")
+        self.subscriptions = _resources(db, "Subscription")
+        self.snapshots = _resources(db, "Snapshot")
+        self._counters: Table[int] = Table(db, "counters")
+        self._queues: dict[int, Queue] = {}
+        self._signals: dict[int, threading.Condition] = {}
+
+    @property
+    def next_id(self) -> int:
+        return self._counters.get("id", 10**15)
+
+    def new_ids(self, count: int = 1) -> int:
+        first = self.next_id
+        self._counters["id"] = first + count
+        return first
+
+    def now(self, resource: Resource) -> float:
+        return self._switchboard.now(resource.project)
+
+    def attached(self, topic: Resource) -> list[Resource]:
+        return [held for held in self.subscriptions.values() if held.topic_uid == topic.uid]
+
+    def signal(self, subscription: Resource) -> threading.Condition:
+        """What a pull waits on. Waiting lets go of the server's lock."""
+        if subscription.uid not in self._signals:
+            self._signals[subscription.uid] = threading.Condition(self._lock)
+        return self._signals[subscription.uid]
+
+    def publish(self, topic: Resource, messages: Sequence[Message]) -> range:
+        """Store messages that share an ordering key, and hand them to every subscription."""
+        queues = [(held, self._loaded(held)) for held in self.attached(topic)]
+        first, published, key = self.new_ids(len(messages)), int(self.now(topic) * 1e6), messages[0].ordering_key
+        ids = range(first, first + len(messages))
+        bodies = [message.SerializeToString() for message in messages]
+        self._db.executemany(
+            f"INSERT INTO messages VALUES (?, {topic.uid}, {published}, ?, ?)",
+            [(number, key, body) for number, body in zip(ids, bodies, strict=True)],
+        )
+        for subscription, queue in queues:
+            wanted = [(number, published, len(body)) for number, body in zip(ids, bodies, strict=True)]
+            if text := subscription.settings.filter:
+                wanted = [
+                    row for row, sent in zip(wanted, messages, strict=True) if matcher(text)(dict(sent.attributes))
+                ]
+            queue.add(wanted, key)
+            self.signal(subscription).notify_all()
+        return ids
+
+    def fill(self, response: Message, subscription: Resource, entries: list[Entry]) -> None:
+        """Put leased messages into a pull's response."""
+        queue, counted = self._queues[subscription.uid], subscription.settings.HasField("dead_letter_policy")
+        bodies = self._bodies(entries)
+        for entry in entries:
+            received = response.received_messages.add(ack_id=queue.ack_id(entry))
+            message = received.message
+            message.MergeFromString(bodies[entry.id])
+            message.message_id = str(entry.id)
+            stamp = message.publish_time
+            stamp.seconds, stamp.nanos = entry.published // 10**6, entry.published % 10**6 * 1000
+            if counted:
+                received.delivery_attempt = entry.attempts
+
+    def queue(self, subscription: Resource) -> Queue:
+        """The subscription's messages as they stand now."""
+        now = self.now(subscription)
+        if subscription.seek and subscription.seek["due"] <= now:
+            self._settle(subscription, subscription.seek)
+        queue = self._loaded(subscription)
+        retention = max(seconds(subscription.settings.message_retention_duration), self.topic_retention(subscription))
+        if queue.catch_up(now, retention):
+            self.signal(subscription).notify_all()
+        return queue
+
+    def reload(self, subscription: Resource) -> None:
+        """Take up a change of its settings, its switches or its stored backlog."""
+        self._queues.pop(subscription.uid, None)
+        self.signal(subscription).notify_all()
+
+    def topic_retention(self, subscription: Resource) -> float:
+        topic = self._topic_of(subscription)
+        return seconds(topic.settings.message_retention_duration) if topic else 0
+
+    def drop_backlog(self, subscription: Resource) -> None:
+        subscription.seek = None
+        self._db.execute("DELETE FROM backlog WHERE subscription = ?", [subscription.uid])
+        self.reload(subscription)
+
+    def delete_subscription(self, subscription: Resource) -> None:
+        self.drop_backlog(subscription)
+        del self.subscriptions[subscription.name], self._signals[subscription.uid]
+        self._access.forget(subscription.name)
+
+    def capture(self, snapshot: Resource, subscription: Resource) -> None:
+        self._db.execute(
+            "INSERT INTO snapshot_backlog SELECT ?, message FROM backlog WHERE subscription = ?",
+            [snapshot.uid, subscription.uid],
+        )
+
+    def delete_snapshot(self, snapshot: Resource) -> None:
+        self._db.execute("DELETE FROM snapshot_backlog WHERE snapshot = ?", [snapshot.uid])
+        del self.snapshots[snapshot.name]
+        self._access.forget(snapshot.name)
+
+    def seek(self, subscription: Resource, target: Resource | int) -> None:
+        """Go to a snapshot, or to a time in microseconds. Messages that are published later are not affected."""
+        switches = self._switchboard.of(subscription.project)
+        if switches.ignore_seek:
+            return
+        self.queue(subscription)
+        now = self.now(subscription)
+        if isinstance(target, Resource):
+            kept = "id >= ? OR id IN (SELECT message FROM snapshot_backlog WHERE snapshot = ?)"
+            values = [target.keeps_from, target.uid]
+        else:
+            kept = "published >= ? AND (id >= ? OR id IN (SELECT message FROM backlog WHERE subscription = ?))"
+            values = [target, self._replayable_from(subscription), subscription.uid]
+        text = subscription.settings.filter
+        rows = self._db.execute(
+            f"SELECT id, {'body' if text else 'NULL'} FROM messages WHERE topic = ? AND ({kept}) ORDER BY id",
+            [subscription.topic_uid, *values],
+        )
+        ids = [
+            row[0] for row in rows if not text or matcher(text)(dict(pb.PubsubMessage.FromString(row[1]).attributes))
+        ]
+        subscription.seek = {"due": now + switches.seek_delay, "before": self.next_id, "unacked": ids}
+        self.subscriptions[subscription.name] = subscription
+        self.queue(subscription)
+
+    def sweep(self) -> None:
+        """Do what time alone brings about, and delete some of the messages that nothing can reach any more."""
+        for subscription in list(self.subscriptions.values()):
+            ttl = seconds(subscription.settings.expiration_policy.ttl)
+            if ttl and subscription.used + ttl < self.now(subscription):
+                self.delete_subscription(subscription)
+            elif subscription.uid in self._queues or subscription.seek:
+                self.queue(subscription)
+        for snapshot in list(self.snapshots.values()):
+            if seconds(snapshot.settings.expire_time) < self.now(snapshot):
+                self.delete_snapshot(snapshot)
+        uid = 0
+        while uid := self._first("SELECT min(topic) FROM messages WHERE topic > ?", uid, otherwise=0):
+            self._db.execute(
+                "DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE topic = ? AND id < ? LIMIT ?)",
+                [uid, self._needed_from(uid), _DELETES_PER_SWEEP],
+            )
+
+    def first_unacked(self, subscription: Resource) -> int:
+        query = "SELECT min(message) FROM backlog WHERE subscription = ?"
+        return self._first(query, subscription.uid, otherwise=self.next_id)
+
+    def _loaded(self, subscription: Resource) -> Queue:
+        if subscription.uid not in self._queues:
+            give_up = functools.partial(self._dead_letter, subscription)
+            self._queues[subscription.uid] = Queue(self._db, subscription.uid, self._behaviour(subscription), give_up)
+        return self._queues[subscription.uid]
+
+    def _settle(self, subscription: Resource, seek: Json) -> None:
+        self._db.execute(
+            "DELETE FROM backlog WHERE subscription = ? AND message < ?", [subscription.uid, seek["before"]]
+        )
+        self._db.executemany(
+            f"INSERT INTO backlog (subscription, message) VALUES ({subscription.uid}, ?)",
+            [(number,) for number in seek["unacked"]],
+        )
+        subscription.seek = None
+        self.subscriptions[subscription.name] = subscription
+        self.reload(subscription)
+
+    def _needed_from(self, topic_uid: int) -> int:
+        floors = [self._kept_from(topic, topic_uid) for topic in self.topics.values() if topic.uid == topic_uid]
+        for subscription in self.subscriptions.values():
+            if subscription.topic_uid == topic_uid:
+                floors += [self.first_unacked(subscription), self._replayable_from(subscription)]
+                floors += subscription.seek["unacked"][:1] if subscription.seek else []
+        for snapshot in self.snapshots.values():
+            if snapshot.topic_uid == topic_uid:
+                query = "SELECT min(message) FROM snapshot_backlog WHERE snapshot = ?"
+                floors.append(self._first(query, snapshot.uid, otherwise=snapshot.keeps_from))
+        return min(floors, default=self.next_id)
+
+    def _replayable_from(self, subscription: Resource) -> int:
+        """The first message id that a seek can bring back after its ack."""
+        keepers = [self._topic_of(subscription), subscription if subscription.settings.retain_acked_messages else None]
+        return min(
+            (self._kept_from(keeper, subscription.topic_uid) for keeper in keepers if keeper), default=self.next_id
+        )
+
+    def _kept_from(self, keeper: Resource, topic_uid: int) -> int:
+        retention = seconds(keeper.settings.message_retention_duration)
+        if not retention:
+            return self.next_id
+        query = "SELECT id FROM messages WHERE topic = ? AND id >= ? AND published >= ? ORDER BY id LIMIT 1"
+        cutoff = int((self.now(keeper) - retention) * 1e6)
+        return self._first(query, topic_uid, keeper.keeps_from, cutoff, otherwise=self.next_id)
+
+    def _first(self, query: str, *values: int, otherwise: int) -> int:
+        row = self._db.execute(query, values).fetchone()
+        return int(row[0]) if row and row[0] else otherwise
+
+    def _topic_of(self, subscription: Resource) -> Resource | None:
+        return self.topics.get(subscription.settings.topic)
+
+    def _bodies(self, entries: list[Entry]) -> dict[int, bytes]:
+        ids = json.dumps([entry.id for entry in entries])
+        return dict(
+            self._db.execute("SELECT messages.id, body FROM json_each(?) JOIN messages ON messages.id = value", [ids])
+        )
+
+    def _behaviour(self, subscription: Resource) -> Behaviour:
+        settings, switches = subscription.settings, self._switchboard.of(subscription.project)
+        return Behaviour(
+            ordered=settings.enable_message_ordering and not switches.ignore_ordering,
+            exactly_once=settings.enable_exactly_once_delivery and not switches.accept_stale_acks,
+            backoff=(seconds(settings.retry_policy.minimum_backoff), seconds(settings.retry_policy.maximum_backoff)),
+            disorder_after_nack=switches.disorder_after_nack,
+            redeliver_acked=switches.redeliver_acked,
+            seed=switches.seed,
+        )
+
+    def _dead_letter(self, subscription: Resource, entry: Entry) -> bool:
+        """Forward a message that has had all its attempts. Without the agent's two grants it just comes again."""
+        policy = subscription.settings.dead_letter_policy
+        topic = self.topics.get(policy.dead_letter_topic)
+        if topic is None or entry.attempts < policy.max_delivery_attempts:
+            return False
+        agent = agent_of(subscription.project)
+        needs = [("pubsub.topics.publish", topic.name), ("pubsub.subscriptions.consume", subscription.name)]
+        if not all(self._access.allows(agent, permission, resource) for permission, resource in needs):
+            return False
+        message = pb.PubsubMessage.FromString(self._bodies([entry])[entry.id])
+        message.publish_time.FromMicroseconds(entry.published)
+        source = {
+            "DeliveryCount": str(entry.attempts),
+            "Subscription": subscription.name.rpartition("/")[2],
+            "SubscriptionProject": subscription.project,
+            "TopicPublishTime": message.publish_time.ToJsonString(),
+        }
+        message.attributes.update({f"CloudPubSubDeadLetterSource{name}": value for name, value in source.items()})
+        self.publish(topic, [message])
+        return True

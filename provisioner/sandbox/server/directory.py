@@ -1,0 +1,70 @@
+"""Projects and service accounts: what exists, and what it is called."""
+
+import hashlib
+import re
+import sqlite3
+
+from provisioner.sandbox.server.store import Json, Table
+from provisioner.sandbox.server.switches import Switchboard
+
+_PROJECT_ID = re.compile(r"([a-z][a-z0-9.-]*:)?[a-z][a-z0-9-]{4,28}[a-z0-9]")
+ACCOUNT_DOMAIN = ".iam.gserviceaccount.com"
+
+
+def number_of(project: str) -> str:
+    return str(10**11 + int.from_bytes(hashlib.sha256(project.encode()).digest()[:8]) % (9 * 10**11))
+
+
+def agent_of(project: str) -> str:
+    """The member that Pub/Sub itself acts as."""
+    return f"serviceAccount:service-{number_of(project)}@gcp-sa-pubsub{ACCOUNT_DOMAIN}"
+
+
+def project_of(resource: str) -> str:
+    """The project id in a resource's name, or nothing."""
+    parts = resource.split("/", 2)
+    return parts[1] if parts[0] == "projects" and len(parts) > 1 else ""
+
+
+def home_of(email: str) -> str:
+    """The project that a service account's email names, or nothing."""
+    return email.partition("@")[2].removesuffix(ACCOUNT_DOMAIN) if email.endswith(ACCOUNT_DOMAIN) else ""
+
+
+def account_name(email: str) -> str:
+    return f"projects/{home_of(email)}/serviceAccounts/{email}"
+
+
+def is_project(project: str) -> bool:
+    return _PROJECT_ID.fullmatch(project) is not None
+
+
+class Directory:
+    def __init__(self, db: sqlite3.Connection, switchboard: Switchboard) -> None:
+        self._switchboard = switchboard
+        self._ids: Table[str] = Table(db, "project numbers")
+        self.disabled_services: Table[list[str]] = Table(db, "disabled services")
+        self.accounts: Table[Json] = Table(db, "accounts")
+        self.keys: Table[Json] = Table(db, "keys")
+
+    def resolve(self, project: str) -> str:
+        """The id of a project that is given by id or number. Any valid id exists, from its first mention."""
+        if is_project(project) and number_of(project) not in self._ids:
+            self._ids[number_of(project)] = project
+        return self._ids.get(project, project)
+
+    def email_of(self, account: str) -> str:
+        """The email of an account that is given by email or unique id."""
+        if account.isdigit():
+            return next((email for email, held in self.accounts.items() if held["uniqueId"] == account), account)
+        return account
+
+    def account(self, email: str) -> Json | None:
+        """The account, once the rest of the cloud has heard of it."""
+        account = self.accounts.get(email)
+        return account if account and account["known_from"] <= self._switchboard.now(home_of(email)) else None
+
+    def is_absent(self, member: str) -> bool:
+        """Whether this is a service account that one of the sandbox's projects would have, and lacks."""
+        kind, _, email = member.partition(":")
+        return kind == "serviceAccount" and number_of(home_of(email)) in self._ids and not self.account(email)

@@ -1,0 +1,66 @@
+"""The sandbox's own calls, which Google does not have. Any of its tokens may make them."""
+
+from provisioner.sandbox.server.access import MEMBER
+from provisioner.sandbox.server.cloud import Call
+from provisioner.sandbox.server.directory import is_project
+from provisioner.sandbox.server.routes import rest
+from provisioner.sandbox.server.status import invalid, not_found
+from provisioner.sandbox.server.store import Json
+from provisioner.sandbox.server.switches import EVERY_PROJECT
+from provisioner.sandbox.services import common
+
+
+@rest("sandbox", "POST", "switches")
+def set_switches(call: Call) -> Json:
+    project = call.body.get("project")
+    if project and not is_project(project):
+        raise invalid(f"{project} is not a valid project id.")
+    now_set = call.cloud.switchboard.set(project or EVERY_PROJECT, call.body["settings"])
+    for subscription in call.broker.subscriptions.under(f"projects/{project}/" if project else ""):
+        call.broker.reload(subscription)
+    return now_set
+
+
+@rest("sandbox", "POST", "{projects/*}:advance")
+def advance(call: Call) -> Json:
+    common.check_range("seconds", call.body["seconds"], 0, 3650 * common.DAY)
+    call.cloud.switchboard.advance(call.project, call.body["seconds"])
+    call.broker.sweep()
+    return {}
+
+
+@rest("sandbox", "POST", "{projects/*}:expireLeases")
+def expire_leases(call: Call) -> Json:
+    for subscription in call.broker.subscriptions.under(f"{call.resource}/"):
+        call.broker.queue(subscription).end_leases(call.now)
+        call.broker.signal(subscription).notify_all()
+    return {}
+
+
+@rest("sandbox", "GET", "{projects/*}/calls")
+def list_calls(call: Call) -> Json:
+    keys = ("method", "resource", "member", "status")
+    return {"calls": [dict(zip(keys, made[1:], strict=True)) for made in call.cloud.calls if made[0] == call.project]}
+
+
+@rest("sandbox", "GET", "{projects/*/subscriptions/*}/backlog")
+def count_backlog(call: Call) -> Json:
+    if call.resource not in call.broker.subscriptions:
+        raise not_found(call.resource)
+    entries = call.broker.queue(call.broker.subscriptions[call.resource]).entries.values()
+    return {
+        "unacked": len(entries),
+        "leased": sum(1 for entry in entries if entry.lease),
+        "delivered": sum(1 for entry in entries if entry.attempts),
+    }
+
+
+@rest("sandbox", "POST", "ports")
+def open_ports(call: Call) -> Json:
+    """Only checks the member. The transport opens the ports, because they last as long as the connection."""
+    member = call.body["member"]
+    if not MEMBER.fullmatch(member):
+        raise invalid(f"{member} is not an account. Give an email, or an IAM member such as group:data@example.com.")
+    if call.cloud.directory.is_absent(member):
+        raise invalid(f"The sandbox has no service account {member.partition(':')[2]}. Provision it first.")
+    return {}

@@ -1,0 +1,103 @@
+"""Resource Manager, Service Usage and billing."""
+
+from provisioner.sandbox.server.cloud import SERVICES, Call
+from provisioner.sandbox.server.directory import agent_of, number_of
+from provisioner.sandbox.server.routes import rest
+from provisioner.sandbox.server.status import invalid, unimplemented
+from provisioner.sandbox.server.store import Json
+
+_CREATED = "2020-01-01T00:00:00Z"
+_HOSTS = [f"{service}.googleapis.com" for service in SERVICES]
+
+
+@rest("cloudresourcemanager", "GET", "v1/{projects/*}")
+def get_project(call: Call) -> Json:
+    call.require("resourcemanager.projects.get")
+    names = {"projectNumber": number_of(call.project), "projectId": call.project, "name": call.project}
+    return names | {"lifecycleState": "ACTIVE", "createTime": _CREATED}
+
+
+@rest("cloudresourcemanager", "GET", "v3/{projects/*}", "GetProject")
+def get_project_v3(call: Call) -> Json:
+    call.require("resourcemanager.projects.get")
+    names = {"name": f"projects/{number_of(call.project)}", "projectId": call.project, "displayName": call.project}
+    return names | {"state": "ACTIVE", "createTime": _CREATED}
+
+
+@rest("cloudbilling", "GET", "v1/{projects/*}/billingInfo")
+def get_project_billing_info(call: Call) -> Json:
+    call.require("resourcemanager.projects.get")
+    billing = {"billingAccountName": "billingAccounts/000000-000000-000000", "billingEnabled": True}
+    return {"name": f"{call.resource}/billingInfo", "projectId": call.project, **billing}
+
+
+@rest("serviceusage", "GET", "v1/{projects/*}/services")
+def list_services(call: Call) -> Json:
+    call.require("serviceusage.services.list")
+    wanted = call.query.get("filter", "").removeprefix("state:")
+    services = [_service(call, host) for host in _HOSTS]
+    return call.listing("services", [service for service in services if wanted in ("", service["state"])])
+
+
+@rest("serviceusage", "GET", "v1/{projects/*/services/*}")
+def get_service(call: Call) -> Json:
+    call.require("serviceusage.services.get")
+    return _service(call, call.resource)
+
+
+@rest("serviceusage", "GET", "v1/{projects/*}/services:batchGet")
+def batch_get_services(call: Call) -> Json:
+    call.require("serviceusage.services.get")
+    return {"services": [_service(call, name) for name in call.repeated("names")]}
+
+
+@rest("serviceusage", "POST", "v1/{projects/*/services/*}:enable")
+def enable_service(call: Call) -> Json:
+    return _operation({"service": _turn(call, "enable", [call.resource])[0]})
+
+
+@rest("serviceusage", "POST", "v1/{projects/*/services/*}:disable")
+def disable_service(call: Call) -> Json:
+    return _operation({"service": _turn(call, "disable", [call.resource])[0]})
+
+
+@rest("serviceusage", "POST", "v1/{projects/*}/services:batchEnable")
+def batch_enable_services(call: Call) -> Json:
+    return _operation({"services": _turn(call, "enable", call.body["serviceIds"])})
+
+
+@rest("serviceusage", "POST", "v1(beta1)?/{projects/*/services/*}:generateServiceIdentity")
+def generate_service_identity(call: Call) -> Json:
+    call.require("serviceusage.services.get")
+    if _host(call.resource) != "pubsub.googleapis.com":
+        raise unimplemented("service agents other than Pub/Sub's")
+    return _operation({"email": agent_of(call.project).partition(":")[2], "uniqueId": number_of(call.project)})
+
+
+def _host(name: str) -> str:
+    host = name.rpartition("/")[2]
+    if "." not in host:
+        raise invalid(f"{host} is not the name of a service.")
+    if host not in _HOSTS:
+        raise unimplemented(host)
+    return host
+
+
+def _service(call: Call, name: str) -> Json:
+    host, parent = _host(name), f"projects/{number_of(call.project)}"
+    state = "DISABLED" if host in call.cloud.directory.disabled_services.get(call.project, []) else "ENABLED"
+    config = {"name": host, "title": SERVICES[host.partition(".")[0]]}
+    return {"name": f"{parent}/services/{host}", "parent": parent, "config": config, "state": state}
+
+
+def _turn(call: Call, verb: str, names: list[str]) -> list[Json]:
+    call.require(f"serviceusage.services.{verb}")
+    table, hosts = call.cloud.directory.disabled_services, set(map(_host, names))
+    disabled = set(table.get(call.project, []))
+    table[call.project] = sorted(disabled - hosts if verb == "enable" else disabled | hosts)
+    return [_service(call, name) for name in names]
+
+
+def _operation(response: Json) -> Json:
+    """Google gives this name to an operation that was over at once."""
+    return {"name": "operations/noop.DONE_OPERATION", "done": True, "response": response}
