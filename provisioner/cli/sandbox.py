@@ -35,6 +35,8 @@ def execute(account: str | None, operator: str | None, command: tuple[str, ...])
     from provisioner.engine import toolchain
 
     tools = toolchain.environment()
+    if (toolchain.cache() / f"opentofu-{toolchain.PINS['opentofu']}").exists():
+        tools["PATH"] = os.pathsep.join([str(toolchain.opentofu().parent), tools["PATH"]])
     with _opened(account, operator) as environment:
         try:
             child = subprocess.Popen(command, env=environment | tools)

@@ -45,6 +45,7 @@ class Directory:
         self._ids: Table[str] = Table(db, "project numbers")
         self.disabled_services: Table[list[str]] = Table(db, "disabled services")
         self.accounts: Table[Json] = Table(db, "accounts")
+        self.deleted_accounts: Table[bool] = Table(db, "deleted accounts")
         self.keys: Table[Json] = Table(db, "keys")
 
     def resolve(self, project: str) -> str:
@@ -65,6 +66,6 @@ class Directory:
         return account if account and account["known_from"] <= self._switchboard.now(home_of(email)) else None
 
     def is_absent(self, member: str) -> bool:
-        """Whether this is a service account that one of the sandbox's projects would have, and lacks."""
-        kind, _, email = member.partition(":")
-        return kind == "serviceAccount" and number_of(home_of(email)) in self._ids and not self.account(email)
+        """Whether this is an account that was deleted here, or is too new. One never seen may exist elsewhere."""
+        email = member.removeprefix("serviceAccount:")
+        return (email in self.accounts or email in self.deleted_accounts) and not self.account(email)

@@ -14,15 +14,14 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from google.protobuf import json_format
 
 from provisioner.sandbox.server import grpc_port, routes
-from provisioner.sandbox.server.cloud import Call, Cloud
+from provisioner.sandbox.server.cloud import SERVICES, Call, Cloud
 from provisioner.sandbox.server.status import ApiError, invalid, unimplemented
 from provisioner.sandbox.server.store import Json
 from provisioner.sandbox.tokens import TOKEN_HOST
 
 _LARGEST_BODY = 64 * 2**20
 _SYSTEM_PARAMETERS = {"alt", "$alt", "prettyPrint", "$prettyPrint"}
-# First segments that imply their service: Pub/Sub as its emulator serves it, and uploads, whose clients drop a prefix.
-_IMPLIED = {"v1": "pubsub", "upload": "storage"}
+_PREFIXES = {*SERVICES, "oauth2", "sandbox"}
 
 
 class Ports(socketserver.ThreadingTCPServer):
@@ -77,7 +76,8 @@ class _Handler(BaseHTTPRequestHandler):
             raise ApiError("PERMISSION_DENIED", "A sandbox run reaches nothing outside this machine.")
         path = unquote(url.path).removeprefix("/")
         service, _, rest = path.partition("/")
-        service, path = (_IMPLIED[service], path) if service in _IMPLIED else (service, rest)
+        # Clients of Pub/Sub's emulator know only a host, and Cloud Storage's use only that to upload and download.
+        service, path = (service, rest) if service in _PREFIXES else ("pubsub" if service == "v1" else "storage", path)
         found = routes.find(service, self.command, path)
         if found is None:
             raise unimplemented(f"{self.command} {url.path}")

@@ -46,6 +46,7 @@ _TABLE_WRITE = _PROJECT | _on("bigquery.tables", "get getData getIamPolicy list 
 _TABLE_ADMIN = _TABLE_WRITE | {"bigquery.tables.setIamPolicy"}
 _OBJECTS = _on("storage.objects", "create delete get list update")
 _STORAGE_ADMIN = _OBJECTS | _on("storage.buckets", f"get list {_POLICY}")
+_KEY_USE = _on("cloudkms.cryptoKeyVersions", "useToDecrypt useToEncrypt")
 _KMS_ADMIN = _on("cloudkms.cryptoKeys", f"get list {_POLICY}")
 
 _VIEWER = (
@@ -55,8 +56,8 @@ _VIEWER = (
     | _USAGE_READ
     | _MONITORING_READ
     | _on("iam.serviceAccountKeys cloudkms.cryptoKeys", "get list")
-    | _on("pubsub.schemas cloudkms.cryptoKeys", "getIamPolicy")
-    | {"pubsub.schemas.attach", "pubsub.snapshots.seek"}
+    | _on("pubsub.schemas cloudkms.cryptoKeys bigquery.tables", "getIamPolicy")
+    | {"pubsub.schemas.attach", "pubsub.snapshots.seek", "storage.buckets.list"}
 )
 _EDITOR = _VIEWER | _PUBSUB_WRITE | _ACCOUNTS_WRITE | _KEYS | _USAGE_ADMIN | _MONITORING_WRITE | {f"{_ACCOUNTS}.actAs"}
 # An owner's rights on tables and buckets come, on Google, from the default policies of datasets and buckets.
@@ -69,9 +70,10 @@ _OWNER = (
     | _TABLE_ADMIN
     | _STORAGE_ADMIN
     | _KMS_ADMIN
+    | _KEY_USE
 )
 _REVIEWER = {name for name in _OWNER if name.endswith((".list", ".getIamPolicy"))} | _on(
-    f"iam.roles {_ACCOUNTS} serviceusage.services", "get"
+    f"iam.roles {_ACCOUNTS}", "get"
 )
 
 _ROLES = {
@@ -111,9 +113,8 @@ _ROLES = {
     "storage.objectViewer": _PROJECT | _on("storage.objects", "get list"),
     "storage.objectAdmin": _PROJECT | _OBJECTS,
     "storage.legacyBucketReader": {"storage.buckets.get", "storage.objects.list"},
-    "storage.admin": _PROJECT | _STORAGE_ADMIN,
-    "cloudkms.cryptoKeyEncrypterDecrypter": _on("cloudkms.cryptoKeyVersions", "useToDecrypt useToEncrypt")
-    | {"resourcemanager.projects.get"},
+    "storage.admin": _PROJECT | _STORAGE_ADMIN | {"monitoring.timeSeries.list"},
+    "cloudkms.cryptoKeyEncrypterDecrypter": _KEY_USE | {"resourcemanager.projects.get"},
     "cloudkms.admin": _KMS_ADMIN | {"resourcemanager.projects.get"},
 }
 ROLES = {f"roles/{name}": frozenset(permissions) for name, permissions in _ROLES.items()}

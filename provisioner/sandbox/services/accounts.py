@@ -77,6 +77,7 @@ def enable_service_account(call: Call) -> Json:
 def delete_service_account(call: Call) -> Json:
     account, directory = lookup(call, "iam.serviceAccounts.delete"), call.cloud.directory
     del directory.accounts[account["email"]]
+    directory.deleted_accounts[account["email"]] = True
     for key in directory.keys.under(f"{account['name']}/"):
         del directory.keys[key["name"]]
     call.cloud.access.forget(account["name"])

@@ -62,5 +62,5 @@ def open_ports(call: Call) -> Json:
     if not MEMBER.fullmatch(member):
         raise invalid(f"{member} is not an account. Give an email, or an IAM member such as group:data@example.com.")
     if call.cloud.directory.is_absent(member):
-        raise invalid(f"The sandbox has no service account {member.partition(':')[2]}. Provision it first.")
+        raise invalid(f"The service account {member.partition(':')[2]} was deleted, or is not known yet.")
     return {}
