@@ -10,6 +10,7 @@ from google.protobuf import json_format
 from provisioner import spec
 from provisioner.cloud import Cloud, desired, iam
 from provisioner.spec import grants
+from provisioner.verify import alerts
 
 _SET_POLICY = {
     "project": lambda name: ("POST", "cloudresourcemanager", f"v3/projects/{name}:setIamPolicy"),
@@ -41,6 +42,9 @@ def build(target, migration):
     for one in migration.subscriptions:
         if one.push:
             create_account(cloud, one.push.service_account)
+        for member in one.consumers:
+            if member.endswith(".iam.gserviceaccount.com"):
+                create_account(cloud, member.removeprefix("serviceAccount:"))
     if schema := migration.topic.schema:
         parent = f"projects/{migration.project}"
         cloud.call(cloud.schemas.create_schema, parent=parent, schema=desired.schema(schema), schema_id=schema.name)
@@ -56,7 +60,20 @@ def build(target, migration):
         cloud.subscriber.create_subscription(request=desired.subscription(migration, one))
     for one in later:
         grant(cloud, one.kind, one.resource, one.role, one.member)
+    if migration.spec.alerts is not None:
+        _create_alerts(cloud, migration)
     return cloud
+
+
+def _create_alerts(cloud, migration):
+    project = f"projects/{migration.project}"
+    for _, labels in alerts.expected(migration):
+        condition = {"displayName": "any", "conditionThreshold": {"filter": 'metric.type="any"'}}
+        policy = {"displayName": labels["alert"], "combiner": "AND", "conditions": [condition], "userLabels": labels}
+        policy |= {"enabled": True, "notificationChannels": migration.spec.alerts.channels}
+        cloud.rest("POST", "monitoring", f"v3/{project}/alertPolicies", policy)
+    board = {"displayName": "backlog", "labels": {"migration": migration.labels["migration"]}}
+    cloud.rest("POST", "monitoring", f"v1/{project}/dashboards", board)
 
 
 def agent(cloud):

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import grpc
+import requests
 from google.api_core import exceptions
 from google.api_core.retry import Retry
 from google.auth.credentials import Credentials
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-CALL_SECONDS = 30
+CALL_SECONDS = transport.CALL_SECONDS
 RETRY = Retry(errors.is_transient, initial=0.2, maximum=8, multiplier=2, timeout=60)
 
 
@@ -63,7 +64,7 @@ class Cloud:
 
     @cached_property
     def _session(self) -> AuthorizedSession:
-        return AuthorizedSession(self.credentials)
+        return transport.session(self.credentials)
 
     def call(self, method: Callable[..., T], /, **request: Any) -> T:
         """Call a method of one of the clients above. The retries and time limit also cover a list's later pages."""
@@ -89,6 +90,7 @@ class Cloud:
         """Call an API for which we carry no client. `path` starts at its version, as in `v1/projects/…`."""
 
         def send() -> dict[str, Any]:
+            transport.freshen(self.credentials)
             url = f"{self.target.rest_url(service)}/{path}"
             response = self._session.request(verb, url, json=body, params=query, timeout=CALL_SECONDS)
             if not response.ok:
@@ -107,6 +109,16 @@ class Cloud:
             if not (token := page.get("nextPageToken")):
                 return
 
+    def email(self) -> str | None:
+        """Whose credentials these are. A federated identity has no email, nor has a token without that scope."""
+        transport.freshen(self.credentials)
+        # After the refresh: until then a machine's own account is called "default".
+        if email := getattr(self.credentials, "service_account_email", None):
+            return str(email)
+        url = f"{self.target.rest_url('oauth2')}/tokeninfo"
+        reply = requests.post(url, data={"access_token": self.credentials.token}, timeout=CALL_SECONDS)
+        return reply.json().get("email") if reply.ok else None
+
     def as_account(self, email: str) -> "Cloud":
         """The same, as a service account. Raises Forbidden or NotFound at once where we cannot become it."""
 
@@ -121,7 +133,7 @@ class Cloud:
         return Cloud(self.target, self.project, self.region, transport.Minted(mint))
 
     def with_key(self, key: Mapping[str, Any]) -> "Cloud":
-        """The same, as the account of a JSON key. Raises ValueError for a malformed key, RefreshError for a dead one."""
+        """The same, as the account of a JSON key. Raises ValueError if it is malformed, RefreshError if dead."""
         from google.oauth2 import service_account
 
         # The file's own token_uri is not trusted: it would be sent a signed assertion.
@@ -129,7 +141,7 @@ class Cloud:
         signer = service_account.Credentials.from_service_account_info(info, scopes=[SCOPE])
 
         def mint() -> tuple[str, datetime | None]:
-            RETRY(signer.refresh)(Request())
+            RETRY(signer.refresh)(partial(Request(), timeout=CALL_SECONDS))
             return signer.token, signer.expiry
 
         return Cloud(self.target, self.project, self.region, transport.Minted(mint))

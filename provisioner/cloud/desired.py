@@ -13,9 +13,12 @@ def schema(wanted: Schema) -> pubsub.Schema:
 
 
 def topic(migration: Migration, wanted: Topic) -> pubsub.Topic:
-    message = pubsub.Topic(name=wanted.path, labels=migration.labels, kms_key_name=wanted.kms_key)
-    if wanted.retention:
-        message.message_retention_duration = timedelta(seconds=wanted.retention)
+    message = pubsub.Topic(
+        name=wanted.path,
+        labels=migration.labels,
+        kms_key_name=wanted.kms_key,
+        message_retention_duration=timedelta(seconds=wanted.retention) if wanted.retention else None,
+    )
     if wanted.storage_regions:
         message.message_storage_policy = pubsub.MessageStoragePolicy(allowed_persistence_regions=wanted.storage_regions)
     if wanted.schema:

@@ -14,26 +14,33 @@ from google.auth.exceptions import GoogleAuthError, TransportError
 
 from provisioner.errors import CannotFinish
 
+_LOG_IN = "Run `gcloud auth application-default login`."
 
-class ApiDisabled(CannotFinish):
-    """A 403 that no role would fix: the API is off."""
+
+class Blocked(CannotFinish):
+    """A 403 that no role on the resource would fix."""
+
+    def __init__(self, problem: str, fix: str) -> None:
+        self.problem, self.fix = problem, fix
+        super().__init__(f"{problem}. {fix}")
+
+
+class ApiDisabled(Blocked):
+    """`project` is the one that the call is charged to, which may be the caller's own. Google gives its number."""
 
     def __init__(self, api: str, project: str) -> None:
-        self.api = api
-        self.problem = f"{api} is not enabled in project {project}"
-        self.fix = f"Run `gcloud services enable {api} --project {project}`."
-        super().__init__(f"{self.problem}. {self.fix}")
-
-
-class PerimeterDenied(CannotFinish):
-    """A 403 that no role would fix: VPC Service Controls."""
-
-    def __init__(self, message: str) -> None:
-        self.problem = f"VPC Service Controls refused the call, whatever roles you hold: {message.rstrip('.')}"
-        self.fix = (
-            "Run from inside the perimeter, or give its administrator that identifier and ask for an ingress rule."
+        self.api, self.project = api, project
+        super().__init__(
+            f"{api} is not enabled in project {project}", f"Run `gcloud services enable {api} --project {project}`."
         )
-        super().__init__(f"{self.problem}. {self.fix}")
+
+
+class PerimeterDenied(Blocked):
+    def __init__(self, message: str) -> None:
+        super().__init__(
+            f"VPC Service Controls refused the call, whatever roles you hold: {message.rstrip('.')}",
+            "Run from inside the perimeter, or give its administrator that identifier and ask for an ingress rule.",
+        )
 
 
 def message_of(error: exceptions.GoogleAPICallError) -> str:
@@ -41,18 +48,28 @@ def message_of(error: exceptions.GoogleAPICallError) -> str:
     return re.sub(r"^[A-Z]+ https?://\S+: ", "", str(error.message))
 
 
-def blocked(text: str) -> CannotFinish | None:
+def blocked(text: str) -> Blocked | None:
     """The cause, where an error's text shows that a 403 is not about roles."""
     if "vpcServiceControlsUniqueIdentifier" in text:
         return PerimeterDenied(text[max(text.find("Request is prohibited"), 0) :].partition("\n")[0])
     if found := re.search(r"/apis/api/([\w.-]+)/overview\?project=([\w-]+)", text):
         return ApiDisabled(found[1], found[2])
+    if found := re.search(r"required permission to use project (?:project:)?([\w-]+)", text):
+        return Blocked(
+            f"your credentials charge calls to project {found[1]}, which you may not use",
+            "Get roles/serviceusage.serviceUsageConsumer there, or choose another with "
+            "`gcloud auth application-default set-quota-project`.",
+        )
+    if "insufficient authentication scopes" in text:
+        return Blocked("your credentials lack the cloud-platform scope", f"Give this machine that scope. Or: {_LOG_IN}")
     return None
 
 
 def is_transient(error: Exception) -> bool:
     if isinstance(error, exceptions.MethodNotImplemented):
         return False
+    if isinstance(error, GoogleAuthError) and error.retryable:
+        return True
     return isinstance(
         error,
         exceptions.ServerError
@@ -60,19 +77,30 @@ def is_transient(error: Exception) -> bool:
         | exceptions.Aborted
         | requests.ConnectionError
         | requests.Timeout
+        | requests.exceptions.ChunkedEncodingError
         | TransportError,
     )
 
 
-def explain(error: Exception) -> str:
+def diagnose(error: Exception) -> tuple[str, str]:
+    """What went wrong, as a clause, and the fix."""
+    if isinstance(error, Blocked):
+        return error.problem, error.fix
     if isinstance(error, exceptions.RetryError):
-        return f"The API kept failing ({str(error.cause)[:300]}). Check the network and quotas, then run it again."
+        return f"the API kept failing ({str(error.cause)[:300]})", "Check the network and quotas, then run it again."
     if isinstance(error, exceptions.GoogleAPICallError):
-        fix = " docs/gcp.md lists the roles needed." if isinstance(error, exceptions.Forbidden) else ""
-        return f"The API answered {int(error.code or 0)}: {message_of(error)}{fix}"
-    if isinstance(error, GoogleAuthError):
-        return f"The credentials did not work ({error.args[0]}). Run `gcloud auth application-default login`."
-    return f"The API could not be reached ({error}). Check the network, then run it again."
+        problem = f"the API answered {int(error.code or 0)}: {message_of(error).rstrip('.')}"
+        if isinstance(error, exceptions.Unauthorized):
+            return problem, _LOG_IN
+        return problem, "docs/gcp.md lists the roles needed." if isinstance(error, exceptions.Forbidden) else ""
+    if isinstance(error, GoogleAuthError) and not isinstance(error, TransportError):
+        return f"the credentials did not work ({error.args[0]})", _LOG_IN
+    return f"the API could not be reached ({error})", "Check the network, then run it again."
+
+
+def explain(error: Exception) -> str:
+    problem, fix = diagnose(error)
+    return f"{problem[0].upper()}{problem[1:]}. {fix}".rstrip()
 
 
 FAILURES = (exceptions.GoogleAPIError, GoogleAuthError, requests.RequestException)

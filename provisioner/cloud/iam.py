@@ -1,5 +1,6 @@
 """IAM policies and permission tests, for every kind of resource that a migration touches."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
@@ -17,7 +18,9 @@ _WITH_CONDITIONS = {"requested_policy_version": 3}
 
 
 def account_path(email: str) -> str:
-    return f"v1/projects/-/serviceAccounts/{email}"
+    """By its project, where the email shows it. Under `-`, Google answers 403 for an account that does not exist."""
+    project = re.fullmatch(r".+@([a-z0-9-]+)\.iam\.gserviceaccount\.com", email)
+    return f"v1/projects/{project[1] if project else '-'}/serviceAccounts/{email}"
 
 
 def table_path(table: str) -> str:
@@ -47,15 +50,15 @@ def get_policy(cloud: Cloud, kind: Kind, resource: str) -> Policy:
 
 
 def held(cloud: Cloud, kind: Kind, resource: str, permissions: Sequence[str]) -> set[str]:
-    """Those of the permissions that the caller has. For a missing resource Google answers 404 or nothing: both are none."""
+    """Those that the caller has. For a missing resource Google answers 404 or nothing: both are none."""
     body = {"permissions": list(permissions)}
     try:
         match kind:
             case "topic" | "subscription":
                 return set(cloud.call(cloud.publisher.test_iam_permissions, resource=resource, **body).permissions)
             case "project":
-                reply = cloud.call(cloud.projects.test_iam_permissions, resource=f"projects/{resource}", **body)
-                return set(reply.permissions)
+                # Every account is asked this, and a client of its own would cost each a new TLS connection.
+                answer = cloud.rest("POST", "cloudresourcemanager", f"v3/projects/{resource}:testIamPermissions", body)
             case "account":
                 answer = cloud.rest("POST", "iam", f"{account_path(resource)}:testIamPermissions", body)
             case "table":

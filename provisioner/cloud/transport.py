@@ -1,15 +1,18 @@
-"""Connections: one gRPC channel per address, shared by every identity and migration in the process."""
+"""Connections: one gRPC channel per address and one HTTP pool, shared by every identity and migration."""
 
 import threading
 import time
 from collections.abc import Callable
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import grpc
 from google.auth.credentials import Credentials
-from google.auth.transport.requests import Request
+from google.auth.transport.requests import AuthorizedSession, Request
+from requests.adapters import HTTPAdapter
+
+CALL_SECONDS = 30
 
 # The values that Google's generated transports use.
 _OPTIONS = (
@@ -41,13 +44,31 @@ class Pace:
 
 # Pub/Sub allows a project 6,000 admin calls a minute. This makes at most 4,400, which leaves the rest to Terraform.
 _admin_calls = Pace(burst=2000, per_second=40)
+_http_pool = HTTPAdapter(pool_connections=16, pool_maxsize=64)
+# Re-entrant, because an account's token is minted with the operator's.
+_refreshing = threading.RLock()
+
+
+def freshen(credentials: Credentials) -> None:
+    """google-auth takes no lock, so without this every concurrent call would fetch a token of its own."""
+    if not credentials.valid:
+        with _refreshing:
+            if not credentials.valid:
+                credentials.refresh(partial(Request(), timeout=CALL_SECONDS))
+
+
+def session(credentials: Credentials) -> AuthorizedSession:
+    authorised = AuthorizedSession(credentials)
+    for scheme in ("http://", "https://"):
+        authorised.mount(scheme, _http_pool)
+    return authorised
 
 
 class Minted(Credentials):
     """Tokens from a function. google-auth's own account credentials also make look-ups at fixed Google addresses."""
 
     def __init__(self, mint: Callable[[], tuple[str, datetime | None]]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._mint = mint
         # At once, so that failing to become the account is never mistaken for a denial of the account.
         self.refresh(None)
@@ -67,6 +88,7 @@ class _Authorise(grpc.UnaryUnaryClientInterceptor):
     def intercept_unary_unary(self, continuation: Any, client_call_details: Any, request: Any) -> Any:
         if not client_call_details.method.endswith(_DATA_METHODS):
             _admin_calls.wait()
+        freshen(self._credentials)
         headers: dict[str, str] = {}
         self._credentials.before_request(self._request, client_call_details.method, self._url, headers)
         metadata = [*(client_call_details.metadata or ()), *headers.items()]

@@ -1,0 +1,88 @@
+"""`verify` and `audit`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from provisioner.cli import options
+
+if TYPE_CHECKING:
+    from provisioner.cloud import Cloud
+    from provisioner.spec import Migration
+
+
+@click.command()
+@options.migrations
+@options.target
+@click.option(
+    "--credentials-file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="KEY",
+    help="Act as the account with this JSON key, as the connector will.",
+)
+@click.option("--no-probe", is_flag=True, help="Only read: skip the delivery test and its throw-away topic.")
+@click.option("--wait", type=options.Duration(), default="0s", help="How long to wait for new grants to spread.")
+@options.output_format()
+def verify(
+    names: tuple[str, ...],
+    every: bool,
+    target: str | None,
+    credentials_file: Path | None,
+    no_probe: bool,
+    wait: int,
+    output_format: str,
+) -> int:
+    """Prove that a live stream matches its spec.
+
+    Needs no Terraform and no state, and never publishes to, pulls from or seeks the stream.
+    """
+    from provisioner import fleet, spec
+    from provisioner import verify as verifier
+    from provisioner.report import Report, emit
+    from provisioner.verify import keyfile
+    from provisioner.verify.reading import Once
+
+    migrations = spec.load_many(names, every, target)
+    key = keyfile.read(credentials_file) if credentials_file else None
+    shared = Once()
+
+    def work(cloud: "Cloud", migration: "Migration") -> Report:
+        result = verifier.verify(cloud, migration, probe=not no_probe, key=key, wait=wait, shared=shared)
+        return Report(result.findings, closing=result.lines, data={"verified": result.lines})
+
+    report = fleet.run(migrations, work)
+    if len(migrations) > 1:
+        report.closing.append("Delivery was not probed. " * no_probe + "Where the connectors run is not verified.")
+    return emit(report, output_format)
+
+
+@click.command()
+@click.argument("project")
+@click.option("--target", type=click.Choice(["gcp", "sandbox"]), default="gcp", show_default=True)
+@click.option(
+    "--cdc", multiple=True, metavar="GLOB", help="The subscriptions or topics that carry changes. Repeatable."
+)
+@click.option("--waivers", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="As for `check`.")
+@options.output_format()
+def audit(project: str, target: str, cdc: tuple[str, ...], waivers: Path | None, output_format: str) -> int:
+    """Run the rules on a whole live project.
+
+    Only reads, and needs no spec.
+    """
+    import re
+
+    from provisioner.cloud import Cloud, errors
+    from provisioner.errors import BadInput
+    from provisioner.policies.judge import Options
+    from provisioner.report import Report, emit
+    from provisioner.target import open_target
+    from provisioner.verify.audit import audit as run
+
+    # An old project's id may start with its domain.
+    if not re.fullmatch(r"([a-z0-9.-]+:)?[a-z][a-z0-9-]{4,28}[a-z0-9]", project):
+        raise BadInput(f'"{project[:64]}" is not a project id. Give the id, such as acme-prod, not its name or number.')
+    judging = Options(cdc=cdc, waivers=())
+    with open_target(target) as opened, errors.explained():
+        result = run(Cloud(opened, project, None), judging)
+        return emit(Report(result.findings, target, closing=[result.line, *opened.notice]), output_format)

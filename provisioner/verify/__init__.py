@@ -1,0 +1,145 @@
+"""Proves a live stream: its settings, what its account can do, and delivery on a twin."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from google.api_core import exceptions
+
+from provisioner import progress, spec
+from provisioner.cloud import Cloud, errors
+from provisioner.errors import BadInput
+from provisioner.policies.findings import Finding
+from provisioner.policies.judge import Options
+from provisioner.policies.model import Grant, short_id
+from provisioner.policies.waivers import apply_waivers
+from provisioner.spec import Migration, grants
+from provisioner.spec.advice import advice
+from provisioner.spec.migration import fitted
+from provisioner.verify import access, alerts, drift, excess, fixes, health, live, rules, summary, twin
+from provisioner.verify import probe as delivery
+from provisioner.verify.project import Project
+from provisioner.verify.reading import Once, Spreading, Unread
+
+_LONGEST_PAUSE = 15
+
+
+@dataclass(frozen=True)
+class Verification:
+    findings: list[Finding]
+    # What was proved and how.
+    lines: list[str]
+
+
+def verify(
+    cloud: Cloud,
+    migration: Migration,
+    *,
+    probe: bool = True,
+    key: Mapping[str, Any] | None = None,
+    wait: float = 0.0,
+    shared: Once | None = None,
+) -> Verification:
+    """Verify a migration. `wait` is how many seconds to give findings that time alone may cure.
+
+    Migrations that are verified together, while nothing changes, pass one `shared` to read each project once.
+    """
+    end, pause = time.monotonic() + wait, 0.5
+    project = Project(cloud, shared or Once())
+    waivers = migration.waivers
+    survey, probed = None, None
+    while True:
+        stream = live.read(project, migration, key, survey)
+        stopped = _stopped(stream)
+        if probe and probed is None and not stopped:
+            probed = _probe(project, stream)
+        findings = apply_waivers([stopped] if stopped else [*_judge(stream), *(probed or ())], waivers, False)
+        awaited = _awaited(findings)
+        left = end - time.monotonic()
+        if not awaited or left <= 0:
+            break
+        progress.say(
+            f"Waiting for IAM to spread, {left:.0f} s more at most. {short_id(awaited.resource)}: {awaited.message}"
+        )
+        time.sleep(min(pause, left))
+        pause = min(1.5 * pause, _LONGEST_PAUSE)
+        project, survey = Project(cloud, Once()), None if stream.survey.unread else stream.survey
+    if stopped:
+        return Verification(findings, ["Nothing was verified: Pub/Sub could not be read."])
+    # A waiver is unused only if its rule ran.
+    ran = {finding.rule for finding in findings}
+    findings = apply_waivers(findings, [waiver for waiver in waivers if waiver.rule in ran])
+    return Verification(findings, summary.lines(stream, findings, probe))
+
+
+def unfinished_replace(cloud: Cloud, migration: Migration) -> list[Finding]:
+    """That one check alone, for use before an apply. An API that the apply will first turn on holds no snapshots."""
+    snapshots = Project(cloud, Once()).snapshots()
+    if isinstance(snapshots, Unread) and isinstance(snapshots.error, errors.ApiDisabled) and migration.spec.enable_apis:
+        return []
+    return list(health.unfinished_replaces(migration, snapshots))
+
+
+def _judge(stream: live.Stream) -> list[Finding]:
+    migration = stream.migration
+    project = f"projects/{migration.project}"
+    compared = [
+        *health.presence(stream),
+        *health.unfinished_replaces(migration, stream.snapshots),
+        *drift.check(stream),
+        *access.check(stream),
+        *excess.check(stream, partial(_granted_by, migration)),
+        *health.backlog_ages(project, list(stream.subscriptions.values()), stream.backlog_ages),
+        *alerts.check(stream),
+        *advice(migration),
+    ]
+    judged = rules.run(stream.estate, Options(members=live.members(migration)))
+    return compared + rules.with_spec_fixes(judged, compared, fixes.provision(migration))
+
+
+def _probe(project: Project, stream: live.Stream) -> list[Finding]:
+    listing = project.listing()
+    resources = [] if isinstance(listing, Unread) else listing.resources
+    swept = project.once.get(
+        ("sweep", stream.migration.target, project.path), lambda: twin.sweep(project.cloud, resources)
+    )
+    return swept + delivery.run(project.cloud, stream.subscriptions.values())
+
+
+def _stopped(stream: live.Stream) -> Finding | None:
+    """The one cause, where Pub/Sub answers nobody in this project and every check would only repeat it."""
+    migration = stream.migration
+    topic = stream.resources[migration.topic.path]
+    if not isinstance(topic, Unread) or isinstance(topic.error, exceptions.Forbidden):
+        return None
+    error, project = topic.error, migration.project
+    # The API may instead be off in the project that the operator's calls are charged to.
+    if isinstance(error, errors.ApiDisabled) and error.project in (project, stream.number):
+        message = (
+            f'{error.api} is disabled, so a connector stops with "API has not been used in project … or it is disabled"'
+        )
+        made = Spreading if migration.spec.enable_apis else Finding
+        return made("missing", "fail", f"projects/{project}", message, fixes.enable(error.api, project), "called")
+    return topic.finding("missing", migration.topic.path, "read the topic", "roles/pubsub.viewer")
+
+
+def _awaited(findings: list[Finding]) -> Finding | None:
+    """The first finding worth waiting for. A failure that time cannot cure makes waiting pointless."""
+    open_ = [one for one in findings if one.status in ("fail", "unknown")]
+    if any(one.status == "fail" and not isinstance(one, Spreading) for one in open_):
+        return None
+    return next((one for one in open_ if isinstance(one, Spreading)), None)
+
+
+def _granted_by(migration: Migration, label: str, grant: Grant) -> bool:
+    """Whether the spec beside this one that has that label makes the grant, as when two migrations share an account."""
+    for path in migration.path.parent.iterdir():
+        if path.suffix.lower() in (".yaml", ".yml") and fitted(path.stem, "a-z0-9_-", 1, 63) == label:
+            try:
+                needed = grants.needed_grants(spec.load(str(path)), live.UNKNOWN_AGENT)
+            except BadInput:
+                return False
+            return any((one.resource, one.role, one.member) == (grant.path, grant.role, grant.member) for one in needed)
+    return False

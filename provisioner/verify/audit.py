@@ -1,0 +1,73 @@
+"""Runs the rules on every topic and subscription of a project. It only reads."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from google import pubsub_v1 as pubsub
+
+from provisioner.cloud import Cloud
+from provisioner.policies.findings import Finding
+from provisioner.policies.judge import Options
+from provisioner.policies.waivers import apply_waivers
+from provisioner.verify import estate, health, rules, twin
+from provisioner.verify.project import Project
+from provisioner.verify.reading import Once, Unread, find, together
+
+
+@dataclass(frozen=True)
+class Audit:
+    findings: list[Finding]
+    # What was read.
+    line: str
+
+
+def audit(cloud: Cloud, options: Options) -> Audit:
+    project = Project(cloud, Once())
+    home: estate.Place = ("project", cloud.project)
+    together({"number": project.number, "ages": project.backlog_ages, "listing": project.listing})
+    listing = project.listing()
+    if isinstance(listing, Unread):
+        what = "list the topics and subscriptions" + " (or the project does not exist)" * listing.denied
+        return Audit([listing.finding("missing", project.path, what, "roles/pubsub.viewer")], "Nothing was audited.")
+    topics = [one for one in listing.topics if not twin.is_twin(one)]
+    subscriptions = [one for one in listing.subscriptions if not twin.is_twin(one)]
+    line = (
+        f"Read {len(topics):,} topic(s) and {len(subscriptions):,} subscription(s) of {cloud.project}. Changed nothing."
+    )
+
+    # A dead-letter topic may be in another project.
+    others = {one.dead_letter_policy.dead_letter_topic for one in subscriptions} - {"", *(one.name for one in topics)}
+    found = together({path: partial(find, cloud.call, cloud.publisher.get_topic, topic=path) for path in others})
+    topics += [one for one in found.values() if isinstance(one, pubsub.Topic)]
+    paths = [one.name for one in topics] + [one.name for one in subscriptions]
+    policies = project.policies([home, *map(estate.place_of, paths)])
+    # What was deleted since it was listed is no longer anyone's fault.
+    topics = [one for one in topics if policies["topic", one.name] is not None]
+    subscriptions = [one for one in subscriptions if policies["subscription", one.name] is not None]
+    # The rules ask what a role allows only where it is custom.
+    roles = project.roles(grant for grant in estate.grants(policies) if not str(grant.role).startswith("roles/"))
+    attached = project.attached(topics, subscriptions)
+    live = estate.build(topics, subscriptions, policies, attached, roles, {cloud.project: project.number()})
+
+    findings = [
+        *rules.run(live, Options(cdc=options.cdc)),
+        *(finding for one in subscriptions for finding in _health(one, found)),
+        *(health.backlog_ages(project.path, subscriptions, project.backlog_ages()) if subscriptions else ()),
+    ]
+    if isinstance(policy := policies[home], Unread):
+        what = "read the project's policy"
+        findings.append(policy.finding("project-wide-role", project.path, what, "roles/iam.securityReviewer"))
+    return Audit(apply_waivers(findings, options.waivers), line)
+
+
+def _health(live: pubsub.Subscription, other_topics: dict[str, pubsub.Topic | Unread | None]) -> Iterator[Finding]:
+    if live.detached:
+        yield health.detached(live, "create it again if it is still needed")
+    elif live.topic == health.DELETED_TOPIC:
+        yield health.orphaned(live, "Let its consumer finish the backlog, then delete it, or create it again.")
+    dead_letters = live.dead_letter_policy.dead_letter_topic
+    if dead_letters in other_topics and other_topics[dead_letters] is None:
+        message = f"its dead-letter topic {dead_letters} does not exist, so nothing is dead-lettered"
+        yield Finding("missing", "fail", live.name, message, "Create that topic, or remove the policy.", "called")
+    yield from health.export_state(live)
