@@ -102,7 +102,10 @@ class Publisher:
             raise self._failure
         if left <= 0:
             cause = f" The last try failed: {explain(self._last_retried)}" if self._last_retried else ""
-            raise Stalled(f"Nothing was delivered for {self._stall_seconds:g} s, with publishes in flight.{cause}")
+            raise Stalled(
+                f"Nothing was delivered for {self._stall_seconds:g} s with publishes in flight "
+                f"(submitted={self.submitted}, delivered={self.delivered}).{cause}"
+            )
         self._progress.wait(left)
 
     def _serve(self) -> None:

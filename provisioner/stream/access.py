@@ -1,0 +1,62 @@
+"""The checks that come before any command touches a stream."""
+
+from collections.abc import Collection
+
+from google.api_core import exceptions
+from google.pubsub_v1 import Subscription as Live
+
+from provisioner import progress
+from provisioner.cloud import Cloud
+from provisioner.cloud.errors import message_of
+from provisioner.errors import CannotFinish, Refused
+from provisioner.spec.migration import Migration, Subscription
+from provisioner.stream import snapshots
+
+
+def as_migration(cloud: Cloud, migration: Migration) -> Cloud:
+    """As the migration's account. A refusal never falls back on the operator, whose success would prove nothing."""
+    email = migration.account.email
+    if migration.spec.impersonators == ():
+        progress.say(f"Using your own credentials, as `impersonators: []` lets nobody act as {email}.")
+        return cloud
+    try:
+        return cloud.as_account(email)
+    except (exceptions.Forbidden, exceptions.NotFound, exceptions.BadRequest, exceptions.Unauthorized) as error:
+        raise CannotFinish(
+            f"Cannot act as {email}: {message_of(error)}\n"
+            f"Check that `impersonators` in {migration.path} lists you, "
+            f"and run `provisioner provision {migration.reference}`."
+        ) from error
+
+
+def refuse_during_replace(cloud: Cloud, migration: Migration, subscription: Subscription) -> None:
+    try:
+        unfinished = snapshots.find(cloud, subscription.journal)
+    except exceptions.Forbidden as error:
+        raise CannotFinish(
+            f"Cannot tell whether a `replace` of {subscription.name} is unfinished: you lack pubsub.snapshots.get. "
+            f"Ask for roles/pubsub.viewer on project {migration.project}."
+        ) from error
+    if unfinished:
+        raise Refused(
+            f"A `replace` of {subscription.name} is unfinished, and its backlog is held in a snapshot. Finish it with "
+            f"`provisioner replace {migration.reference} --subscription {subscription.key}`. Nothing was changed."
+        )
+
+
+def live_subscription(cloud: Cloud, migration: Migration, subscription: Subscription) -> Live:
+    try:
+        live = cloud.find(cloud.subscriber.get_subscription, subscription=subscription.path)
+    except exceptions.Forbidden as error:
+        raise Refused(
+            f"{subscription.path}: permission denied. It is missing, or the caller lacks roles/pubsub.viewer on it. "
+            f"`provisioner verify {migration.reference}` says which."
+        ) from error
+    if not live:
+        raise Refused(f"{subscription.path} does not exist. Run `provisioner provision {migration.reference}`.")
+    return live
+
+
+def need_confirmation(name: str, confirmed: Collection[str], loss: str) -> None:
+    if name not in confirmed:
+        raise Refused(f"{loss} To accept that, add --confirm {name}. Nothing was changed.")

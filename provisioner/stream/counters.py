@@ -1,0 +1,34 @@
+"""Wirekite's closing lines, which operators already search their logs for."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from google.api_core import exceptions
+
+from provisioner.cloud.errors import FAILURES, blocked, explain, is_transient, message_of
+from provisioner.errors import CannotFinish, Refused
+from provisioner.spec import Migration
+from provisioner.stream.publisher import Stalled
+
+
+def shutdown(submitted: int, delivered: int) -> str:
+    """In records. An error is a record that was submitted and is not known to be delivered."""
+    return f"QUEUE: shutdown (pubsub, submitted={submitted}, delivered={delivered}, errors={submitted - delivered})"
+
+
+@contextmanager
+def fatal_on_failure(migration: Migration) -> Iterator[None]:
+    """Exit 1 where Pub/Sub said no, and 3 where it did not answer."""
+    try:
+        yield
+    except Stalled as error:
+        raise CannotFinish(f"FATAL: QUEUE stall detected: {error} See docs/troubleshooting.md.") from error
+    except FAILURES as error:
+        if not isinstance(error, exceptions.GoogleAPICallError) or is_transient(error):
+            raise CannotFinish(f"FATAL: QUEUE delivery failed: {explain(error)}") from error
+        answer = message_of(error).rstrip(".")
+        cause = (
+            blocked(answer)
+            or f"{answer}. Run `provisioner verify {migration.reference}`, and see docs/troubleshooting.md."
+        )
+        raise Refused(f"FATAL: QUEUE delivery failed: {cause}") from error

@@ -1,0 +1,107 @@
+"""What `read` remembers about a folder. Every change is one SQLite transaction, on disk before it returns."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from provisioner.errors import CannotFinish, Refused
+from provisioner.stream.reader import Delivery
+from provisioner.units import DAY
+
+NAME = ".read-journal"
+
+_SCHEMA = """
+PRAGMA locking_mode = EXCLUSIVE;
+PRAGMA synchronous = FULL;
+BEGIN EXCLUSIVE;
+CREATE TABLE IF NOT EXISTS run (source TEXT, may_hold_leases INTEGER);
+CREATE TABLE IF NOT EXISTS files (of_table BLOB PRIMARY KEY, name TEXT, folded TEXT UNIQUE);
+CREATE TABLE IF NOT EXISTS appends (name TEXT, start INTEGER, data BLOB);
+CREATE TABLE IF NOT EXISTS unacked (id TEXT, published INTEGER, key TEXT, PRIMARY KEY (id, published));
+CREATE INDEX IF NOT EXISTS unacked_by_key ON unacked (key);
+COMMIT;
+"""
+# Pub/Sub keeps no message longer than 31 days.
+_FORGET_AFTER_NANOSECONDS = 32 * DAY * 10**9
+
+
+class Append(NamedTuple):
+    """Bytes that belong at `start` in a file. Doing it twice is the same as doing it once."""
+
+    name: str
+    start: int
+    data: bytes
+
+
+class Journal:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def source(self) -> str | None:
+        """The subscription whose records the folder holds, if it holds any."""
+        row = self._db.execute("SELECT source FROM run WHERE EXISTS (SELECT 1 FROM files)").fetchone()
+        return row[0] if row else None
+
+    def may_hold_leases(self) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM run WHERE may_hold_leases").fetchone())
+
+    def note_run(self, source: str, may_hold_leases: bool) -> None:
+        with self._db:
+            self._db.execute("DELETE FROM run")
+            self._db.execute("INSERT INTO run VALUES (?, ?)", (source, may_hold_leases))
+
+    def file_of(self, table: bytes) -> str | None:
+        row = self._db.execute("SELECT name FROM files WHERE of_table = ?", (table,)).fetchone()
+        return row[0] if row else None
+
+    def claim(self, table: bytes, name: str, folded: str) -> bool:
+        """Give the table this file, unless another's name folds to the same. Saved with the next `stage`."""
+        return bool(self._db.execute("INSERT OR IGNORE INTO files VALUES (?, ?, ?)", (table, name, folded)).rowcount)
+
+    def is_written(self, message: Delivery) -> bool:
+        # With its time, since a topic that was made again may use an id again.
+        query = "SELECT 1 FROM unacked WHERE id = ? AND published = ?"
+        return bool(self._db.execute(query, (message.id, message.published)).fetchone())
+
+    def forget_later_than(self, message: Delivery) -> None:
+        """Drop what is remembered of the key from this message's time on. Saved with the next `stage`."""
+        self._db.execute("DELETE FROM unacked WHERE key = ? AND published >= ?", (message.key, message.published))
+
+    def stage(self, appends: Iterable[Append], messages: Sequence[Delivery] = ()) -> None:
+        """From here on the messages count as written, as any later run will finish the appends."""
+        with self._db:
+            self._db.execute("DELETE FROM appends")
+            self._db.executemany("INSERT INTO appends VALUES (?, ?, ?)", appends)
+            rows = ((one.id, one.published, one.key) for one in messages)
+            self._db.executemany("INSERT OR IGNORE INTO unacked VALUES (?, ?, ?)", rows)
+
+    def staged(self) -> list[Append]:
+        return [Append(*row) for row in self._db.execute("SELECT * FROM appends")]
+
+    def forget(self, acked: Sequence[Delivery]) -> None:
+        with self._db:
+            rows = ((one.id, one.published) for one in acked)
+            self._db.executemany("DELETE FROM unacked WHERE id = ? AND published = ?", rows)
+            # Those whose ack got through just before a kill never come back to be forgotten.
+            expired = acked[-1].published - _FORGET_AFTER_NANOSECONDS
+            self._db.execute("DELETE FROM unacked WHERE published < ?", (expired,))
+
+
+@contextmanager
+def open_journal(folder: Path) -> Iterator[Journal]:
+    """Also locks the folder, until the block or the process ends."""
+    path = folder / NAME
+    try:
+        with closing(sqlite3.connect(path, timeout=0.5)) as db:
+            db.executescript(_SCHEMA)
+            yield Journal(db)
+            # Its free pages still hold the last records.
+            db.execute("VACUUM")
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise Refused(f"Another `read` is writing to {folder}. Wait for it, or give another --outdir.") from None
+        raise CannotFinish(
+            f"{path}: {error}. Check the disk and the folder's permissions, then run it again."
+        ) from None

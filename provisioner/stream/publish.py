@@ -1,0 +1,153 @@
+"""Sends files of change records as Wirekite does: keyed by table, a batch of one table's lines to a message."""
+
+import itertools
+import stat
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from google.api_core import exceptions
+
+from provisioner import consent, progress
+from provisioner.cloud import Cloud
+from provisioner.errors import BadInput, CannotFinish, Refused
+from provisioner.records import NO_TABLE, read_records
+from provisioner.spec import Migration
+from provisioner.stream import access, counters
+from provisioner.stream.publisher import MAX_DATA_BYTES, Publisher
+
+# Past this much in unfinished batches, all are sent as they are.
+_BUFFERED_BYTES = 32_000_000
+# What Python spends on a buffered record, and on a table's buffer, beside the bytes.
+_RECORD_COST = 50
+_TABLE_COST = 400
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A file, and how many records it held when it was checked."""
+
+    path: Path
+    records: int
+
+
+def check(paths: Sequence[Path]) -> list[Checked]:
+    """Read every file through, so that a bad one stops the run before anything is sent."""
+    seen: dict[tuple[int, int], Path] = {}
+    for path in paths:
+        try:
+            status = path.stat()
+        except OSError as error:
+            raise BadInput(f"{path}: {error.strerror}.") from None
+        if not stat.S_ISREG(status.st_mode):
+            raise BadInput(f"{path} is not a regular file. Give .ckt files: each is checked first, then read again.")
+        if (identity := (status.st_dev, status.st_ino)) in seen:
+            raise BadInput(f"{path} is the same file as {seen[identity]}, so its changes would go twice. Give it once.")
+        seen[identity] = path
+    return [_check(path) for path in paths]
+
+
+def _check(path: Path) -> Checked:
+    count = unkeyed = 0
+    for count, (key, record) in enumerate(read_records(path), 1):
+        unkeyed += key == NO_TABLE
+        if len(record) > MAX_DATA_BYTES:
+            raise BadInput(
+                f"{path}: record {count:,} has {len(record):,} bytes. With its key and topic, a 10 MB request holds "
+                f"{MAX_DATA_BYTES:,}. Shorten or remove it."
+            )
+    if unkeyed:
+        progress.say(
+            f"{path}: {unkeyed:,} of {count:,} records do not start OP<tab>schema<tab>table<tab>. "
+            f"They share the key {NO_TABLE}."
+        )
+    return Checked(path, count)
+
+
+def batches(records: Iterable[tuple[str, bytes]], batch_size: int) -> Iterator[tuple[str, list[bytes]]]:
+    """One key's records at a time, in order, that fit a message when joined by line feeds."""
+    buffers: dict[str, list[bytes]] = {}
+    sizes: dict[str, int] = {}
+    held = 0
+
+    def take(key: str) -> tuple[str, list[bytes]]:
+        nonlocal held
+        held -= sizes.pop(key) + _RECORD_COST * len(buffers[key]) + _TABLE_COST + len(key)
+        return key, buffers.pop(key)
+
+    for key, record in records:
+        if sizes.get(key, 0) + len(record) > MAX_DATA_BYTES and key in buffers:
+            yield take(key)
+        if key not in buffers:
+            buffers[key], sizes[key] = [], 0
+            held += _TABLE_COST + len(key)
+        buffers[key].append(record)
+        sizes[key] += len(record) + 1
+        held += len(record) + 1 + _RECORD_COST
+        if len(buffers[key]) >= batch_size:
+            yield take(key)
+        if held > _BUFFERED_BYTES:
+            yield from map(take, list(buffers))
+    yield from map(take, list(buffers))
+
+
+def records_of(files: Sequence[Checked]) -> Iterator[tuple[str, bytes]]:
+    for file in files:
+        records = read_records(file.path)
+        count = 0
+        for record in itertools.islice(records, file.records):
+            count += 1
+            yield record
+        if count < file.records or next(records, None):
+            raise CannotFinish(f"{file.path} changed while it was being published. Publish only finished files.")
+
+
+def _check_topic(cloud: Cloud, migration: Migration) -> None:
+    """The call that Wirekite's extractor makes at start, with its words for the answers."""
+    topic = migration.topic
+    try:
+        found = cloud.find(cloud.publisher.get_topic, topic=topic.path)
+    except exceptions.Forbidden as error:
+        raise Refused(
+            f"{topic.path}: exists check: permission denied. The topic is missing, or the publisher lacks "
+            f"roles/pubsub.viewer on it. `provisioner verify {migration.reference}` says which."
+        ) from error
+    if not found:
+        raise Refused(f"The topic {topic.path} does not exist. Run `provisioner provision {migration.reference}`.")
+
+
+def publish(
+    cloud: Cloud,
+    migration: Migration,
+    files: Sequence[Checked],
+    batch_size: int,
+    stall_seconds: float,
+    yes: bool,
+    show: Callable[[str], None],
+) -> None:
+    """The counters are shown however it ends."""
+    total, topic = sum(file.records for file in files), migration.topic
+    account = access.as_migration(cloud, migration)
+    _check_topic(account, migration)
+    for one in migration.subscriptions:
+        if one.filter:
+            progress.say(f"Records carry no attributes, so the filter of {one.name} may ack them all unseen.")
+    consent.ask(cloud.target, yes, f"Publish {total:,} records to {topic.path}? Its consumers will apply them.")
+    publisher = Publisher(account, topic.path, stall_seconds)
+    messages = 0
+    try:
+        with counters.fatal_on_failure(migration), publisher:
+            for key, batch in batches(records_of(files), batch_size):
+                publisher.submit(key, b"\n".join(batch), len(batch))
+                messages += 1
+        show(f"Published {total:,} records to {topic.name} in {messages:,} messages.")
+    finally:
+        submitted, delivered = publisher.submitted, publisher.delivered
+        if delivered < total:
+            show(
+                f"Of {total:,} records, {delivered:,} were delivered, {submitted - delivered:,} were sent but not "
+                f"confirmed, and {total - submitted:,} were not sent. Publishing again repeats any that arrived."
+            )
+        if publisher.resent:
+            show(f"{publisher.resent:,} records were sent again after an error. Pub/Sub may have stored both tries.")
+        show(counters.shutdown(submitted, delivered))

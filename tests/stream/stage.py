@@ -1,0 +1,92 @@
+"""A stream on a shared sandbox, with commands run in this process to save a start of Python each."""
+
+import dataclasses
+import re
+import sys
+from collections import defaultdict
+
+import pytest
+
+from provisioner.cli import main
+from provisioner.sandbox import session
+from provisioner.target import sandbox_target
+from tests import streams
+from tests.support import Ran
+
+
+def changes(count, tables=3, start=0, pad=0):
+    return [b"I\tshop\tt%d\t%d\t%s" % (n % tables, n, b"x" * pad) for n in range(start, start + count)]
+
+
+def by_file(records):
+    """What a folder should hold, for tables with plain names."""
+    files = defaultdict(list)
+    for record in records:
+        files[b".".join(record.split(b"\t")[1:3]).decode() + ".ckt"].append(record + b"\n")
+    return {name: b"".join(lines) for name, lines in files.items()}
+
+
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if not path.name.startswith(".read-journal")}
+
+
+def counters(ran):
+    """Submitted, delivered and errors, from the last line."""
+    pattern = r"QUEUE: shutdown \(pubsub, submitted=(\d+), delivered=(\d+), errors=(\d+)\)"
+    return tuple(map(int, re.fullmatch(pattern, ran.stdout.splitlines()[-1]).groups()))
+
+
+class Stage:
+    def __init__(self, sandbox, folder, capsys, text, build):
+        self.sandbox, self.folder, self._capsys = sandbox, folder, capsys
+        self.migration = streams.write(folder, text)
+        self.project = self.migration.project
+        self.subscription = self.migration.subscriptions[0]
+        self.cloud = streams.build(sandbox_target(sandbox), self.migration) if build else None
+        self.out = folder / "out"
+
+    def run(self, command, *args, code=0):
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as end:
+            patch.setattr(sys, "argv", ["provisioner", command, "orders", *map(str, args)])
+            main()
+        ran = Ran(end.value.code, *self._capsys.readouterr())
+        assert ran.code == code, ran.output
+        return ran
+
+    def publish(self, records, *args, code=0):
+        (self.folder / "in.ckt").write_bytes(b"".join(record + b"\n" for record in records))
+        return self.run("publish", "in.ckt", *args, code=code)
+
+    def read(self, *args, outdir="out", code=0):
+        return self.run("read", "--outdir", outdir, "--idle", "0", *args, code=code)
+
+    def switch(self, **settings):
+        self.sandbox.switch(self.project, **settings)
+
+    def unacked(self):
+        return self.sandbox.backlog(self.subscription.path)["unacked"]
+
+    def callers(self, method):
+        return {call["member"] for call in self.sandbox.calls(self.project) if call["method"] == method}
+
+
+@pytest.fixture(scope="module")
+def sandbox(tmp_path_factory):
+    with session.join(tmp_path_factory.mktemp("sandbox")) as joined:
+        yield joined
+
+
+@pytest.fixture
+def make(sandbox, tmp_path, monkeypatch, capsys):
+    """Makes the migration `orders`, from the spec's other keys."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PROVISIONER_SANDBOX", str(sandbox.folder))
+    return lambda text="", build=True: Stage(sandbox, tmp_path, capsys, text, build)
+
+
+@pytest.fixture
+def as_on_gcp(monkeypatch):
+    """The sandbox, but asking for consent as Google Cloud does."""
+    monkeypatch.setattr(
+        "provisioner.target.sandbox_target", lambda joined: dataclasses.replace(sandbox_target(joined), rehearsal=False)
+    )
