@@ -6,11 +6,11 @@ from google.api_core import exceptions
 from google.auth.exceptions import RefreshError
 
 from provisioner.cloud import iam
-from provisioner.policies.findings import Evidence, Finding
+from provisioner.policies.findings import Evidence, Finding, Status
 from provisioner.spec.grants import Needed
 from provisioner.verify import fixes, roles
 from provisioner.verify.live import UNKNOWN_AGENT, Stream
-from provisioner.verify.reading import Spreading, Unread
+from provisioner.verify.reading import REVIEWER, Spreading, Unread
 
 RULE = "permission"
 _DENIED = '"User not authorized to perform this action"'
@@ -27,6 +27,12 @@ _SPREAD = "A new grant can take over 7 minutes to spread"
 
 def check(stream: Stream) -> Iterator[Finding]:
     yield from _acting(stream)
+    account = stream.migration.account
+    if isinstance(policy := stream.policies["account", account.email], Unread):
+        # A borrowed account may be in a project where the operator holds nothing else.
+        status: Status = "unknown" if account.managed else "warn"
+        finding = policy.finding("public-access", account.email, "read who may act as it", REVIEWER, status)
+        yield Spreading.of(finding) if policy.denied else finding
     findings = (_grant(stream, needed) for needed in stream.needed)
     # Grants on one resource share the finding that it is missing or unreadable.
     yield from dict.fromkeys(finding for finding in findings if finding)
@@ -77,7 +83,7 @@ def _grant(stream: Stream, needed: Needed) -> Finding | None:
     if isinstance(works, Unread):
         return works.finding(RULE, resource, "test the account's access", "roles/pubsub.viewer")
     if isinstance(policy, Unread) and works is None:
-        unknown = policy.finding(RULE, resource, f"read the {needed.kind}'s policy", "roles/iam.securityReviewer")
+        unknown = policy.finding(RULE, resource, f"read the {needed.kind}'s policy", REVIEWER)
         is_new = policy.denied and needed.kind == "account" and not isinstance(stream.resources.get(resource), dict)
         return Spreading.of(unknown) if is_new else unknown
 

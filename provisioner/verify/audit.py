@@ -12,7 +12,7 @@ from provisioner.policies.judge import Options
 from provisioner.policies.waivers import apply_waivers
 from provisioner.verify import estate, health, rules, twin
 from provisioner.verify.project import Project
-from provisioner.verify.reading import Once, Unread, find, together
+from provisioner.verify.reading import REVIEWER, Once, Unread, find, together
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def audit(cloud: Cloud, options: Options) -> Audit:
     ]
     if isinstance(policy := policies[home], Unread):
         what = "read the project's policy"
-        findings.append(policy.finding("project-wide-role", project.path, what, "roles/iam.securityReviewer"))
+        findings.append(policy.finding("project-wide-role", project.path, what, REVIEWER))
     return Audit(apply_waivers(findings, options.waivers), line)
 
 

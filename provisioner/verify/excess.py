@@ -8,10 +8,9 @@ from provisioner.policies.model import Grant
 from provisioner.verify import estate, fixes, identity, roles
 from provisioner.verify.live import Stream
 from provisioner.verify.project import MOST_POLICIES
-from provisioner.verify.reading import Spreading, Unread
+from provisioner.verify.reading import REVIEWER, Spreading, Unread
 
 RULE = "excess-permission"
-_REVIEWER = "roles/iam.securityReviewer"
 _MANY = ("group:", "domain:", "principalSet:")
 
 
@@ -49,7 +48,7 @@ def _at(stream: Stream, place: estate.Place, inherited: set[str]) -> tuple[list[
         if isinstance(gives, Unread):
             # A test has already told what the role gives, unless a condition hides that for now.
             if tested is None or grant.condition or seen - inherited:
-                findings.append(gives.finding(RULE, path, f"read what the account's {grant.role} allows", _REVIEWER))
+                findings.append(gives.finding(RULE, path, f"read what the account's {grant.role} allows", REVIEWER))
         elif extra := gives - allowed:
             explained |= extra
             findings.append(_named(grant, extra, "fail", "tested" if extra & seen else "read from a policy"))
@@ -59,10 +58,10 @@ def _at(stream: Stream, place: estate.Place, inherited: set[str]) -> tuple[list[
     if rest := seen - explained - inherited - by_group:
         findings.append(_unnamed(stream, place, rest))
     if isinstance(tested, Unread):
-        findings.append(tested.finding(RULE, path, "test the account's access", _REVIEWER))
+        findings.append(tested.finding(RULE, path, "test the account's access", REVIEWER))
     # The rules report a topic's or subscription's unread policy.
     if isinstance(policy, Unread) and (kind == "project" or tested is None):
-        findings.append(policy.finding(RULE, path, f"read the {kind}'s policy", _REVIEWER))
+        findings.append(policy.finding(RULE, path, f"read the {kind}'s policy", REVIEWER))
     if not findings and not seen - by_group:
         evidence: Evidence = "read from a policy" if tested is None else "tested"
         findings.append(
@@ -91,7 +90,7 @@ def _elsewhere(stream: Stream, own: set[str], granted_by: Callable[[str, Grant],
     survey, account, project = stream.survey, stream.migration.account, f"projects/{stream.migration.project}"
     what = "read the grants on the project's other topics and subscriptions"
     if survey.unread:
-        yield survey.unread.finding(RULE, project, what, _REVIEWER)
+        yield survey.unread.finding(RULE, project, what, REVIEWER)
     elif survey.too_large:
         search = ("gcloud", "asset", "search-all-iam-policies", f"--scope={project}", f"--query=policy:{account.email}")
         message = f"did not {what}: it has over {MOST_POLICIES:,}"
@@ -102,7 +101,7 @@ def _elsewhere(stream: Stream, own: set[str], granted_by: Callable[[str, Grant],
             continue
         gives = _allows(stream, grant)
         if isinstance(gives, Unread):
-            yield gives.finding(RULE, path, f"read what the account's {grant.role} allows", _REVIEWER)
+            yield gives.finding(RULE, path, f"read what the account's {grant.role} allows", REVIEWER)
         elif gives:
             # An account that the spec only borrows may have other work.
             yield _named(grant, gives, "fail" if account.managed else "warn", "read from a policy")

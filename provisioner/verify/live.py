@@ -62,7 +62,9 @@ def read(project: Project, migration: Migration, key: Mapping[str, Any] | None, 
     reads: dict[str, Callable[[], Any]] = {
         "identity": partial(identity.act, project.cloud, migration, key),
         "resources": partial(_resources, project.cloud, migration),
-        "policies": partial(project.policies, [*identity.places(migration), *others]),
+        "policies": partial(
+            project.policies, [*identity.places(migration), ("account", migration.account.email), *others]
+        ),
     }
     own = {name: concurrency.start(one) for name, one in reads.items()}
     found = {**_project_wide(project, migration, survey), **{name: one.result() for name, one in own.items()}}

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from provisioner.cloud import Cloud, iam
+from provisioner.cloud import Cloud, errors, iam
 from provisioner.policies.findings import Finding, Status
 from provisioner.spec import Migration, grants
 from provisioner.verify import estate, fixes, roles
 from provisioner.verify.identity import caller
 from provisioner.verify.project import Project
-from provisioner.verify.reading import Once, Unread, attempt, together
+from provisioner.verify.reading import REVIEWER, Once, Unread, attempt, together
 
 __all__ = ["caller", "preflight"]
 
@@ -52,7 +52,9 @@ def preflight(cloud: Cloud, migration: Migration, applying: bool) -> list[Findin
             message = "the project does not exist, or you lack resourcemanager.projects.get on it"
             return [Finding(RULE, "fail", path, message, "Check `project` in the spec, and get roles/browser there.")]
         if isinstance(answer, Unread):
-            return [answer.finding(RULE, path, "read the project", "roles/browser")]
+            # Not even `enable_apis` helps with Resource Manager off, since the provider needs it to enable anything.
+            status: Status = "fail" if isinstance(answer.error, errors.ApiDisabled) else "unknown"
+            return [answer.finding(RULE, path, "read the project", "roles/browser", status)]
     if (state := found["project"].state.name) != "ACTIVE":
         undelete = fixes.run("gcloud", "projects", "undelete", migration.project)
         return [Finding(RULE, "fail", path, f"the project is {state}", f"Choose another, or run {undelete}.")]
@@ -74,14 +76,14 @@ def _needs(migration: Migration, applying: bool, rehearsal: bool) -> Needs:
         role, verbs = (to_apply[0], f"{to_plan[1]} {to_apply[1]}") if applying and to_apply else to_plan
         needs[place] |= dict.fromkeys(roles.named(resource, verbs), role)
 
-    viewer, reviewer, admin = "roles/pubsub.viewer", "roles/iam.securityReviewer", "roles/pubsub.admin"
+    viewer, admin = "roles/pubsub.viewer", "roles/pubsub.admin"
     writes = "list create update delete"
     need(home, "resourcemanager.projects", ("roles/browser", "get"), ("roles/browser", "getIamPolicy"))
     need(home, "pubsub.topics", (viewer, "get"), (admin, f"{writes} attachSubscription publish"))
     need(home, "pubsub.subscriptions", (viewer, "get"), (admin, f"{writes} consume"))
     need(home, "pubsub.snapshots", (viewer, "list"), (admin, ""))
     for resource in ("pubsub.topics", "pubsub.subscriptions"):
-        need(home, resource, (reviewer, "getIamPolicy"), (admin, "setIamPolicy"))
+        need(home, resource, (REVIEWER, "getIamPolicy"), (admin, "setIamPolicy"))
     if migration.topic.schema:
         need(home, "pubsub.schemas", (viewer, "get"), (admin, "create commit attach"))
     if spec.alerts is not None:
@@ -90,7 +92,12 @@ def _needs(migration: Migration, applying: bool, rehearsal: bool) -> Needs:
     if spec.enable_apis:
         need(home, "serviceusage.services", (viewer, "list"), (admin, ""))
     if account.managed:
-        need(home, "iam.serviceAccounts", (reviewer, "get"), ("roles/iam.serviceAccountAdmin", "create update"))
+        need(
+            home,
+            "iam.serviceAccounts",
+            (REVIEWER, "get"),
+            ("roles/iam.serviceAccountAdmin", "create update getIamPolicy"),
+        )
 
     def place_of(kind: grants.Kind, resource: str) -> estate.Place:
         # The migration's own account may not exist yet, so only a grant on the project can cover it.
@@ -99,7 +106,7 @@ def _needs(migration: Migration, applying: bool, rehearsal: bool) -> Needs:
     for one in grants.needed_grants(migration, "agent"):
         if one.kind in _POLICY_OWNERS:
             resource, role = _POLICY_OWNERS[one.kind]
-            need(place_of(one.kind, one.resource), resource, (reviewer, "getIamPolicy"), (role, "setIamPolicy"))
+            need(place_of(one.kind, one.resource), resource, (REVIEWER, "getIamPolicy"), (role, "setIamPolicy"))
     for push in (one.push for one in migration.subscriptions if one.push and applying):
         needs[place_of("account", str(push.service_account))]["iam.serviceAccounts.actAs"] = (
             "roles/iam.serviceAccountUser"

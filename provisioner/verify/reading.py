@@ -15,6 +15,9 @@ from provisioner.policies.findings import Finding, Status
 K = TypeVar("K")
 T = TypeVar("T")
 
+# The least of Google's roles that can read policies.
+REVIEWER = "roles/iam.securityReviewer"
+
 
 @dataclass(frozen=True)
 class Unread:

@@ -1,0 +1,72 @@
+"""The rules on a whole project."""
+
+from provisioner.policies.judge import Options
+from provisioner.report import Report
+from provisioner.verify import twin
+from provisioner.verify.audit import audit
+from tests import streams
+from tests.verify.breakages import PUBLISHER, delete, other
+from tests.verify.conftest import FULL, found, rules
+
+
+def audited(live, cloud=None, **options):
+    return Report(audit(cloud or live.cloud, Options(**options)).findings)
+
+
+def test_our_own_stream_passes_and_is_only_read(make):
+    live = make(FULL)
+    probing = twin.Twin(live.cloud, twin.Flags(False, False, 10))
+    probing.create()
+    auditor = live.operator("pubsub.viewer", "iam.securityReviewer")
+    before = len(live.sandbox.calls(live.project))
+    live.switch(page_size=2)
+    report = audited(live, auditor)
+    calls = live.sandbox.calls(live.project)[before:]
+    probing.remove()
+    assert (report.exit_code, rules(report, "warn")) == (0, {"dead-letter-order"})
+    assert {one.resource for one in found(report, "pass", "retention")} == {
+        one.path for one in live.migration.all_subscriptions
+    }
+    assert all(call["method"].startswith(("Get", "List")) for call in calls)
+
+
+def test_everyones_resources_and_grants_are_judged(make):
+    live = make()
+    theirs = other(live, "subscription")
+    live.grant("topic", live.topic, PUBLISHER, "user:sam@example.com")
+    live.grant("project", live.project, "roles/pubsub.admin", "group:all@example.com")
+    live.grant("subscription", theirs, "roles/pubsub.viewer", "allUsers")
+    assert {(one.rule, one.resource) for one in found(audited(live), "fail")} == {
+        *((rule, theirs) for rule in ("ordering", "exactly-once", "ack-deadline", "expiry", "public-access")),
+        ("publisher-needs-viewer", live.topic),
+        ("project-wide-role", f"projects/{live.project}"),
+    }
+    assert "ordering" not in rules(audited(live, cdc=("orders*",)), "fail")
+    assert rules(audited(live, cdc=("ordres*",)), "warn") == {"unused-option"}
+
+
+def test_an_orphan_and_a_lost_dead_letter_topic_fail(make):
+    live = make("subscriptions: {reader: {dead_letter: {}}}")
+    dead_letters = live.migration.subscription("reader-dead-letter")
+    delete(live, dead_letters.topic.path)
+    failures = {(one.rule, one.resource) for one in found(audited(live), "fail")}
+    assert failures >= {("orphaned", dead_letters.path), ("missing", live.reader)}
+
+
+def test_readers_and_dead_letters_in_another_project_count(make):
+    live, abroad = make(), make("subscriptions: {reader: {dead_letter: {}}}")
+    lonely = other(live, "topic")
+    assert rules(audited(live), "warn") == {"topic-without-subscription"}
+    live.sandbox.request("PUT", f"pubsub/v1/projects/{abroad.project}/subscriptions/payroll", {"topic": lonely})
+    dead_letters = abroad.migration.subscription("reader-dead-letter").topic.path
+    live.patch(live.reader, deadLetterPolicy={"deadLetterTopic": dead_letters})
+    live.grant("topic", dead_letters, PUBLISHER, streams.agent(live.cloud))
+    live.grant("subscription", live.reader, "roles/pubsub.subscriber", streams.agent(live.cloud))
+    report = audited(live)
+    assert (report.exit_code, rules(report, "warn")) == (0, {"dead-letter-order"})
+
+
+def test_what_cannot_be_read_is_unknown(make):
+    live = make()
+    assert rules(audited(live, live.operator()), "unknown") == {"missing"}
+    assert rules(audited(live, live.operator("pubsub.viewer")), "unknown") == {"public-access", "project-wide-role"}

@@ -1,0 +1,57 @@
+"""`verify` and `audit` as whole processes."""
+
+from collections import Counter
+
+from tests.verify.breakages import other
+
+
+def test_verify_says_what_it_proved(make, run):
+    make()
+    lines = run("verify", "orders", code=0).stdout.splitlines()
+    assert [line.partition(":")[0] for line in lines[1:5]] == ["Settings", "Identity", "Delivery", "Not verified"]
+    assert "sandbox" in lines[5]
+
+
+def test_a_fix_keeps_the_target_of_a_rehearsal(make, run):
+    path = make(built=False).migration.path
+    path.write_text(path.read_text().replace("target: sandbox", "target: gcp"))
+    ran = run("verify", "orders", "--target", "sandbox", code=1)
+    assert "`provisioner provision orders --target sandbox`" in ran.stdout
+    assert "There are no alerts" in ran.stdout
+    assert "Delivery: not probed" in ran.stdout
+
+
+def test_a_fleet_reads_its_project_once_and_hides_no_failure(make, run):
+    live = make()
+    for name in ("second", "third"):
+        make(name=name, project=live.project)
+    live.patch(live.reader, ackDeadlineSeconds=10)
+    before = len(live.sandbox.calls(live.project))
+    ran = run("verify", "--all", "--no-probe", "--format", "json", code=1)
+    assert {one["name"]: one["ok"] for one in ran.json["migrations"]} == {
+        "orders": False,
+        "second": True,
+        "third": True,
+    }
+    calls = Counter(tuple(call.values()) for call in live.sandbox.calls(live.project)[before:])
+    assert max(calls.values()) == 1, calls.most_common(3)
+
+
+def test_an_encrypted_key_is_bad_input(make, run, tmp_path):
+    make(built=False)
+    (tmp_path / "key.json").write_bytes(bytes(range(256)))
+    assert "Wirekite encrypts" in run("verify", "orders", "--credentials-file", "key.json", code=2).stderr
+
+
+def test_audit_takes_globs_and_waivers(make, run, tmp_path):
+    live = make()
+    other(live, "subscription")
+    live.patch(live.reader, ackDeadlineSeconds=10)
+    (tmp_path / "waivers.yaml").write_text("- {rule: ack-deadline, resource: orders-reader, reason: quick consumer}")
+    command = ("audit", live.project, "--target", "sandbox", "--format", "json")
+    assert "ordering" in run(*command, code=1).rules("fail")
+    assert run(*command, "--cdc", "orders", "--waivers", "waivers.yaml", code=0).rules("waived") == {"ack-deadline"}
+
+
+def test_audit_refuses_what_is_no_project_id(run):
+    assert "not a project id" in run("audit", "My Project", code=2).stderr

@@ -1,0 +1,132 @@
+"""Acting as the account: by impersonation, by key, or not at all."""
+
+import base64
+import json
+import random
+
+import pytest
+
+from provisioner.cloud import iam
+from provisioner.errors import BadInput
+from provisioner.verify import keyfile, project
+from tests import streams
+from tests.verify.breakages import PUBLISHER, SUBSCRIBER, VIEWER, other
+from tests.verify.conftest import found, rules
+
+
+def new_key(live, email=None):
+    made = live.cloud.rest("POST", "iam", f"{iam.account_path(email or live.email)}/keys", {})
+    return json.loads(base64.b64decode(made["privateKeyData"]))
+
+
+def test_the_connectors_calls_are_made_as_the_account_with_one_token(make):
+    live = make()
+    report = live.verify()
+    calls = live.sandbox.calls(live.project)
+    as_account = {(call["method"], call["resource"]) for call in calls if call["member"] == live.member}
+    assert {("GetTopic", live.topic), ("GetSubscription", live.reader)} <= as_account
+    assert [call["method"] for call in calls].count("GenerateAccessToken") == 1
+    evidence = {(one.resource, one.evidence) for one in found(report, "pass", "permission")}
+    assert evidence >= {(path, how) for path in (live.topic, live.reader) for how in ("called", "tested")}
+
+
+def test_opting_out_reads_policies_and_warns(make):
+    live = make("impersonators: []")
+    report = live.verify()
+    assert (report.exit_code, rules(report, "warn")) == (0, {"permission"})
+    assert {one.evidence for one in report.findings if one.rule.endswith("permission")} == {"read from a policy", None}
+    assert "only read from policies" in report.closing[1]
+    assert not any(call["method"] == "GenerateAccessToken" for call in live.sandbox.calls(live.project))
+    live.revoke("topic", live.topic, PUBLISHER)
+    live.grant("project", live.project, "roles/viewer")
+    assert rules(live.verify(), "fail") == {"permission", "excess-permission"}
+
+
+def test_a_key_is_used_in_place_of_impersonation(make, run, tmp_path):
+    live = make("impersonators: []")
+    # As PowerShell would save it.
+    (tmp_path / "key.json").write_text(json.dumps(new_key(live)), encoding="utf-16")
+    ran = run("verify", "orders", "--credentials-file", "key.json", "--format", "json", code=0)
+    assert "key-file" in ran.rules("pass")
+    assert not ran.rules("warn")
+    assert "PRIVATE KEY" not in ran.output
+    assert any(call["member"] == live.member for call in live.sandbox.calls(live.project))
+
+
+def test_another_accounts_key_fails_even_when_relabelled(make):
+    live = make()
+    stranger = f"stranger@{live.project}.iam.gserviceaccount.com"
+    streams.create_account(live.cloud, stranger)
+    key = new_key(live, stranger)
+    (failure,) = found(live.verify(key=key), "fail")
+    assert (failure.rule, stranger in failure.message) == ("key-file", True)
+    (failure,) = found(live.verify(key={**key, "client_email": live.email}), "fail")
+    assert (failure.rule, "invalid_grant" in failure.message) == ("key-file", True)
+
+
+def test_a_revoked_key_fails(make):
+    live = make()
+    key = new_key(live)
+    live.cloud.rest("DELETE", "iam", f"{iam.account_path(live.email)}/keys/{key['private_key_id']}")
+    assert rules(live.verify(key=key), "fail") == {"key-file"}
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        (random.Random(1).randbytes(2400), "Wirekite encrypts"),
+        (base64.b64encode(random.Random(1).randbytes(2400)), "Wirekite encrypts"),
+        (b'{"type": "service_account", "client_email": "a@b", "private_key": "SECRET"}', "Wirekite encrypts"),
+        (b'{"cipher": "SECRET"}', "Wirekite encrypts"),
+        (b"[" * 50_000, "Wirekite encrypts"),
+        (b'{"type": "authorized_user", "refresh_token": "SECRET"}', "authorized_user credentials"),
+        (b"", "empty"),
+        (b" " * 200_000, "over 100 kB"),
+    ],
+    ids=range(8),
+)
+def test_a_file_that_is_no_key_is_explained_and_never_quoted(tmp_path, content, says):
+    (tmp_path / "key.json").write_bytes(content)
+    with pytest.raises(BadInput, match=says) as raised:
+        keyfile.read(tmp_path / "key.json")
+    assert "SECRET" not in str(raised.value)
+
+
+def test_excess_that_no_policy_shows_still_fails(make):
+    """A grant that was removed but still works looks just like one through a group or a folder."""
+    live = make()
+    live.grant("project", live.project, "roles/pubsub.editor")
+    live.switch(iam_delay=600)
+    live.revoke("project", live.project, "roles/pubsub.editor")
+    (failure,) = found(live.verify(), "fail")
+    assert (failure.rule, failure.evidence) == ("excess-permission", "tested")
+    assert "troubleshoot-policy" in failure.fix
+
+
+def test_other_peoples_grants_and_labels_are_not_judged(make):
+    live = make()
+    live.grant("topic", live.topic, PUBLISHER, "user:sam@example.com")
+    live.grant("project", live.project, "roles/pubsub.admin", "user:sam@example.com")
+    live.grant("project", live.project, "roles/logging.logWriter")
+    live.patch(live.reader, labels={"migration": "orders", "cost-centre": "7"})
+    assert {one.status for one in live.verify().findings} == {"pass"}
+
+
+def test_a_grant_that_a_neighbouring_spec_makes_is_no_excess(make):
+    first = make()
+    second = make(f"service_account: {first.email}", name="second", project=first.project)
+    assert {one.status for live in (first, second) for one in live.verify().findings} == {"pass"}
+    first.grant("subscription", other(first, "subscription"), VIEWER)
+    assert rules(first.verify(), "fail") == {"excess-permission"}
+    # The second only borrows the account.
+    assert (second.verify().exit_code, rules(second.verify(), "warn")) == (0, {"excess-permission"})
+    first.grant("topic", second.topic, SUBSCRIBER)
+    assert second.topic in {one.resource for one in found(first.verify(), "fail")}
+
+
+def test_a_project_too_large_to_survey_says_so(make, monkeypatch):
+    monkeypatch.setattr(project, "MOST_POLICIES", 2)
+    live = make()
+    other(live, "topic")
+    (warning,) = found(live.verify(), "warn")
+    assert "search-all-iam-policies" in warning.fix

@@ -1,0 +1,176 @@
+"""The delivery probe catches a broker that lies, and leaves the stream alone."""
+
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+
+from provisioner import concurrency
+from provisioner.verify import probe, twin
+from tests.support import PROVISIONER
+from tests.verify.conftest import FULL, found, rules
+
+STEPS = {"delivery-order", "delivery-once", "seek"}
+READS = ("Get", "List", "Test", "GenerateAccessToken")
+
+
+def until(condition):
+    while not condition():
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize(
+    ("switch", "rule", "says"),
+    [
+        ("ignore_ordering", "delivery-order", "out of order"),
+        ("disorder_after_nack", "delivery-order", "out of order"),
+        ("accept_stale_acks", "delivery-once", "superseded"),
+        ("redeliver_acked", "delivery-once", "came back"),
+    ],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_broker_that_does_not_honour_a_flag_fails_the_probe_alone(make, switch, rule, says, seed):
+    live = make()
+    live.switch(**{switch: True}, seed=seed)
+    report = live.verify(probe=True)
+    (failure,) = found(report, "fail")
+    assert (failure.rule, failure.resource) == (rule, live.reader)
+    assert says in failure.message
+    assert not found(report, "unknown")
+    assert "1 check failed" in report.closing[2]
+    assert live.names() == {live.topic, live.reader}
+
+
+def test_a_seek_that_never_purges_fails(make, monkeypatch):
+    monkeypatch.setattr(probe, "GRACE_SECONDS", 1)
+    live = make()
+    live.switch(ignore_seek=True)
+    assert rules(live.verify(probe=True), "fail") == {"seek"}
+
+
+def test_a_seek_that_settles_late_passes(make):
+    live = make()
+    live.switch(seek_delay=60)
+    running = concurrency.start(lambda: live.verify(probe=True))
+
+    def pulled_after_the_seek():
+        methods = [call["method"] for call in live.sandbox.calls(live.project)]
+        return running.done() or ("Seek" in methods and methods[methods.index("Seek") :].count("ModifyAckDeadline") > 1)
+
+    until(pulled_after_the_seek)
+    assert not running.done()
+    live.sandbox.advance(live.project, 60)
+    assert rules(running.result(), "pass") >= STEPS
+
+
+def test_a_real_backlog_is_left_exactly_as_it_was(make):
+    live = make()
+    for number in range(5):
+        live.cloud.call(live.cloud.publisher.publish, topic=live.topic, messages=[{"data": b"%d" % number}])
+    before = len(live.sandbox.calls(live.project))
+    assert rules(live.verify(probe=True), "pass") >= STEPS
+    assert live.sandbox.backlog(live.reader) == {"unacked": 5, "leased": 0, "delivered": 0}
+    writes = [call for call in live.sandbox.calls(live.project)[before:] if not call["method"].startswith(READS)]
+    assert writes
+    assert all("/provisioner-probe-" in call["resource"] for call in writes), writes
+    assert live.names() == {live.topic, live.reader}
+
+
+def test_the_twin_copies_only_the_flags_and_exports_are_not_exercised(make, monkeypatch):
+    live, twins = make(FULL), []
+    remove = twin.Twin.remove
+
+    def look_then_remove(self):
+        twins.append([live.sandbox.request("GET", f"pubsub/v1/{path}") for path in (self.topic, self.subscription)])
+        return remove(self)
+
+    monkeypatch.setattr(twin.Twin, "remove", look_then_remove)
+    report = live.verify(probe=True)
+    assert report.exit_code == 0
+    assert sorted(subscription["ackDeadlineSeconds"] for _, subscription in twins) == [60, 90]
+    for topic, subscription in twins:
+        assert set(topic) == {"name", "labels"}
+        assert subscription["expirationPolicy"] == {"ttl": "86400s"}
+        assert not any(map(subscription.get, ("filter", "pushConfig", "deadLetterPolicy", "retryPolicy")))
+    warned = {one.resource for one in found(report, "warn", "delivery-order")}
+    assert warned == {live.path(key) for key in ("webhook", "warehouse", "archive")}
+    assert "not exercised" in report.closing[2]
+
+
+def test_a_waived_flag_is_not_probed_or_claimed(make):
+    live = make(
+        "subscriptions: {reader: {exactly_once: false}}\n"
+        "waivers: [{rule: exactly-once, resource: orders-reader, reason: idempotent}]"
+    )
+    report = live.verify(probe=True)
+    assert (report.exit_code, rules(report, "waived"), rules(report, "warn")) == (0, {"exactly-once"}, set())
+    assert rules(report, "pass") & STEPS == {"delivery-order", "seek"}
+    assert "exactly-once" not in report.closing[2]
+
+
+@pytest.mark.parametrize("method", ["CreateTopic", "CreateSubscription", "Publish", "Pull", "Acknowledge", "Seek"])
+def test_a_refused_step_is_unknown_and_the_twin_is_removed(make, method):
+    live = make()
+    live.switch(fail=[{"method": method, "status": "PERMISSION_DENIED"}])
+    report = live.verify(probe=True)
+    assert report.exit_code == 3
+    assert "--no-probe" in found(report, "unknown", "seek")[0].fix
+    assert live.names() == {live.topic, live.reader}
+
+
+@pytest.mark.parametrize("method", ["CreateTopic", "CreateSubscription", "Publish", "Acknowledge", "DeleteTopic"])
+def test_a_lost_answer_is_no_false_alarm(make, method):
+    live = make()
+    live.switch(fail=[{"method": method, "count": 1, "applied": True}])
+    report = live.verify(probe=True)
+    assert {one.status for one in report.findings} == {"pass"}
+    assert live.names() == {live.topic, live.reader}
+
+
+def test_a_twin_that_cannot_be_removed_is_reported(make):
+    live = make()
+    live.switch(fail=[{"method": "DeleteTopic", "status": "PERMISSION_DENIED"}])
+    (warning,) = found(live.verify(probe=True), "warn", "probe-cleanup")
+    assert live.names() == {live.topic, live.reader, warning.resource}
+
+
+def stop_midway(live, how, *more):
+    live.switch(stall_publishes=True)
+    environment = {**os.environ, "PROVISIONER_SANDBOX": str(live.sandbox.folder)}
+    command = [PROVISIONER, "verify", live.migration.path, *(one.migration.path for one in more)]
+    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
+        until(lambda: len(live.names()) == 4 * (1 + len(more)) or process.poll() is not None)
+        process.send_signal(how)
+    live.switch(stall_publishes=False)
+
+
+@pytest.mark.parametrize("others", [0, 1])
+def test_ctrl_c_removes_the_twin(make, others):
+    live = make()
+    more = [make(name="second", project=live.project) for _ in range(others)]
+    before = live.names()
+    stop_midway(live, signal.SIGINT, *more)
+    assert live.names() == before
+
+
+def test_only_a_twin_past_its_deadline_is_swept(make):
+    live = make()
+    stop_midway(live, signal.SIGKILL)
+    left = live.names() - {live.topic, live.reader}
+    assert len(left) == 2
+    users = {"provisioner-probe-0123456789abcdef": {}, "provisioner-probe-mine": {twin.LABEL: "1"}}
+    for name, labels in users.items():
+        live.sandbox.request("PUT", f"pubsub/v1/projects/{live.project}/topics/{name}", {"labels": labels})
+    everything = live.names()
+
+    # So far it looks just like the twin of a run that is going on.
+    assert live.verify(probe=True).exit_code == 0
+    assert live.names() == everything
+    for path in left:
+        live.patch(path, labels={twin.LABEL: str(int(time.time()) - 1)})
+    assert live.verify(probe=False).exit_code == 0
+    assert live.names() == everything
+    assert live.verify(probe=True).exit_code == 0
+    assert live.names() == everything - left
