@@ -75,6 +75,7 @@ class Home:
     def deserted(self) -> Iterator[None]:
         """Wait until the last client has left, and keep new ones waiting."""
         with self._held("users", fcntl.LOCK_EX):
+            self._address.unlink(missing_ok=True)
             yield
 
     def _reach_server(self) -> dict[str, str]:
@@ -128,13 +129,22 @@ class Home:
     def _open(self, name: str) -> BinaryIO:
         return (self.path / f"{name}.lock").open("ab")
 
-    def _is_free(self, name: str, mode: int) -> bool:
+    @contextmanager
+    def _opened(self, name: str) -> Iterator[BinaryIO]:
         with self._open(name) as lock:
+            try:
+                yield lock
+            finally:
+                # Closing alone would leave it held by any child that another thread has just forked.
+                fcntl.flock(lock, fcntl.LOCK_UN)
+
+    def _is_free(self, name: str, mode: int) -> bool:
+        with self._opened(name) as lock:
             return _take(lock, mode)
 
     @contextmanager
     def _held(self, name: str, mode: int) -> Iterator[None]:
-        with self._open(name) as lock:
+        with self._opened(name) as lock:
             fcntl.flock(lock, mode)
             yield
 

@@ -185,7 +185,8 @@ class Broker:
             row[0] for row in rows if not text or matcher(text)(dict(pb.PubsubMessage.FromString(row[1]).attributes))
         ]
         subscription.seek = {"due": now + switches.seek_delay, "before": self.next_id, "unacked": ids}
-        self.subscriptions[subscription.name] = subscription
+        if switches.seek_delay:
+            self.subscriptions[subscription.name] = subscription
         self.queue(subscription)
 
     def sweep(self) -> None:

@@ -35,6 +35,7 @@ SERVICES = {
 }
 _CALLS_KEPT = 200_000
 _PAGE = 1000
+_SWEEP_SECONDS = 1
 
 
 class Cloud:
@@ -66,6 +67,12 @@ class Cloud:
                 # Memory is now ahead of the disk, which may be full. Better to end than to answer from it.
                 traceback.print_exc()
                 os._exit(1)
+
+    def keep_time(self) -> None:
+        while True:
+            with self.transaction():
+                self.broker.sweep()
+            time.sleep(_SWEEP_SECONDS)
 
 
 @dataclass
@@ -99,7 +106,8 @@ class Call:
 
     @property
     def switches(self) -> Switches:
-        return self.cloud.switchboard.of(self.project)
+        with self.cloud.lock:
+            return self.cloud.switchboard.of(self.project)
 
     @property
     def now(self) -> float:

@@ -1,23 +1,8 @@
-"""Pub/Sub's protobuf classes, without the clients around them.
+"""Pub/Sub's plain protobuf classes, which are several times faster than the client's wrappers of them."""
 
-Running the `google.pubsub_v1` package imports every transport, which would be half of the server's start-up.
-Its `types` modules need none of that, so this process registers the package without running it.
-"""
-
-import importlib
-import importlib.util
-import sys
 from typing import Any
 
-_PACKAGE = "google.pubsub_v1"
-
-if _PACKAGE not in sys.modules and (_spec := importlib.util.find_spec(_PACKAGE)):
-    # Tests import this module beside the real clients, so the hollow package must not stay registered.
-    sys.modules[_PACKAGE] = importlib.util.module_from_spec(_spec)
-    _types = importlib.import_module(f"{_PACKAGE}.types")
-    del sys.modules[_PACKAGE]
-else:
-    _types = importlib.import_module(f"{_PACKAGE}.types")
+from google.pubsub_v1 import types
 
 # The classes are made at run time, so a type checker knows nothing of their fields.
 Message = Any
@@ -25,7 +10,7 @@ Message = Any
 
 class _Classes:
     def __getattr__(self, name: str) -> Any:
-        found = getattr(_types, name).pb()
+        found = getattr(types, name).pb()
         setattr(self, name, found)
         return found
 

@@ -253,12 +253,10 @@ class Queue:
         waits: dict[float, list[Entry]] = {}
         for entry in entries:
             entry.lease, entry.due = 0, 0
-            lane = entry.lane
-            # Only the first to fail in a batch is at fault, so only it can be given up on.
-            if (lane is None or entry.id <= lane.out) and self._give_up(entry):
+            if self._give_up(entry):
                 self._delete(self._remove(entry))
                 continue
-            if lane:
+            if lane := entry.lane:
                 lane.out = min(lane.out, entry.id - 1)
             waits.setdefault(min(most, least * 2 ** min(entry.attempts - 1, 30)), []).append(entry)
         for wait, group in waits.items():

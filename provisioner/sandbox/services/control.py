@@ -58,9 +58,11 @@ def count_backlog(call: Call) -> Json:
 @rest("sandbox", "POST", "ports")
 def open_ports(call: Call) -> Json:
     """Only checks the member. The transport opens the ports, because they last as long as the connection."""
-    member = call.body["member"]
-    if not MEMBER.fullmatch(member):
-        raise invalid(f"{member} is not an account. Give an email, or an IAM member such as group:data@example.com.")
-    if call.cloud.directory.is_absent(member):
-        raise invalid(f"The service account {member.partition(':')[2]} was deleted, or is not known yet.")
+    for member in (call.member, call.body["member"]):
+        if not MEMBER.fullmatch(member):
+            raise invalid(
+                f"{member} is not an account. Give an email, or an IAM member such as group:data@example.com."
+            )
+        if call.cloud.directory.is_absent(member):
+            raise invalid(f"The service account {member.partition(':')[2]} was deleted, or is not known yet.")
     return {}

@@ -63,7 +63,7 @@ def disable_service(call: Call) -> Json:
 
 @rest("serviceusage", "POST", "v1/{projects/*}/services:batchEnable")
 def batch_enable_services(call: Call) -> Json:
-    return _operation({"services": _turn(call, "enable", call.body["serviceIds"])})
+    return _operation({"services": _turn(call, "enable", call.body.get("serviceIds", []))})
 
 
 @rest("serviceusage", "POST", "v1(beta1)?/{projects/*/services/*}:generateServiceIdentity")

@@ -58,9 +58,9 @@ def get_object(call: Call) -> Json | Raw:
     return _download(call, "/o/") if call.query.get("alt") == "media" else _existing(call, "get", "/o/")[0]
 
 
-@rest("storage", "GET", "{(?!storage/)*/**}", "GetObject")
+@rest("storage", "GET", "{*/**.tf(state|lock)}", "GetObject")
 def download_object(call: Call) -> Raw:
-    """The XML API's form, which Go's client reads with."""
+    """The XML API's form, which Terraform reads with. Any other name here is a path of an API that we lack."""
     return _download(call, "/")
 
 
