@@ -1,12 +1,15 @@
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import fields
 
 import grpc
 import pytest
 from google import pubsub_v1
 
+from provisioner.sandbox.server.switches import Switches
 from provisioner.sandbox.session import SandboxError
 from tests.sandbox.project import BOTH_FLAGS, STRANGER, Project, refused, texts, until
+from tests.support import ROOT
 
 FUTURE = "2200-01-01T00:00:00Z"
 NUMBERS = list("123456")
@@ -169,3 +172,8 @@ def test_hundreds_of_held_pulls_starve_nothing_and_each_wakes_for_a_message(proj
         project.publish(*map(str, range(201)))
         until(lambda: all(one.done() for one in pulls))
     assert len({one.result().received_messages[0].message.data for one in pulls}) == 200
+
+
+def test_the_manual_lists_every_switch():
+    manual = (ROOT / "docs" / "sandbox.md").read_text(encoding="utf-8")
+    assert [switch.name for switch in fields(Switches) if f"| `{switch.name}` |" not in manual] == []
