@@ -15,3 +15,6 @@ class Finding:
     message: str
     fix: str = ""
     evidence: Evidence | None = None
+    # Where a plan is judged: the Terraform address, and the plan's file.
+    address: str = ""
+    source: str = ""

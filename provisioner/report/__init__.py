@@ -1,9 +1,14 @@
 """The one result object of every command that judges, and its formats."""
 
+import importlib
+import os
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
 from provisioner.policies.findings import Finding
+
+_MODULES = {"json": "as_json", "markdown": "markdown", "junit": "junit", "sarif": "sarif"}
 
 
 @dataclass
@@ -20,3 +25,22 @@ class Report:
     def exit_code(self) -> int:
         statuses = {finding.status for finding in self.findings}
         return 1 if "fail" in statuses else 3 if "unknown" in statuses else 0
+
+
+def render(report: Report, output_format: str, colour: bool = False) -> str:
+    """The whole output, with its last line end. Each format is a module of this package, loaded when asked for."""
+    if output_format == "text":
+        from provisioner.report import text
+
+        return text.render(report, colour)
+    rendered: str = importlib.import_module(f"{__name__}.{_MODULES[output_format]}").render(report)
+    return rendered
+
+
+def emit(report: Report, output_format: str) -> int:
+    """Print the report, and return the exit code."""
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    encoding = sys.stdout.encoding or "utf-8"
+    sys.stdout.write(render(report, output_format, colour).encode(encoding, "backslashreplace").decode(encoding))
+    sys.stdout.flush()
+    return report.exit_code

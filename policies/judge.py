@@ -1,0 +1,123 @@
+"""Runs every rule over an estate."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .catalogue import CATALOGUE, UNWAIVABLE
+from .context import Context
+from .findings import Finding
+from .model import Estate, Unknown, short_id
+from .names import names_of
+from .rule import Rule, Verdict
+from .rules import RULES
+from .waivers import Waiver, apply_waivers
+
+_WORD = re.compile(r"[\w%+~-]+")
+# The fixed parts of paths, roles and members, which give nothing away.
+_SCAFFOLD = {
+    "projects",
+    "topics",
+    "subscriptions",
+    "roles",
+    "pubsub",
+    "serviceAccount",
+    "iam",
+    "gserviceaccount",
+    "com",
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Options:
+    # Globs for the subscriptions, or their topics, that carry changes. None given means all.
+    cdc: tuple[str, ...] = ()
+    changed_only: bool = False
+    waivers: tuple[Waiver, ...] = ()
+    # Off where one set of waivers and globs serves several estates.
+    report_unused: bool = True
+    confirmed: frozenset[str] = frozenset()
+    confirm_all: bool = False
+    # The members that IAM rules judge. None means all. Public access is always judged.
+    members: frozenset[str] | None = None
+
+
+def judge(estate: Estate, options: Options | None = None) -> list[Finding]:
+    """Every finding, passes included."""
+    options = options or Options()
+    context = Context(estate, options.cdc, options.members)
+    rules = [rule for rule in RULES if not (rule.plan_only and estate.live)]
+    findings = [finding for rule in rules for finding in _run(rule, context, options)]
+    if options.report_unused:
+        findings += unused_globs(options.cdc, [estate])
+    # A waiver of a rule that did not run here is not unused.
+    ran = {rule.name for rule in rules}
+    waivers = [waiver for waiver in options.waivers if waiver.rule in ran or waiver.rule not in CATALOGUE]
+    return _masked(apply_waivers(findings, waivers, options.report_unused), estate.sensitive)
+
+
+def unused_globs(globs: tuple[str, ...], estates: list[Estate]) -> list[Finding]:
+    subscriptions = [subscription for estate in estates for subscription in estate.subscriptions]
+    return [
+        Finding("unused-option", "warn", glob, "--cdc matches no subscription", CATALOGUE["unused-option"].fix)
+        for glob in globs
+        if subscriptions and not any(Context.is_named(subscription, glob) for subscription in subscriptions)
+    ]
+
+
+def _run(rule: Rule, context: Context, options: Options) -> Iterator[Finding]:
+    try:
+        subjects = list(rule.subjects(context))
+    except Exception as error:
+        yield _crashed(rule, error, "every resource", "")
+        return
+    for subject in subjects:
+        resource = subject.address if isinstance(subject.path, Unknown) else subject.path
+        try:
+            verdict = rule.check(subject, context)
+        except Exception as error:
+            yield _crashed(rule, error, resource, subject.address)
+            continue
+        if verdict is not None:
+            yield _finding(rule, verdict, subject, resource, context.estate.live, options)
+
+
+def _crashed(rule: Rule, error: Exception, resource: str, address: str) -> Finding:
+    # The error's own text may quote a sensitive value.
+    message = f"the rule stopped with {type(error).__name__}, so nothing is known"
+    return Finding(rule.name, "fail", resource, message, "Report this as a bug of pubsub-provisioner.", None, address)
+
+
+def _finding(rule: Rule, verdict: Verdict, subject: Any, resource: str, live: bool, options: Options) -> Finding:
+    status, message, fix, caused = verdict
+    if status == "pass":
+        return Finding(rule.name, status, resource, message, address=subject.address)
+    fix = fix or (rule.live_fix.replace("{path}", shlex.quote(resource)) if live else rule.fix)
+    if rule.name in UNWAIVABLE:
+        if options.confirm_all or options.confirmed & names_of(resource, subject.address):
+            status, message, fix = "warn", f"{message} (confirmed)", ""
+        fix = fix.replace("--confirm NAME", f"--confirm {shlex.quote(short_id(resource))}")
+    elif options.changed_only and status != "warn" and not (subject.touched or caused):
+        status, message = "warn", f"{message} (not changed by this plan)"
+    return Finding(rule.name, status, resource, message, fix, address=subject.address)
+
+
+def _masked(findings: list[Finding], sensitive: frozenset[str]) -> list[Finding]:
+    """Hide sensitive values word by word, since a name also turns up inside paths and emails."""
+    words = {word for value in sensitive for word in _WORD.findall(value)} - _SCAFFOLD
+    if not words:
+        return findings
+
+    def mask(text: str) -> str:
+        return _WORD.sub(lambda word: "(sensitive)" if word[0] in words else word[0], text)
+
+    def hide(finding: Finding) -> Finding:
+        named = finding.resource == finding.address or mask(finding.resource) == finding.resource
+        resource = finding.resource if named else finding.address or mask(finding.resource)
+        fix = finding.fix.replace(f"--confirm {shlex.quote(short_id(finding.resource))}", "--confirm NAME")
+        fix = mask(fix).replace("--confirm NAME", f"--confirm {shlex.quote(short_id(resource))}")
+        return replace(finding, resource=resource, message=mask(finding.message), fix=fix)
+
+    return [hide(finding) for finding in findings]

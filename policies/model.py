@@ -1,0 +1,168 @@
+"""Topics, subscriptions, accounts and grants, as a plan will leave them or as a live project has them."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+DAY = 86_400
+
+Delivery = Literal["pull", "push", "bigquery", "cloud_storage"]
+# What a grant is on. A folder or an organisation counts as a project.
+Level = Literal["topic", "subscription", "account", "project"]
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """A value that is not known before the apply, or that could not be read."""
+
+    # What it is computed from. Two unknowns of one origin are taken for one value.
+    origin: str = ""
+    # The values that it may take. Empty means any.
+    among: frozenset[str] = frozenset()
+
+    def __bool__(self) -> bool:
+        raise TypeError("an unknown value is neither true nor false")
+
+    def __str__(self) -> str:
+        return "(known after apply)"
+
+
+UNKNOWN = Unknown()
+
+
+class SensitiveNumber(int):
+    """A number that Terraform marks sensitive: judged, and never shown."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Resource:
+    # Both are for plans. `touched` is false where the plan leaves the resource as it is.
+    address: str = ""
+    touched: bool = True
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Topic(Resource):
+    path: str
+    retention: int | Unknown = 0
+    # Subscriptions that are attached to it, whether or not the estate holds them.
+    attached: tuple[str, ...] | Unknown = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Subscription(Resource):
+    """Times are in seconds, and the defaults are Google's."""
+
+    path: str
+    topic: str | Unknown
+    delivery: Delivery | Unknown = "pull"
+    ordering: bool | Unknown = False
+    exactly_once: bool | Unknown = False
+    ack_deadline: int | Unknown = 10
+    retention: int | Unknown = 7 * DAY
+    expiry: int | Unknown | None = 31 * DAY
+    dead_letter_topic: str | Unknown | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Account(Resource):
+    # Its email.
+    path: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Key(Resource):
+    """A service-account key whose private half Terraform holds."""
+
+    path: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Grant(Resource):
+    """One role of one member. `path` is what it is on."""
+
+    level: Level
+    path: str | Unknown
+    role: str | Unknown
+    member: str | Unknown
+    form: Literal["member", "binding", "policy"] = "member"
+    # The expression of an IAM condition.
+    condition: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Authority(Resource):
+    """A binding, which owns one role of a resource, or a policy (no role), which owns them all."""
+
+    level: Level
+    path: str | Unknown
+    role: str | Unknown | None
+    condition: str = ""
+    removes: tuple[Grant, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Change(Resource):
+    """What a plan does to a topic, subscription or account that exists. Forgetting or abandoning one is not here."""
+
+    action: Literal["update", "replace", "delete"]
+    before: Topic | Subscription | Account
+    after: Topic | Subscription | Account | None = None
+    forced_by: tuple[str, ...] = ()
+
+    @property
+    def path(self) -> str:
+        return self.before.path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estate:
+    topics: tuple[Topic, ...] = ()
+    subscriptions: tuple[Subscription, ...] = ()
+    accounts: tuple[Account, ...] = ()
+    grants: tuple[Grant, ...] = ()
+    # Permissions of custom roles, and project numbers by project id, where they are known.
+    roles: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    project_numbers: Mapping[str, str] = field(default_factory=dict)
+
+    # A live estate has every grant on the paths in `policies_read`, and knows nothing of other paths' grants.
+    live: bool = False
+    policies_read: frozenset[str] = frozenset()
+
+    # Only a plan has these. `revoked` are grants that exist now and that it takes away.
+    changes: tuple[Change, ...] = ()
+    revoked: tuple[Grant, ...] = ()
+    authorities: tuple[Authority, ...] = ()
+    keys: tuple[Key, ...] = ()
+    sensitive: frozenset[str] = frozenset()
+
+    @cached_property
+    def by_path(self) -> dict[str, Topic | Subscription]:
+        resources: list[Topic | Subscription] = [*self.topics, *self.subscriptions]
+        return {resource.path: resource for resource in resources}
+
+    @cached_property
+    def grants_on(self) -> Mapping[str | Unknown, list[Grant]]:
+        index = defaultdict(list)
+        for grant in self.grants:
+            index[grant.path].append(grant)
+        return dict(index)
+
+    @cached_property
+    def readers(self) -> Mapping[str | Unknown, list[Subscription]]:
+        index = defaultdict(list)
+        for subscription in self.subscriptions:
+            index[subscription.topic].append(subscription)
+        return dict(index)
+
+
+def short_id(path: str | Unknown) -> str:
+    """`orders` of `projects/acme/topics/orders`. Where a name is not known yet, its address stands for the path."""
+    return path.rpartition("/")[2] if isinstance(path, str) and path.startswith("projects/") else str(path)
+
+
+def project_of(path: str | Unknown) -> str | None:
+    """`projects/acme` of `projects/acme/topics/orders`."""
+    return "/".join(path.split("/")[:2]) if isinstance(path, str) and path.startswith("projects/") else None

@@ -1,0 +1,17 @@
+"""How a name that the user typed finds a resource."""
+
+import fnmatch
+
+from .model import Unknown, short_id
+
+
+def names_of(path: str | Unknown, address: str = "") -> set[str]:
+    """The short id, the full path and the Terraform address."""
+    names = {address} if isinstance(path, Unknown) else {path, short_id(path), address}
+    return names - {""}
+
+
+def matches(pattern: str, names: set[str]) -> bool:
+    """`*` and `?` are wildcards. A bracket may also be itself, because addresses hold them."""
+    readings = (pattern, pattern.replace("[", "[[]"))
+    return any(fnmatch.fnmatchcase(name, reading) for name in names for reading in readings)

@@ -1,0 +1,29 @@
+from ..context import Context
+from ..model import Subscription, Unknown
+from ..rule import Verdict, duration, not_known, rule
+
+LEAST = 60
+
+
+@rule(
+    "ack-deadline",
+    "CKV_CDC_4",
+    over=lambda context: context.cdc_subscriptions,
+    fix="Set ack_deadline_seconds = 60 or more.",
+    live_fix="gcloud pubsub subscriptions update {path} --ack-deadline=60",
+)
+def ack_deadline(subscription: Subscription, context: Context) -> Verdict | None:
+    """A pull subscription's ack deadline is under 60 seconds.
+
+    A slow write to the database then outlasts the lease, and the key's changes come again.
+    """
+    if isinstance(subscription.delivery, str) and subscription.delivery != "pull":
+        return None
+    if isinstance(subscription.ack_deadline, Unknown):
+        return not_known("ack_deadline_seconds")
+    said = f"the ack deadline is {duration(subscription.ack_deadline)}"
+    if subscription.ack_deadline >= LEAST:
+        return Verdict("pass", said)
+    if isinstance(subscription.delivery, Unknown):
+        return not_known("whether it is a pull subscription")
+    return Verdict("fail", f"{said}, under {duration(LEAST)}")

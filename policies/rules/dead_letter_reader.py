@@ -1,0 +1,30 @@
+from ..context import Context
+from ..model import Subscription, short_id
+from ..rule import Verdict, not_known, rule
+
+
+@rule(
+    "dead-letter-reader",
+    "CKV_CDC_9",
+    over=lambda context: context.dead_lettering,
+    fix="Give the dead-letter topic a subscription that never expires.",
+)
+def dead_letter_reader(subscription: Subscription, context: Context) -> Verdict:
+    """The dead-letter topic has no subscription.
+
+    Each dead letter is then acked on the stream and kept nowhere. It only warns of a topic that is outside the plan.
+    """
+    topic = subscription.dead_letter_topic
+    assert topic is not None
+    answer, name = context.has_reader(topic), short_id(topic)
+    held, caused = topic in context.estate.by_path, topic in context.deserted
+    if answer == "yes":
+        return Verdict("pass", f"dead-letter topic {name} has a subscription")
+    if context.estate.live and (answer == "maybe" or not held):
+        fix = f"Check that {topic} exists, and get roles/pubsub.viewer on it."
+        return Verdict("unknown", f"could not list the subscriptions of dead-letter topic {name}", fix)
+    if answer == "maybe":
+        return not_known("whether the dead-letter topic has a subscription")
+    if held or caused:
+        return Verdict("fail", f"dead-letter topic {name} has no subscription, so dead letters are lost", "", caused)
+    return Verdict("warn", f"dead-letter topic {name} is outside this plan, so its subscriptions were not seen")

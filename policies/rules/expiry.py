@@ -1,0 +1,22 @@
+from ..context import Context
+from ..model import Subscription, Unknown
+from ..rule import Verdict, duration, not_known, rule
+
+
+@rule(
+    "expiry",
+    "CKV_CDC_6",
+    over=lambda context: context.cdc_subscriptions,
+    fix='Set expiration_policy { ttl = "" }.',
+    live_fix="gcloud pubsub subscriptions update {path} --expiration-period=never",
+)
+def expiry(subscription: Subscription, context: Context) -> Verdict:
+    """A subscription expires when idle. With no `expiration_policy` block, that is after 31 days.
+
+    Pub/Sub then deletes it with its backlog, and drops what is published afterwards.
+    """
+    if isinstance(subscription.expiry, Unknown):
+        return not_known("expiration_policy")
+    if subscription.expiry is None:
+        return Verdict("pass", "it never expires")
+    return Verdict("fail", f"it is deleted, with its backlog, after {duration(subscription.expiry)} idle")

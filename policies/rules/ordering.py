@@ -1,0 +1,22 @@
+from ..context import Context
+from ..model import Subscription, Unknown
+from ..rule import Verdict, not_known, rule
+
+
+@rule(
+    "ordering",
+    "CKV_CDC_1",
+    over=lambda context: context.stream_subscriptions,
+    fix="Set enable_message_ordering = true. That re-creates a subscription; `provisioner replace` keeps its backlog.",
+    live_fix="Ordering is fixed at creation. `provisioner replace` re-creates the subscription and keeps its backlog.",
+)
+def ordering(subscription: Subscription, context: Context) -> Verdict:
+    """A subscription is unordered.
+
+    An older change can then arrive after a newer one and overwrite it. A reader of dead letters is spared.
+    """
+    if isinstance(subscription.ordering, Unknown):
+        return not_known("enable_message_ordering")
+    if subscription.ordering:
+        return Verdict("pass", "ordering is on")
+    return Verdict("fail", "ordering is off, so rows can arrive out of order")

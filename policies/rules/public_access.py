@@ -1,0 +1,31 @@
+from collections.abc import Iterator
+
+from ..context import Context
+from ..iam import PUBLIC, ROLES, is_pubsub_role
+from ..model import Grant, Subscription, Topic, Unknown
+from ..rule import Verdict, not_known, rule, undecided
+
+
+def _subjects(context: Context) -> Iterator[Grant | Topic | Subscription]:
+    estate = context.estate
+    for grant in estate.grants:
+        if grant.level != "project" or is_pubsub_role(grant.role) or grant.role in ROLES:
+            yield grant
+    if estate.live:
+        yield from (resource for path, resource in estate.by_path.items() if path not in estate.policies_read)
+
+
+@rule("public-access", "CKV_CDC_13", over=_subjects, fix="Remove that grant, and name the members that need the role.")
+def public_access(subject: Grant | Topic | Subscription, context: Context) -> Verdict:
+    """A role is granted to `allUsers` or `allAuthenticatedUsers`, by member, binding or policy.
+
+    Anyone with a Google account could then read your database's changes, purge them or forge them.
+    """
+    if not isinstance(subject, Grant):
+        return undecided("who has access", [subject.path])
+    member = subject.member
+    if member in PUBLIC:
+        return Verdict("fail", f"{member} has {subject.role}, which opens it to anyone")
+    if isinstance(member, Unknown) and (not member.among or member.among.intersection(PUBLIC)):
+        return not_known(f"who gets {subject.role}")
+    return Verdict("pass", f"{subject.role} goes to {member}, not to the public")

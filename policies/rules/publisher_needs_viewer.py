@@ -1,0 +1,20 @@
+from ..context import Context
+from ..iam import PUBLISH
+from ..model import Grant
+from ..rule import Verdict, rule
+from ._viewer import needs_viewer
+
+
+@rule(
+    "publisher-needs-viewer",
+    "CKV_CDC_11",
+    over=lambda context: (grant for grant in context.grants if grant.level == "topic"),
+    fix="Grant the member roles/pubsub.viewer on the topic.",
+)
+def publisher_needs_viewer(grant: Grant, context: Context) -> Verdict | None:
+    """A member can publish to a topic but not read its settings. Google's service agents are spared.
+
+    Connectors call `GetTopic` at start, and the publisher role does not allow it.
+    """
+    symptom = 'a connector stops with "exists check: permission denied"'
+    return needs_viewer(grant, context, PUBLISH, "pubsub.topics.get", symptom)

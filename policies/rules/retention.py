@@ -1,0 +1,21 @@
+from ..context import Context
+from ..model import DAY, Subscription, Unknown
+from ..rule import Verdict, duration, not_known, rule
+
+
+@rule(
+    "retention",
+    "CKV_CDC_5",
+    over=lambda context: context.cdc_subscriptions,
+    fix='Set message_retention_duration = "86400s" or more.',
+    live_fix="gcloud pubsub subscriptions update {path} --message-retention-duration=1d",
+)
+def retention(subscription: Subscription, context: Context) -> Verdict:
+    """A subscription keeps unacked messages for under a day.
+
+    A consumer that is down for longer loses changes for good.
+    """
+    if isinstance(subscription.retention, Unknown):
+        return not_known("message_retention_duration")
+    said = f"retention is {duration(subscription.retention)}"
+    return Verdict("pass", said) if subscription.retention >= DAY else Verdict("fail", f"{said}, under 1d")

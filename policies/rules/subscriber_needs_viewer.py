@@ -1,0 +1,20 @@
+from ..context import Context
+from ..iam import CONSUME
+from ..model import Grant
+from ..rule import Verdict, rule
+from ._viewer import needs_viewer
+
+
+@rule(
+    "subscriber-needs-viewer",
+    "CKV_CDC_12",
+    over=lambda context: (grant for grant in context.grants if grant.level == "subscription"),
+    fix="Grant the member roles/pubsub.viewer on the subscription.",
+)
+def subscriber_needs_viewer(grant: Grant, context: Context) -> Verdict | None:
+    """A member can consume from a subscription but not read its settings. Google's service agents are spared.
+
+    Readers call `GetSubscription` at start to check its flags, and the subscriber role does not allow it.
+    """
+    symptom = 'a reader stops with "User not authorized to perform this action"'
+    return needs_viewer(grant, context, CONSUME, "pubsub.subscriptions.get", symptom)

@@ -1,0 +1,22 @@
+from ..context import Context
+from ..model import Change, Topic
+from ..rule import Verdict, rule
+from ._loss import CONFIRM, ending, moved_fix, shortened
+
+
+@rule(
+    "topic-loss",
+    "CKV_CDC_19",
+    over=lambda context: (change for change in context.estate.changes if isinstance(change.before, Topic)),
+    fix=f"Keep the topic until its publishers and subscriptions have moved. {CONFIRM}",
+    plan_only=True,
+)
+def topic_loss(change: Change, context: Context) -> Verdict:
+    """The plan deletes or replaces a topic, or shortens its retention.
+
+    Its retained messages go, and its subscriptions get nothing more, even from a new topic of the same name.
+    """
+    if change.action == "update":
+        return shortened(change)
+    message = f"its messages are lost and its subscriptions are cut off: {ending(change)}"
+    return Verdict("fail", message, moved_fix(change, context))

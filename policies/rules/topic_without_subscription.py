@@ -1,0 +1,25 @@
+from ..context import Context
+from ..model import Topic
+from ..rule import Verdict, rule
+
+
+@rule(
+    "topic-without-subscription",
+    "CKV_CDC_7",
+    over=lambda context: context.estate.topics,
+    fix="Create a subscription before anything publishes.",
+)
+def topic_without_subscription(topic: Topic, context: Context) -> Verdict:
+    """Warns: a topic has no subscription.
+
+    A subscription gets only what is published after it was made. The rest is dropped, unless the topic retains it.
+    """
+    answer = context.has_reader(topic.path)
+    if answer == "yes":
+        return Verdict("pass", "it has a subscription")
+    # The worst case is a warning, so doubt is one too.
+    if answer == "maybe":
+        return Verdict("warn", "could not tell whether it has a subscription; without one, messages are dropped")
+    where = "" if context.estate.live else " in this plan"
+    fate = "is dropped" if topic.retention == 0 else "is dropped when the topic's retention ends"
+    return Verdict("warn", f"it has no subscription{where}, so what is published {fate}")
