@@ -40,7 +40,9 @@ class Cloud:
     @cached_property
     def _channel(self) -> grpc.Channel:
         # Given a channel, the clients ignore PUBSUB_EMULATOR_HOST.
-        return transport.channel(self.target.pubsub_address(self.region), self.target.tls, self.credentials)
+        return transport.channel(
+            self.target.pubsub_address(self.region), self.target.tls, self.credentials, self.project
+        )
 
     @cached_property
     def publisher(self) -> PublisherClient:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime
 from functools import cache, partial
@@ -43,7 +44,7 @@ class Pace:
 
 
 # Pub/Sub allows a project 6,000 admin calls a minute. This makes at most 4,400, which leaves the rest to Terraform.
-_admin_calls = Pace(burst=2000, per_second=40)
+_admin_calls: defaultdict[str, Pace] = defaultdict(partial(Pace, burst=2000, per_second=40))
 _http_pool = HTTPAdapter(pool_connections=16, pool_maxsize=64)
 # Re-entrant, because an account's token is minted with the operator's.
 _refreshing = threading.RLock()
@@ -80,14 +81,15 @@ class Minted(Credentials):
 class _Authorise(grpc.UnaryUnaryClientInterceptor):
     """Adds the token and quota project to each call. gRPC's own call credentials work only over TLS."""
 
-    def __init__(self, credentials: Credentials, address: str) -> None:
+    def __init__(self, credentials: Credentials, address: str, project: str) -> None:
+        self._pace = _admin_calls[credentials.quota_project_id or project]
         self._credentials = credentials
         self._url = f"https://{address}"
         self._request = Request()
 
     def intercept_unary_unary(self, continuation: Any, client_call_details: Any, request: Any) -> Any:
         if not client_call_details.method.endswith(_DATA_METHODS):
-            _admin_calls.wait()
+            self._pace.wait()
         freshen(self._credentials)
         headers: dict[str, str] = {}
         self._credentials.before_request(self._request, client_call_details.method, self._url, headers)
@@ -102,5 +104,5 @@ def _shared(address: str, tls: bool) -> grpc.Channel:
     return grpc.insecure_channel(address, _OPTIONS)
 
 
-def channel(address: str, tls: bool, credentials: Credentials) -> grpc.Channel:
-    return grpc.intercept_channel(_shared(address, tls), _Authorise(credentials, address))
+def channel(address: str, tls: bool, credentials: Credentials, project: str) -> grpc.Channel:
+    return grpc.intercept_channel(_shared(address, tls), _Authorise(credentials, address, project))

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from google.api_core import exceptions
@@ -17,7 +19,6 @@ from provisioner.policies.model import Grant, short_id
 from provisioner.policies.waivers import apply_waivers
 from provisioner.spec import Migration, grants
 from provisioner.spec.advice import advice
-from provisioner.spec.migration import fitted
 from provisioner.verify import access, alerts, drift, excess, fixes, health, live, rules, summary, twin
 from provisioner.verify import probe as delivery
 from provisioner.verify.project import Project
@@ -55,7 +56,9 @@ def verify(
         stopped = _stopped(stream)
         if probe and probed is None and not stopped:
             probed = _probe(project, stream)
-        findings = apply_waivers([stopped] if stopped else [*_judge(stream), *(probed or ())], waivers, False)
+        findings = apply_waivers(
+            [stopped] if stopped else [*_judge(stream, project.once), *(probed or ())], waivers, False
+        )
         awaited = _awaited(findings)
         left = end - time.monotonic()
         if not awaited or left <= 0:
@@ -82,7 +85,7 @@ def unfinished_replace(cloud: Cloud, migration: Migration) -> list[Finding]:
     return list(health.unfinished_replaces(migration, snapshots))
 
 
-def _judge(stream: live.Stream) -> list[Finding]:
+def _judge(stream: live.Stream, once: Once) -> list[Finding]:
     migration = stream.migration
     project = f"projects/{migration.project}"
     compared = [
@@ -90,7 +93,7 @@ def _judge(stream: live.Stream) -> list[Finding]:
         *health.unfinished_replaces(migration, stream.snapshots),
         *drift.check(stream),
         *access.check(stream),
-        *excess.check(stream, partial(_granted_by, migration)),
+        *excess.check(stream, partial(_granted_by, once, migration.path.parent)),
         *health.backlog_ages(project, list(stream.subscriptions.values()), stream.backlog_ages),
         *alerts.check(stream),
         *advice(migration),
@@ -133,13 +136,15 @@ def _awaited(findings: list[Finding]) -> Finding | None:
     return next((one for one in open_ if isinstance(one, Spreading)), None)
 
 
-def _granted_by(migration: Migration, label: str, grant: Grant) -> bool:
-    """Whether the spec beside this one that has that label makes the grant, as when two migrations share an account."""
-    for path in migration.path.parent.iterdir():
-        if path.suffix.lower() in (".yaml", ".yml") and fitted(path.stem, "a-z0-9_-", 1, 63) == label:
-            try:
-                needed = grants.needed_grants(spec.load(str(path)), live.UNKNOWN_AGENT)
-            except BadInput:
-                return False
-            return any((one.resource, one.role, one.member) == (grant.path, grant.role, grant.member) for one in needed)
-    return False
+def _granted_by(once: Once, folder: Path, grant: Grant) -> bool:
+    """Whether a spec in the same folder makes the grant, as when two migrations share an account."""
+
+    def every_grant() -> set[tuple[str, str, str]]:
+        needed = []
+        for path in folder.iterdir():
+            if path.suffix.lower() in (".yaml", ".yml"):
+                with suppress(BadInput, OSError):
+                    needed += grants.needed_grants(spec.load(str(path)), live.UNKNOWN_AGENT)
+        return {(one.resource, one.role, one.member) for one in needed}
+
+    return (grant.path, grant.role, grant.member) in once.get(folder, every_grant)

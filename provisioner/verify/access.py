@@ -1,6 +1,7 @@
 """Checks that every member has the grants that the spec gives it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from google.api_core import exceptions
 from google.auth.exceptions import RefreshError
@@ -8,7 +9,7 @@ from google.auth.exceptions import RefreshError
 from provisioner.cloud import iam
 from provisioner.policies.findings import Evidence, Finding, Status
 from provisioner.spec.grants import Needed
-from provisioner.verify import fixes, roles
+from provisioner.verify import fixes
 from provisioner.verify.live import UNKNOWN_AGENT, Stream
 from provisioner.verify.reading import REVIEWER, Spreading, Unread
 
@@ -54,7 +55,7 @@ def _acting(stream: Stream) -> Iterator[Finding]:
         yield Finding(rule, "pass", email, f"got a token for it by {identity.means}", evidence="called")
     elif identity.means == "key" and isinstance(refusal.error, RefreshError):
         message = f'the key is refused, so a connector stops with "{refusal.error.args[0]}"'
-        yield Finding("key-file", "fail", email, message, f"A new key can take a minute to work. {new_key}", "called")
+        yield Spreading("key-file", "fail", email, message, f"A new key can take a minute to work. {new_key}", "called")
     elif account is None or (isinstance(account, dict) and account.get("disabled")):
         return
     elif refusal.denied or isinstance(refusal.error, exceptions.NotFound):
@@ -81,7 +82,7 @@ def _grant(stream: Stream, needed: Needed) -> Finding | None:
 
     works, evidence = _works(stream, needed)
     if isinstance(works, Unread):
-        return works.finding(RULE, resource, "test the account's access", "roles/pubsub.viewer")
+        return untested(RULE, resource, works)
     if isinstance(policy, Unread) and works is None:
         unknown = policy.finding(RULE, resource, f"read the {needed.kind}'s policy", REVIEWER)
         is_new = policy.denied and needed.kind == "account" and not isinstance(stream.resources.get(resource), dict)
@@ -107,10 +108,18 @@ def _grant(stream: Stream, needed: Needed) -> Finding | None:
     return Finding(RULE, "pass", resource, f"{member} has {role}, to {needed.purpose}", evidence=evidence)
 
 
+def untested(rule: str, resource: str, unread: Unread) -> Finding:
+    """For a call that failed as the account, where no role or login of the operator's is at fault."""
+    finding = unread.finding(rule, resource, "test the account's access", REVIEWER)
+    if unread.denied or isinstance(unread.error, exceptions.Unauthorized):
+        return Spreading.of(replace(finding, fix="A new account or key can take minutes to work: verify again later."))
+    return finding
+
+
 def _works(stream: Stream, needed: Needed) -> tuple[bool | Unread | None, Evidence]:
     """Whether the grant has its effect, where that was tried as the account."""
     identity = stream.identity
-    if not identity.acted or needed.member != stream.migration.account.member or needed.kind not in roles.ASKED:
+    if not identity.acted or needed.member != stream.migration.account.member or needed.resource not in identity.tested:
         return None, "read from a policy"
     if needed.role == "roles/pubsub.viewer":
         answer = identity.called[needed.resource]

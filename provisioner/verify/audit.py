@@ -6,12 +6,13 @@ from functools import partial
 
 from google import pubsub_v1 as pubsub
 
+from provisioner import progress
 from provisioner.cloud import Cloud
 from provisioner.policies.findings import Finding
 from provisioner.policies.judge import Options
 from provisioner.policies.waivers import apply_waivers
 from provisioner.verify import estate, health, rules, twin
-from provisioner.verify.project import Project
+from provisioner.verify.project import MOST_POLICIES, Project
 from provisioner.verify.reading import REVIEWER, Once, Unread, find, together
 
 
@@ -41,6 +42,8 @@ def audit(cloud: Cloud, options: Options) -> Audit:
     found = together({path: partial(find, cloud.call, cloud.publisher.get_topic, topic=path) for path in others})
     topics += [one for one in found.values() if isinstance(one, pubsub.Topic)]
     paths = [one.name for one in topics] + [one.name for one in subscriptions]
+    if len(paths) > MOST_POLICIES:
+        progress.say(f"Reading {len(paths):,} policies, slowly enough to leave the project its quota.")
     policies = project.policies([home, *map(estate.place_of, paths)])
     # What was deleted since it was listed is no longer anyone's fault.
     topics = [one for one in topics if policies["topic", one.name] is not None]

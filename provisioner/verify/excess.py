@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from provisioner.policies.findings import Evidence, Finding, Status
 from provisioner.policies.iam import PUBLIC
 from provisioner.policies.model import Grant
-from provisioner.verify import estate, fixes, identity, roles
+from provisioner.verify import access, estate, fixes, identity, roles
 from provisioner.verify.live import Stream
 from provisioner.verify.project import MOST_POLICIES
 from provisioner.verify.reading import REVIEWER, Spreading, Unread
@@ -14,8 +14,8 @@ RULE = "excess-permission"
 _MANY = ("group:", "domain:", "principalSet:")
 
 
-def check(stream: Stream, granted_by: Callable[[str, Grant], bool]) -> Iterator[Finding]:
-    """`granted_by` says whether the spec of the migration with that label makes a grant."""
+def check(stream: Stream, granted_by: Callable[[Grant], bool]) -> Iterator[Finding]:
+    """`granted_by` says whether another migration's spec makes a grant."""
     # What is held on the project is held on all its resources, and is reported once.
     inherited: set[str] = set()
     places = identity.places(stream.migration)
@@ -24,7 +24,7 @@ def check(stream: Stream, granted_by: Callable[[str, Grant], bool]) -> Iterator[
             findings, held = _at(stream, place, inherited)
             yield from findings
             inherited = held if place[0] == "project" else inherited
-    yield from _elsewhere(stream, {estate.path_of(place) for place in places}, granted_by)
+    yield from _elsewhere(stream, {stream.migration.account.email, *map(estate.path_of, places)}, granted_by)
 
 
 def _allows(stream: Stream, grant: Grant) -> frozenset[str] | Unread:
@@ -58,7 +58,7 @@ def _at(stream: Stream, place: estate.Place, inherited: set[str]) -> tuple[list[
     if rest := seen - explained - inherited - by_group:
         findings.append(_unnamed(stream, place, rest))
     if isinstance(tested, Unread):
-        findings.append(tested.finding(RULE, path, "test the account's access", REVIEWER))
+        findings.append(access.untested(RULE, path, tested))
     # The rules report a topic's or subscription's unread policy.
     if isinstance(policy, Unread) and (kind == "project" or tested is None):
         findings.append(policy.finding(RULE, path, f"read the {kind}'s policy", REVIEWER))
@@ -86,9 +86,9 @@ def _unnamed(stream: Stream, place: estate.Place, extra: set[str]) -> Finding:
     return Spreading(RULE, "fail", path, message, fix, "tested")
 
 
-def _elsewhere(stream: Stream, own: set[str], granted_by: Callable[[str, Grant], bool]) -> Iterator[Finding]:
+def _elsewhere(stream: Stream, own: set[str], granted_by: Callable[[Grant], bool]) -> Iterator[Finding]:
     survey, account, project = stream.survey, stream.migration.account, f"projects/{stream.migration.project}"
-    what = "read the grants on the project's other topics and subscriptions"
+    what = "read the grants on the project's other topics, subscriptions and accounts"
     if survey.unread:
         yield survey.unread.finding(RULE, project, what, REVIEWER)
     elif survey.too_large:
@@ -97,7 +97,7 @@ def _elsewhere(stream: Stream, own: set[str], granted_by: Callable[[str, Grant],
         yield Finding(RULE, "warn", project, message, f"{fixes.run(*search)} lists the account's.")
     for grant in survey.grants.get(account.member.lower(), ()):
         path = str(grant.path)
-        if path in own or granted_by(survey.owners[path], grant):
+        if path in own or granted_by(grant):
             continue
         gives = _allows(stream, grant)
         if isinstance(gives, Unread):

@@ -91,12 +91,14 @@ def _needs(migration: Migration, applying: bool, rehearsal: bool) -> Needs:
             need(home, resource, ("roles/monitoring.viewer", "get"), ("roles/monitoring.editor", writes))
     if spec.enable_apis:
         need(home, "serviceusage.services", (viewer, "list"), (admin, ""))
+    if applying:
+        needs[home]["iam.serviceAccounts.list"] = "roles/iam.serviceAccountViewer"
     if account.managed:
         need(
             home,
             "iam.serviceAccounts",
             (REVIEWER, "get"),
-            ("roles/iam.serviceAccountAdmin", "create update getIamPolicy"),
+            ("roles/iam.serviceAccountAdmin", "list create update getIamPolicy"),
         )
 
     def place_of(kind: grants.Kind, resource: str) -> estate.Place:

@@ -38,7 +38,6 @@ _FIXES = {
     SEEK: "Run it again: a seek can take a minute to settle. If it repeats, do not rely on drain, replay or replace.",
 }
 _FIXES[ONCE] = _FIXES[ORDER]
-_SKIP = "or skip this step with --no-probe."
 
 
 class _Undecided(Exception):
@@ -80,10 +79,10 @@ class _Probe:
         try:
             stopped = attempt(self._exercise)
             if isinstance(stopped, Unread):
-                fix = f"Get roles/pubsub.editor on the project, {_SKIP}" if stopped.denied else ""
-                self._undecided(stopped.problem, fix or stopped.finding("", "", "", "").fix)
+                fix = "Get roles/pubsub.editor on the project." if stopped.denied else stopped.fix
+                self._undecided(stopped.problem, fix)
         except (_Undecided, Stalled) as error:
-            self._undecided(str(error).rstrip("."), f"Check the network and quotas and run it again, {_SKIP}")
+            self._undecided(str(error).rstrip("."), "Check the network and quotas, then run it again.")
         finally:
             left_over = self._twin.remove()
         return left_over + [
@@ -93,6 +92,7 @@ class _Probe:
         ]
 
     def _undecided(self, problem: str, fix: str) -> None:
+        fix += " `verify --no-probe` skips this step."
         for rule in self._rules:
             self._verdicts.setdefault(rule, ("unknown", f"the probe could not finish: {problem}", fix))
 

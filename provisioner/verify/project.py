@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 from google import pubsub_v1 as pubsub
 
+from provisioner import concurrency
 from provisioner.cloud import Cloud, iam
 from provisioner.policies.model import Grant
 from provisioner.verify import estate, roles, twin
@@ -35,17 +36,12 @@ class Listing:
 
 @dataclass(frozen=True)
 class Survey:
-    """The grants on every topic and subscription of a project."""
+    """The grants on every topic, subscription and account of a project."""
 
     # By member, in lower case.
     grants: dict[str, list[Grant]]
-    # Each resource's `migration` label, or nothing.
-    owners: dict[str, str]
     unread: Unread | None = None
-
-    @property
-    def too_large(self) -> bool:
-        return len(self.owners) > MOST_POLICIES
+    too_large: bool = False
 
 
 def _once(method: F) -> F:
@@ -92,7 +88,7 @@ class Project:
 
     def roles(self, grants: Iterable[Grant]) -> dict[str, frozenset[str] | Unread]:
         """What the roles of these grants allow, for those that we do not know by heart."""
-        names = {str(grant.role) for grant in grants if grant.level != "account"} - roles.KNOWN.keys()
+        names = {str(grant.role) for grant in grants} - roles.KNOWN.keys()
         return together({name: partial(self.role, name) for name in names})
 
     def _all(self, method: Callable[..., Any]) -> list[Any] | Unread:
@@ -109,16 +105,23 @@ class Project:
 
     @_once
     def survey(self) -> Survey:
-        listing = self.listing()
-        if isinstance(listing, Unread):
-            return Survey({}, {}, listing)
-        resources = [one for one in listing.resources if not twin.is_twin(one)]
-        owners = {one.name: one.labels.get("migration", "") for one in resources}
-        policies = self.policies(map(estate.place_of, owners)) if len(owners) <= MOST_POLICIES else {}
+        accounts = concurrency.start(partial(attempt, self._accounts))
+        listing, emails = self.listing(), accounts.result()
+        places: list[estate.Place] = [] if isinstance(emails, Unread) else [("account", email) for email in emails]
+        if isinstance(listing, Listing):
+            places += [estate.place_of(one.name) for one in listing.resources if not twin.is_twin(one)]
+        if len(places) > MOST_POLICIES:
+            return Survey({}, too_large=True)
+        policies = self.policies(places)
         grants = defaultdict(list)
         for grant in estate.grants(policies):
             grants[str(grant.member).lower()].append(grant)
-        return Survey(dict(grants), owners, next((one for one in policies.values() if isinstance(one, Unread)), None))
+        unread = next((one for one in (listing, emails, *policies.values()) if isinstance(one, Unread)), None)
+        return Survey(dict(grants), unread)
+
+    def _accounts(self) -> list[str]:
+        found = self.cloud.pages("iam", f"v1/{self.path}/serviceAccounts", "accounts", {"pageSize": 100})
+        return [one["email"] for one in found]
 
     def attached(
         self, topics: Iterable[pubsub.Topic], subscriptions: Iterable[pubsub.Subscription]

@@ -33,10 +33,14 @@ class Unread:
     def problem(self) -> str:
         return errors.diagnose(self.error)[0]
 
+    @property
+    def fix(self) -> str:
+        return errors.diagnose(self.error)[1] or "Run it again."
+
     def finding(self, rule: str, resource: str, what: str, role: str, status: Status = "unknown") -> Finding:
         """`what` completes "could not …". `role` is the one that cures a denial."""
-        fix = f"Run it as someone with {role} on the project." if self.denied else errors.diagnose(self.error)[1]
-        return Finding(rule, status, resource, f"could not {what}: {self.problem}", fix or "Run it again.")
+        fix = f"Run it as someone with {role} on the project." if self.denied else self.fix
+        return Finding(rule, status, resource, f"could not {what}: {self.problem}", fix)
 
 
 class Spreading(Finding):

@@ -18,13 +18,20 @@ _ADMIN = (
 )
 _EDITOR = frozenset(name for name in _ADMIN if not name.endswith("IamPolicy"))
 _VIEWER = frozenset(name for name in _ADMIN if name.endswith((".get", ".list")))
-# With any of these on the project, an account can give itself Pub/Sub roles or become an account that has them.
+# With one of these an account can become another, which may hold Pub/Sub roles, or give itself such roles.
 GET_TOKEN = "iam.serviceAccounts.getAccessToken"
 _MAKE_KEY = "iam.serviceAccountKeys.create"
-_GRANT = named("resourcemanager.projects", "setIamPolicy") | named("iam.serviceAccounts", "setIamPolicy")
+_BECOME = named("iam.serviceAccounts", "getAccessToken signBlob signJwt")
+_GRANT_ON_ACCOUNT, _GRANT_ON_PROJECT = "iam.serviceAccounts.setIamPolicy", "resourcemanager.projects.setIamPolicy"
+_ACCOUNT = _BECOME | {_MAKE_KEY, _GRANT_ON_ACCOUNT}
 
 # A resource is asked only about permissions of its own type.
-ASKED = {"topic": _TOPIC, "subscription": _SUBSCRIPTION, "project": _ADMIN | _GRANT | {GET_TOKEN, _MAKE_KEY}}
+ASKED = {
+    "topic": _TOPIC,
+    "subscription": _SUBSCRIPTION,
+    "account": _ACCOUNT,
+    "project": _ADMIN | _ACCOUNT | {_GRANT_ON_PROJECT},
+}
 
 KNOWN = {
     "roles/pubsub.publisher": named("pubsub.topics", "publish"),
@@ -36,8 +43,8 @@ KNOWN = {
     "roles/pubsub.admin": _ADMIN,
     "roles/viewer": _VIEWER | {"pubsub.snapshots.seek"},
     "roles/editor": _EDITOR | {_MAKE_KEY},
-    "roles/owner": _ADMIN | _GRANT | {_MAKE_KEY},
-    "roles/iam.serviceAccountTokenCreator": frozenset({GET_TOKEN}),
+    "roles/owner": _ADMIN | {_MAKE_KEY, _GRANT_ON_ACCOUNT, _GRANT_ON_PROJECT},
+    "roles/iam.serviceAccountTokenCreator": _BECOME,
 }
 
 

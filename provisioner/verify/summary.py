@@ -28,7 +28,8 @@ def lines(stream: Stream, findings: list[Finding], probed: bool) -> list[str]:
     )
     if stream.identity.acted:
         how = f"called and tested as {migration.account.email.partition('@')[0]}, by {stream.identity.means}"
-        holds = "it has what it needs, and no more"
+        wider = any(one.status == "warn" and one.rule == "excess-permission" for one in access)
+        holds = f"it has what it needs, and {'may have' if wider else 'no'} more"
     else:
         how, holds = "only read from policies, not tried as the account", "they grant what the spec does"
     return [
@@ -42,7 +43,7 @@ def lines(stream: Stream, findings: list[Finding], probed: bool) -> list[str]:
 def _delivery(findings: list[Finding]) -> str:
     tried = [one for one in findings if one.evidence]
     if not tried:
-        return "not probed, as there is no live pull subscription"
+        return "not probed, as no pull subscription was found"
     proved = ", ".join(words for rule, words in _PROVED.items() if any(one.rule == rule for one in tried))
     others = "; push and exports were not exercised" if len(tried) < len(findings) else ""
     return (_short(tried) or f"a throw-away twin proved {proved}") + others

@@ -39,7 +39,10 @@ def delete(live, path):
 
 
 def other(live, kind):
-    """A topic or subscription of someone else's."""
+    """A topic, subscription or account of someone else's."""
+    if kind == "account":
+        streams.create_account(live.cloud, email := f"payroll@{live.project}.iam.gserviceaccount.com")
+        return email
     path = f"projects/{live.project}/{kind}s/payroll"
     live.sandbox.request("PUT", f"pubsub/v1/{path}", {} if kind == "topic" else {"topic": other(live, "topic")})
     return path
@@ -241,6 +244,8 @@ BY_GCLOUD = {
     "basic owner": extra("project", "roles/owner"),
     "can grant itself roles": extra("project", "roles/resourcemanager.projectIamAdmin"),
     "can become other accounts": extra("project", TOKEN_CREATOR),
+    "can become one other account": extra("account", TOKEN_CREATOR, where=other),
+    "can make another account's keys": extra("account", "roles/iam.serviceAccountKeyAdmin", where=other),
     "custom role": extra("project", lambda live: custom_role(live, "pubsub.topics.delete")),
     "conditional role": extra("project", "roles/editor", condition={"title": "later", "expression": "false"}),
     "public topic": extra("topic", PUBLISHER, "public-access", "allUsers"),

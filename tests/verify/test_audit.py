@@ -23,7 +23,8 @@ def test_our_own_stream_passes_and_is_only_read(make):
     report = audited(live, auditor)
     calls = live.sandbox.calls(live.project)[before:]
     probing.remove()
-    assert (report.exit_code, rules(report, "warn")) == (0, {"dead-letter-order"})
+    # The second warning is of the auditor's own role.
+    assert (report.exit_code, rules(report, "warn")) == (0, {"dead-letter-order", "project-wide-role"})
     assert {one.resource for one in found(report, "pass", "retention")} == {
         one.path for one in live.migration.all_subscriptions
     }

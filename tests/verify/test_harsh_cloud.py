@@ -79,12 +79,20 @@ def test_a_new_account_that_is_briefly_unknown_is_waited_for(make, pauses, statu
     assert pauses.count == 2
 
 
+def test_a_token_that_does_not_work_yet_is_waited_for(make, pauses):
+    live = make()
+    live.switch(fail=[{"member": live.email, "status": "UNAUTHENTICATED"}])
+    assert all("minutes to work" in one.fix for one in found(live.verify(), "unknown"))
+    pauses.then = lambda _: live.switch(fail=[])
+    assert (live.verify(wait=600).exit_code, pauses.count) == (0, 1)
+
+
 def test_throttling_outages_and_small_pages_change_no_answer(make):
     live = make(FULL)
     live.grant("subscription", other(live, "subscription"), "roles/pubsub.subscriber")
     calm = live.verify(probe=True)
     faults = [{"status": status, "rate": 0.1, "count": 8} for status in ("UNAVAILABLE", "RESOURCE_EXHAUSTED")]
-    live.switch(fail=faults, page_size=1, latency=0.01, hold_pulls=False)
+    live.switch(fail=faults, page_size=1, latency=0.01)
     assert rules(calm, "fail") == {"excess-permission"}
     assert set(live.verify(probe=True).findings) == set(calm.findings)
 
@@ -116,6 +124,7 @@ def test_a_perimeter_is_not_read_as_a_missing_role(make):
         ("GetProject", ""),
         ("ListTopics", ""),
         ("ListSnapshots", ""),
+        ("ListServiceAccounts", ""),
         ("ListAlertPolicies", ""),
         ("ListDashboards", ""),
         ("GenerateAccessToken", ""),
