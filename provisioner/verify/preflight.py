@@ -115,7 +115,7 @@ def _needs(migration: Migration, applying: bool, rehearsal: bool) -> Needs:
         )
     if spec.state.bucket and not rehearsal:
         # Even a plan writes and removes the state's lock.
-        role = "roles/storage.objectAdmin"
+        role = "roles/storage.objectUser"
         need(("bucket", spec.state.bucket), "storage.objects", (role, "get list create delete"), None)
     return needs
 

@@ -138,7 +138,7 @@ def test_a_state_bucket_is_checked_unless_rehearsing(make):
     assert check(live, operator).exit_code == 0
     operator.target = replace(operator.target, rehearsal=False)
     (failure,) = found(check(live, operator), "fail")
-    assert (failure.resource, "objectAdmin" in failure.fix) == (f"{live.project}-state", True)
+    assert (failure.resource, "objectUser" in failure.fix) == (f"{live.project}-state", True)
 
 
 def test_the_caller_is_named_as_a_member(make):
