@@ -34,8 +34,8 @@ class Stage:
         self._remove_later(self.cloud.call, self.publisher.delete_topic, topic=name)
         return self.publisher.create_topic({"name": name, **settings}).name
 
-    def subscription(self, topic, **settings):
-        name = self.name("subscriptions")
+    def subscription(self, topic, name=None, **settings):
+        name = name or self.name("subscriptions")
         self._remove_later(self.cloud.call, self.subscriber.delete_subscription, subscription=name)
         return self.subscriber.create_subscription({"name": name, "topic": topic, **settings}).name
 

@@ -1,6 +1,6 @@
 """What the probe, the reader and the backlog commands take for granted."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 from google.api_core import exceptions
@@ -76,7 +76,7 @@ def test_a_key_has_one_batch_out_at_a_time(stage):
 def test_a_seek_to_the_future_purges_and_spares_later_messages(stage):
     subscription, _, second = redelivered(stage, **BOTH_FLAGS)
     stage.nack(subscription, second)
-    stage.seek(subscription, time=datetime.now(UTC) + timedelta(seconds=30))
+    stage.seek(subscription, time=second[0].message.publish_time + timedelta(seconds=60))
     assert stage.pull(subscription) == []
     stage.publish(stage.subscriber.get_subscription(subscription=subscription).topic, b"later", key="a")
     assert bodies(stage.receive(subscription)) == [b"later"]

@@ -4,6 +4,7 @@ import pytest
 from google.api_core import exceptions
 
 from provisioner.cloud import iam
+from provisioner.verify.roles import ASKED
 from tests.contract.stage import error_of
 
 TOPIC = [f"pubsub.topics.{verb}" for verb in ("publish", "get", "update", "delete", "setIamPolicy")]
@@ -36,6 +37,20 @@ def test_subscriber_can_pull_but_not_read_settings_and_editor_cannot_read_the_po
     with pytest.raises(exceptions.PermissionDenied):
         iam.get_policy(account, "subscription", subscription)
     assert iam.held(account, "project", stage.cloud.project, ["pubsub.topics.create"]) == set()
+
+
+def test_an_account_that_holds_nothing_may_ask_about_all_that_the_verifier_asks(stage):
+    (topic, subscription), email = stage.stream(), stage.account()
+    account = stage.impersonate(email)
+    resources = {"topic": topic, "subscription": subscription, "account": email, "project": stage.cloud.project}
+    for kind, permissions in ASKED.items():
+        assert iam.held(account, kind, resources[kind], sorted(permissions)) == set()
+
+
+def test_an_account_that_never_existed_is_404(stage):
+    email = f"provisioner-contract-absent@{stage.cloud.project}.iam.gserviceaccount.com"
+    with pytest.raises(exceptions.NotFound):
+        stage.cloud.rest("GET", "iam", stage.account_path(email))
 
 
 def test_without_permission_a_missing_topic_is_403(stage):

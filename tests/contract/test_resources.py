@@ -5,7 +5,18 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from google.api_core import exceptions
 
+from provisioner.cloud import desired
+from provisioner.verify import drift
+from tests import streams
 from tests.contract.stage import bodies, error_of
+
+SPEC = """
+labels: {team: data}
+topic: {retention: 2d, storage_regions: [us-central1]}
+subscriptions:
+  plain: {}
+  tuned: {ack_deadline: 90s, retention: 7d, filter: 'attributes.tenant = "eu"', retry: {min_backoff: 20s}}
+"""
 
 
 def update(stage, subscription, **fields):
@@ -40,6 +51,18 @@ def test_a_subscription_shows_its_topics_retention(stage):
     subscription = stage.subscription(stage.topic(message_retention_duration=timedelta(days=2)))
     live = stage.subscriber.get_subscription(subscription=subscription)
     assert live.topic_message_retention_duration == timedelta(days=2)
+
+
+def test_what_a_spec_asks_for_reads_back_without_drift(stage, tmp_path):
+    migration = streams.write(tmp_path, SPEC, stage.name("specs").rpartition("/")[2], stage.cloud.project)
+    wanted = desired.topic(migration, migration.topic)
+    topic = stage.topic(**type(wanted).to_dict(wanted))
+    findings = list(drift._topic(migration, migration.topic, stage.publisher.get_topic(topic=topic)))
+    for one in migration.subscriptions:
+        wanted = desired.subscription(migration, one)
+        live = stage.subscriber.get_subscription(subscription=stage.subscription(**type(wanted).to_dict(wanted)))
+        findings += drift._subscription(migration, one, live)
+    assert [finding.status for finding in findings] == ["pass"] * 3, findings
 
 
 def test_missing_is_404_and_a_duplicate_is_409(stage):

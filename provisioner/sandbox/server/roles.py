@@ -111,6 +111,7 @@ _ROLES = {
     "bigquery.admin": _TABLE_ADMIN,
     "storage.objectCreator": _PROJECT | {"storage.objects.create"},
     "storage.objectViewer": _PROJECT | _on("storage.objects", "get list"),
+    "storage.objectUser": _PROJECT | _OBJECTS,
     "storage.objectAdmin": _PROJECT | _OBJECTS,
     "storage.legacyBucketReader": {"storage.buckets.get", "storage.objects.list"},
     "storage.admin": _PROJECT | _STORAGE_ADMIN | {"monitoring.timeSeries.list"},
