@@ -8,12 +8,13 @@ from pathlib import Path
 
 from benchmarks.measure import PROVISIONER, Row, Timing, timed, under
 from provisioner.sandbox import session
+from provisioner.target import sandbox_target
+from tests import streams
 
 RECORDS = 1_000_000
 RECORD_BYTES = 256
 TABLES = 50
 GOAL = 50_000
-SPEC = "project: bench-stream\nregion: us-central1\ntarget: sandbox\n"
 
 
 def _write(path: Path, expected: Path, count: int) -> None:
@@ -32,8 +33,8 @@ def _round_trip(folder: Path, count: int) -> dict[str, Timing]:
     source, expected, out = folder / "in.ckt", folder / "expected", folder / "out"
     _write(source, expected, count)
     timings = {
-        "publish": timed([PROVISIONER, "publish", "stream.yaml", source, "--batch-size", 100], folder),
-        "read": timed([PROVISIONER, "read", "stream.yaml", "--outdir", out, "--idle", 0], folder),
+        "publish": timed([PROVISIONER, "publish", "orders", source, "--batch-size", 100], folder),
+        "read": timed([PROVISIONER, "read", "orders", "--outdir", out, "--idle", 0], folder),
     }
     names = [file.name for file in expected.iterdir()]
     if filecmp.cmpfiles(expected, out, names, shallow=False)[0] != names:
@@ -45,10 +46,9 @@ def _round_trip(folder: Path, count: int) -> dict[str, Timing]:
 
 
 def run(folder: Path) -> Iterator[Row]:
-    (folder / "stream.yaml").write_text(SPEC)
     # Held open, so that the server's memory is never counted as a command's.
-    with session.join(folder):
-        timed([PROVISIONER, "provision", "stream.yaml"], folder)
+    with session.join(folder) as sandbox:
+        streams.build(sandbox_target(sandbox), streams.write(folder, name="orders"))
         quarter = _round_trip(folder, RECORDS // 4)
         whole = _round_trip(folder, RECORDS)
     for command, timing in whole.items():
