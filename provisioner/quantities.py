@@ -13,7 +13,9 @@ _BYTES = {
     **dict.fromkeys(["k", "kb"], KB),
     **dict.fromkeys(["m", "mb"], MB),
     **dict.fromkeys(["g", "gb"], GB),
-    **{"kib": KIB, "mib": MIB, "gib": GIB},
+    "kib": KIB,
+    "mib": MIB,
+    "gib": GIB,
 }
 _QUANTITY = re.compile(r"([+-]?)([0-9.,](?:[0-9.,]|[_'\u2019\s](?=[0-9]))*)(e[+-]?[0-9]{1,2})?\s*([a-z]*)")
 _PER_SECOND = re.compile(r"\s*(/\s*(s|sec|second)|per second)$")

@@ -1,0 +1,86 @@
+"""The range of each input, the same for a flag, a spec and a tables file. Each raises ValueError with the fix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+
+from provisioner.cost import regions
+from provisioner.quantities import GB, MB, format_number, parse_number, parse_rate, parse_size
+from provisioner.units import DAY, MINUTE, format_duration, parse_duration
+
+MAX_TABLES = 100_000
+
+
+@dataclass(frozen=True)
+class Range:
+    parse: Callable[[object], Decimal]
+    least: Decimal | int
+    most: int
+    unit: str = ""
+
+    def read(self, value: object) -> Decimal:
+        return self.check(self.parse(value))
+
+    def read_whole(self, value: object) -> int:
+        number = self.read(value)
+        if number != int(number):
+            raise ValueError(f"{number:f} is not a whole number. Round it")
+        return int(number)
+
+    def check(self, number: Decimal) -> Decimal:
+        if not self.least <= number <= self.most:
+            span = f"{format_number(self.least)} to {format_number(self.most)} {self.unit}".strip()
+            raise ValueError(f"{number.normalize():,f} is out of range. Give {span}")
+        return number
+
+
+RATE = Range(parse_rate, Decimal("1e-9"), 100_000_000, "changes a second")
+# Far past Pub/Sub's message limit, so that a change too large for it is a finding with a fix.
+SIZE = Range(parse_size, 1, GB, "bytes")
+ATTRIBUTES = Range(parse_size, 0, 128_000, "bytes")
+BATCH = Range(parse_number, 1, MB, "changes to a message")
+PER_REQUEST = Range(parse_number, 1, 1000, "messages to a request")
+TABLE_COUNT = Range(parse_number, 1, MAX_TABLES, "tables")
+SUBSCRIPTIONS = Range(parse_number, 1, 10_000, "subscriptions")
+PEAK = Range(parse_number, 1, 1000, "times the average rate")
+COMPRESSION = Range(parse_number, 1, 100, "(4 means a quarter of the size)")
+SHARE = Range(parse_number, 0, 1, "(0.25 means a quarter)")
+USD = Range(lambda value: parse_number(str(value).removeprefix("$")), 0, 10**12, "US dollars")
+MESSAGE_QUOTA = Range(parse_rate, 1, 10**10, "messages a second")
+BYTE_QUOTA = Range(parse_size, MB, 10_000 * GB, "bytes a second")
+
+
+def _duration(value: object, least: int, most: int) -> int:
+    seconds = parse_duration(value)
+    if not least <= seconds <= most:
+        raise ValueError(f"{value} is out of range. Give {format_duration(least)} to {format_duration(most)}")
+    return seconds
+
+
+def retention(value: object) -> int:
+    return _duration(value, 10 * MINUTE, 31 * DAY)
+
+
+def outage(value: object) -> int:
+    """It has to fit in the month that is priced."""
+    return _duration(value, 1, 30 * DAY)
+
+
+def sample_time(value: object) -> int:
+    return _duration(value, 1, 366 * DAY)
+
+
+def region(value: object) -> str:
+    name = str(value).strip().lower()
+    if not regions.is_region(name):
+        raise ValueError(f'"{name[:64]}" is not a Google Cloud region. Write it like us-central1 or europe-west4')
+    return name
+
+
+def location(value: object) -> str:
+    if str(value).strip().lower() == regions.INTERNET:
+        return regions.INTERNET
+    try:
+        return region(value)
+    except ValueError as error:
+        raise ValueError(f"{error}, or write {regions.INTERNET}") from None

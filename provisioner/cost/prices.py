@@ -1,0 +1,93 @@
+"""The price list, and a user's overrides of it."""
+
+import difflib
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from provisioner.cost.inputs import Range
+from provisioner.errors import BadInput
+from provisioner.quantities import parse_number
+
+_LIST = Path(__file__).with_name("prices.toml")
+_MAX_FILE_BYTES = 100_000
+_PERCENT = Range(parse_number, 0, 100, "percent")
+_VALUE = Range(parse_number, 0, 1_000_000)
+
+
+@dataclass(frozen=True)
+class Price:
+    name: str
+    value: Decimal
+    unit: str
+    source: str
+    date: str
+    second_hand: bool = False
+    borrowed_from: str | None = None
+    region: str | None = None
+    elsewhere: Mapping[str, Decimal] = field(default_factory=dict, hash=False)
+
+    def at(self, region: str) -> "Price":
+        if self.region in (None, region):
+            return self
+        if region in self.elsewhere:
+            return replace(self, value=self.elsewhere[region])
+        return replace(self, borrowed_from=self.region)
+
+    def less(self, discount: "Price") -> "Price":
+        return replace(self, value=self.value * (1 - discount.value / 100))
+
+
+Prices = Mapping[str, Price]
+
+
+def load_prices(overrides: Path | None = None) -> Prices:
+    prices = {
+        name: Price(name, **{**entry, "value": Decimal(entry["value"])}) for name, entry in _entries(_read(_LIST))
+    }
+    if overrides is None:
+        return prices
+    problems = []
+    for name, entry in _entries(_read(overrides)):
+        try:
+            prices[name] = _override(prices, name, entry, overrides)
+        except ValueError as error:
+            problems.append(f"{overrides}: {name}: {error}.")
+    if problems:
+        raise BadInput("\n".join(problems))
+    return prices
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > _MAX_FILE_BYTES:
+        raise BadInput(f"{path} is over {_MAX_FILE_BYTES:,} bytes. List only the prices that you change.")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=Decimal)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path}: {error}. Write UTF-8 TOML, with lines like: pubsub.throughput = 32") from None
+
+
+def _entries(document: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for group, members in document.items():
+        if isinstance(members, dict) and "." not in group:
+            yield from ((f"{group}.{name}", entry) for name, entry in members.items())
+        else:
+            yield group, members
+
+
+def _override(prices: Prices, name: str, entry: Any, path: Path) -> Price:
+    """The user's own price holds in every region."""
+    if name not in prices:
+        near = difflib.get_close_matches(name, prices, n=1)
+        raise ValueError(f"no such price. {f'The nearest is {near[0]}' if near else f'{_LIST} lists them'}")
+    given = entry if isinstance(entry, dict) else {"value": entry}
+    unit = prices[name].unit
+    if "value" not in given or given.keys() - {"value", "unit", "source", "date"}:
+        raise ValueError("give a number, or a table of value and, if you like, source and date")
+    if given.get("unit", unit) != unit:
+        raise ValueError(f'its unit is "{unit}", not "{given["unit"]}". Convert the value')
+    value = (_PERCENT if unit == "percent" else _VALUE).read(given["value"])
+    return Price(name, value, unit, str(given.get("source", path.name)), str(given.get("date", "undated")))

@@ -1,0 +1,88 @@
+"""How changes become messages and requests, which is what Pub/Sub meters."""
+
+import bisect
+import itertools
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+from provisioner.cost.model import ONE, ZERO, Stream
+
+MIN_REQUEST_BYTES = 1000
+# A 20 B timestamp, and a message id. Google does not document the id's length; 17 digits is assumed.
+MESSAGE_OVERHEAD = 20 + 17
+# Google's Python client holds a request open for 10 ms.
+REQUESTS_PER_KEY = 100
+# Where tables are not listed or counted.
+ASSUMED_TABLES = 30
+ASSUMED_KEY_BYTES = 30
+
+Case = Literal["low", "estimate", "high"]
+
+
+class Flow(NamedTuple):
+    """One table's messages."""
+
+    per_second: Decimal
+    size: Decimal
+    # The most requests a second that they travel in, since a client gathers what arrives while a request is open.
+    # None: each request holds `per_request` of them.
+    request_limit: int | None
+    per_request: int
+
+    def requests(self, scale: Decimal) -> Decimal:
+        requests = self.per_second * scale / self.per_request
+        return requests if self.request_limit is None else min(requests, Decimal(self.request_limit))
+
+
+def flows(stream: Stream, case: Case = "estimate") -> list[Flow]:
+    keys = 1 if stream.lists_tables else stream.table_count or ASSUMED_TABLES
+    # A request holds one ordering key, so changes keyed by row never share one.
+    gathers = case == "estimate" and stream.ordering_key == "table" and not stream.messages_per_request
+    limit = REQUESTS_PER_KEY * keys if gathers else None
+    per_request = stream.messages_per_request or (MIN_REQUEST_BYTES if case == "low" else 1)
+    overhead = MESSAGE_OVERHEAD + stream.attribute_bytes
+    result = []
+    for table in stream.tables:
+        batch, key_bytes = Decimal(stream.batch_size), 0
+        if case == "high":
+            # At worst a quiet table's batch leaves part full each second, and the ordering key is billed.
+            batch = max(ONE, min(batch, table.changes_per_second / keys))
+            key_bytes = len(table.name) or ASSUMED_KEY_BYTES
+        size = batch * table.change_bytes + overhead + key_bytes
+        result.append(Flow(table.changes_per_second / batch, size, limit, per_request))
+    return result
+
+
+# A scale of the workload, and the change in bytes a second per unit of scale from there on.
+Bend = tuple[Decimal, Decimal]
+
+
+def billed(messages: Iterable[Flow]) -> Iterator[Bend]:
+    """Bytes billed as the workload is scaled: the messages' own, or the minimum for each request if that is more."""
+    straight = ZERO
+    for per_second, size, limit, per_request in messages:
+        if size * per_request >= MIN_REQUEST_BYTES:
+            straight += per_second * size
+            continue
+        minimum = per_second * MIN_REQUEST_BYTES / per_request
+        straight += minimum
+        if limit is not None:
+            # Once requests stop multiplying the bill is flat, until they have filled to the minimum.
+            yield limit / per_second, -minimum
+            yield limit * MIN_REQUEST_BYTES / (per_second * size), per_second * size
+    yield ZERO, straight
+
+
+class Curve:
+    """A sum of bends. Reading it takes log time, so the break-even search does not slow with the number of tables."""
+
+    def __init__(self, bends: Iterable[Bend]) -> None:
+        ordered = sorted([(ZERO, ZERO), *bends])
+        self._scales = [scale for scale, _ in ordered]
+        self._slopes = list(itertools.accumulate(change for _, change in ordered))
+        self._offsets = list(itertools.accumulate(scale * change for scale, change in ordered))
+
+    def at(self, scale: Decimal) -> Decimal:
+        last = bisect.bisect_right(self._scales, scale) - 1
+        return self._slopes[last] * scale - self._offsets[last]
