@@ -50,9 +50,9 @@ def verify(
     end, pause = time.monotonic() + wait, 0.5
     project = Project(cloud, shared or Once())
     waivers = migration.waivers
-    survey, probed = None, None
+    probed = None
     while True:
-        stream = live.read(project, migration, key, survey)
+        stream = live.read(project, migration, key)
         stopped = _stopped(stream)
         if probe and probed is None and not stopped:
             probed = _probe(project, stream)
@@ -68,7 +68,7 @@ def verify(
         )
         time.sleep(min(pause, left))
         pause = min(1.5 * pause, _LONGEST_PAUSE)
-        project, survey = Project(cloud, Once()), None if stream.survey.unread else stream.survey
+        project = Project(cloud, Once())
     if stopped:
         return Verification(findings, ["Nothing was verified: Pub/Sub could not be read."])
     # A waiver is unused only if its rule ran.

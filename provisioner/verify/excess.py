@@ -18,13 +18,12 @@ def check(stream: Stream, granted_by: Callable[[Grant], bool]) -> Iterator[Findi
     """`granted_by` says whether another migration's spec makes a grant."""
     # What is held on the project is held on all its resources, and is reported once.
     inherited: set[str] = set()
-    places = identity.places(stream.migration)
-    for place in places:
+    for place in identity.places(stream.migration):
         if place[0] == "project" or stream.resources[place[1]] is not None:
             findings, held = _at(stream, place, inherited)
             yield from findings
             inherited = held if place[0] == "project" else inherited
-    yield from _elsewhere(stream, {stream.migration.account.email, *map(estate.path_of, places)}, granted_by)
+    yield from _elsewhere(stream, granted_by)
 
 
 def _allows(stream: Stream, grant: Grant) -> frozenset[str] | Unread:
@@ -86,18 +85,18 @@ def _unnamed(stream: Stream, place: estate.Place, extra: set[str]) -> Finding:
     return Spreading(RULE, "fail", path, message, fix, "tested")
 
 
-def _elsewhere(stream: Stream, own: set[str], granted_by: Callable[[Grant], bool]) -> Iterator[Finding]:
+def _elsewhere(stream: Stream, granted_by: Callable[[Grant], bool]) -> Iterator[Finding]:
     survey, account, project = stream.survey, stream.migration.account, f"projects/{stream.migration.project}"
     what = "read the grants on the project's other topics, subscriptions and accounts"
-    if survey.unread:
-        yield survey.unread.finding(RULE, project, what, REVIEWER)
+    if unread := next((one for one in (survey.unread, *stream.elsewhere.values()) if isinstance(one, Unread)), None):
+        yield unread.finding(RULE, project, what, REVIEWER)
     elif survey.too_large:
         search = ("gcloud", "asset", "search-all-iam-policies", f"--scope={project}", f"--query=policy:{account.email}")
         message = f"did not {what}: it has over {MOST_POLICIES:,}"
         yield Finding(RULE, "warn", project, message, f"{fixes.run(*search)} lists the account's.")
-    for grant in survey.grants.get(account.member.lower(), ()):
+    for grant in estate.grants(stream.elsewhere):
         path = str(grant.path)
-        if path in own or granted_by(grant):
+        if str(grant.member).lower() != account.member.lower() or granted_by(grant):
             continue
         gives = _allows(stream, grant)
         if isinstance(gives, Unread):

@@ -9,7 +9,7 @@ from google import pubsub_v1 as pubsub
 
 from provisioner import concurrency
 from provisioner.cloud import Cloud, iam
-from provisioner.policies.model import Estate, Grant
+from provisioner.policies.model import Estate
 from provisioner.spec import Migration, grants
 from provisioner.verify import estate, identity
 from provisioner.verify.project import Project, Survey
@@ -32,6 +32,8 @@ class Stream:
     alert_policies: list[dict[str, Any]] | Unread
     dashboards: list[dict[str, Any]] | Unread
     survey: Survey
+    # The policies of other resources on which the account holds a role.
+    elsewhere: estate.Policies
     attached: Mapping[str, tuple[str, ...] | Unread]
     roles: Mapping[str, frozenset[str] | Unread]
 
@@ -56,29 +58,31 @@ def members(migration: Migration) -> frozenset[str]:
     return frozenset(member.lower() for member in (migration.account.member, *consumers))
 
 
-def read(project: Project, migration: Migration, key: Mapping[str, Any] | None, survey: Survey | None) -> Stream:
-    """`survey` is an earlier one to keep, since it costs a call for every resource of the project."""
-    others = [(one.kind, one.resource) for one in grants.needed_grants(migration, UNKNOWN_AGENT)]
+def read(project: Project, migration: Migration, key: Mapping[str, Any] | None) -> Stream:
+    granted = [(one.kind, one.resource) for one in grants.needed_grants(migration, UNKNOWN_AGENT)]
+    places: list[estate.Place] = [*identity.places(migration), ("account", migration.account.email), *granted]
     reads: dict[str, Callable[[], Any]] = {
         "identity": partial(identity.act, project.cloud, migration, key),
         "resources": partial(_resources, project.cloud, migration),
-        "policies": partial(
-            project.policies, [*identity.places(migration), ("account", migration.account.email), *others]
-        ),
+        "policies": partial(project.policies, places),
     }
     own = {name: concurrency.start(one) for name, one in reads.items()}
-    found = {**_project_wide(project, migration, survey), **{name: one.result() for name, one in own.items()}}
+    found = {**_project_wide(project, migration), **{name: one.result() for name, one in own.items()}}
+    # The survey only says where to look, since an apply may have removed a grant after it.
+    surveyed = found["survey"].places.get(migration.account.member.lower(), ())
+    elsewhere = project.policies({*surveyed} - {*identity.places(migration), ("account", migration.account.email)})
     resources, judged = found["resources"], members(migration)
-    held: list[Grant] = [one for one in estate.grants(found["policies"]) if str(one.member).lower() in judged]
+    held = (one for one in estate.grants({**found["policies"], **elsewhere}) if str(one.member).lower() in judged)
     return Stream(
         migration,
         **found,
+        elsewhere=elsewhere,
         attached=project.attached(_of_kind(resources, pubsub.Topic), _of_kind(resources, pubsub.Subscription)),
-        roles=project.roles([*held, *found["survey"].grants.get(migration.account.member.lower(), ())]),
+        roles=project.roles(held),
     )
 
 
-def _project_wide(project: Project, migration: Migration, survey: Survey | None) -> dict[str, Any]:
+def _project_wide(project: Project, migration: Migration) -> dict[str, Any]:
     alerts = migration.spec.alerts is not None
     reads: dict[str, Callable[[], Any]] = {
         "number": project.number,
@@ -86,7 +90,7 @@ def _project_wide(project: Project, migration: Migration, survey: Survey | None)
         "backlog_ages": project.backlog_ages,
         "alert_policies": partial(project.monitored, "alertPolicies") if alerts else list,
         "dashboards": partial(project.monitored, "dashboards") if alerts else list,
-        "survey": (lambda: survey) if survey else project.survey,
+        "survey": project.survey,
     }
     return project.once.get((migration.target, project.path, alerts), partial(together, reads))
 

@@ -22,6 +22,7 @@ MOST_POLICIES = 1000
 _AGE = "pubsub.googleapis.com/subscription/oldest_unacked_message_age_by_region"
 # A sample is taken each minute and shows up to six minutes later.
 _AGE_WINDOW = timedelta(minutes=10)
+_surveys = Once()
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,10 @@ class Listing:
 
 @dataclass(frozen=True)
 class Survey:
-    """The grants on every topic, subscription and account of a project."""
+    """Who holds a role on which of a project's topics, subscriptions and accounts."""
 
     # By member, in lower case.
-    grants: dict[str, list[Grant]]
+    places: dict[str, list[estate.Place]]
     unread: Unread | None = None
     too_large: bool = False
 
@@ -103,8 +104,13 @@ class Project:
         lists: dict[str, Any] = together({kind: partial(self._all, method) for kind, method in methods.items()})
         return next((one for one in lists.values() if isinstance(one, Unread)), None) or Listing(**lists)
 
-    @_once
     def survey(self) -> Survey:
+        """Made once in a process, as it costs a call for every resource. So it may be older than an apply."""
+        earlier = _surveys.get((self.cloud.target, self.cloud.project), self._survey)
+        return self._survey() if earlier.unread else earlier
+
+    @_once
+    def _survey(self) -> Survey:
         accounts = concurrency.start(partial(attempt, self._accounts))
         listing, emails = self.listing(), accounts.result()
         places: list[estate.Place] = [] if isinstance(emails, Unread) else [("account", email) for email in emails]
@@ -113,11 +119,12 @@ class Project:
         if len(places) > MOST_POLICIES:
             return Survey({}, too_large=True)
         policies = self.policies(places)
-        grants = defaultdict(list)
-        for grant in estate.grants(policies):
-            grants[str(grant.member).lower()].append(grant)
+        held: dict[str, list[estate.Place]] = defaultdict(list)
+        for place, policy in policies.items():
+            for member in {str(grant.member).lower() for grant in estate.grants({place: policy})}:
+                held[member].append(place)
         unread = next((one for one in (listing, emails, *policies.values()) if isinstance(one, Unread)), None)
-        return Survey(dict(grants), unread)
+        return Survey(dict(held), unread)
 
     def _accounts(self) -> list[str]:
         found = self.cloud.pages("iam", f"v1/{self.path}/serviceAccounts", "accounts", {"pageSize": 100})

@@ -55,7 +55,9 @@ class Live:
         return self.migration.subscription(key).path
 
     def verify(self, probe=False, cloud=None, **options):
-        result = verify(cloud or self.cloud, self.migration, probe=probe, **options)
+        """As a new process would, which remembers nothing of the project."""
+        cloud = Cloud(replace((cloud or self.cloud).target), self.project, self.migration.region)
+        result = verify(cloud, self.migration, probe=probe, **options)
         return Report(result.findings, closing=result.lines)
 
     def switch(self, **settings):

@@ -8,7 +8,7 @@ import pytest
 
 from provisioner.cloud import iam
 from provisioner.errors import BadInput
-from provisioner.verify import keyfile, project
+from provisioner.verify import keyfile, project, verify
 from tests import streams
 from tests.verify.breakages import PUBLISHER, SUBSCRIBER, VIEWER, other
 from tests.verify.conftest import found, rules
@@ -122,6 +122,15 @@ def test_a_grant_that_a_neighbouring_spec_makes_is_no_excess(make):
     assert (second.verify().exit_code, rules(second.verify(), "warn")) == (0, {"excess-permission"})
     first.grant("topic", second.topic, SUBSCRIBER)
     assert second.topic in {one.resource for one in found(first.verify(), "fail")}
+
+
+def test_a_process_surveys_a_project_once_and_reports_no_grant_that_has_since_gone(make):
+    live = make()
+    live.grant("topic", theirs := other(live, "topic"), PUBLISHER)
+    assert rules(verify(live.cloud, live.migration, probe=False), "fail") == {"excess-permission"}
+    live.revoke("topic", theirs, PUBLISHER)
+    assert not found(verify(live.cloud, live.migration, probe=False), "fail")
+    assert [call["method"] for call in live.sandbox.calls(live.project)].count("ListServiceAccounts") == 1
 
 
 def test_a_project_too_large_to_survey_says_so(make, monkeypatch):
