@@ -58,10 +58,88 @@ LIVE_ONLY = (
         "Pub/Sub deletes it when retention ends, read or not.",
         "Start the consumer, or raise the subscription's retention.",
     ),
+    Entry(
+        "unfinished-replace",
+        "A `replace` stopped halfway.",
+        "Its snapshot holds the backlog, and a snapshot expires.",
+        "Run `provisioner replace` again.",
+    ),
+    Entry(
+        "resource-state",
+        "Pub/Sub reports a topic or an export as failing.",
+        "Changes are not being delivered.",
+        "Restore the key, table, bucket or grant that the finding names.",
+    ),
+    Entry(
+        "key-file",
+        "The key of `--credentials-file` is dead, or is another account's.",
+        "A connector that uses it cannot sign in as the migration's account.",
+        "Make a new one with `provisioner key`.",
+    ),
+    Entry(
+        "preflight",
+        "The project, an API or one of the operator's roles is lacking.",
+        "The apply would stop halfway.",
+        "Enable the API or get the role that the finding names.",
+    ),
+    Entry(
+        "probe-cleanup",
+        "Warns: the probe's throw-away topic or subscription could not be removed.",
+        "It stays in the project until a later run sweeps it.",
+        "Run `provisioner verify` again later.",
+    ),
+    Entry(
+        "alerts",
+        "Warns: a `gcp` spec has no alerts, or no channel for them.",
+        "Nobody hears of a dead consumer before retention ends.",
+        "Add `alerts` with a notification channel to the spec.",
+    ),
 )
 
-# What the gate says about its own input.
+# What commands say about their own input and work. No waiver covers these.
 NOTICES = (
+    Entry(
+        "unmanaged",
+        "A resource of the spec exists outside its Terraform state.",
+        "The apply would stop halfway.",
+        "Run `provisioner adopt`.",
+    ),
+    Entry(
+        "stranded",
+        "An edit of `project`, `target` or `state` would leave resources or state behind.",
+        "Nothing would manage them, and they would go on costing money.",
+        "Undo the edit, or destroy the migration where it is first.",
+    ),
+    Entry(
+        "needs-replace",
+        "Warns: an adopted subscription differs in a setting that is fixed at creation.",
+        "An apply cannot change it without dropping the backlog.",
+        "Run `provisioner replace`.",
+    ),
+    Entry(
+        "carried-order",
+        "Warns: `replace` carried a backlog over from an unordered subscription.",
+        "Google does not promise the order of those messages.",
+        "Let the backlog drain first, or check those rows afterwards.",
+    ),
+    Entry(
+        "stale-plan",
+        "A reviewed plan no longer matches what would be applied.",
+        "Nobody has reviewed the difference.",
+        "Run `provisioner plan` again, and review that.",
+    ),
+    Entry(
+        "run",
+        "One migration of several could not finish.",
+        "Its state is not known.",
+        "Fix what the finding says, and run it again.",
+    ),
+    Entry(
+        "checkov",
+        "Unknown: checkov did not run our rules, or disagrees with them.",
+        "Checkov exits 0 when it cannot read a plan or load a check.",
+        "Install checkov 3.4 or later, or leave --checkov out.",
+    ),
     Entry(
         "incomplete-plan",
         "Unknown: the plan was made with `-target`, or defers some changes.",

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import Literal
 
 from .model import Estate, Grant, Level, Unknown, project_of
@@ -55,8 +56,8 @@ class Access:
     def __init__(self, estate: Estate) -> None:
         self._estate = estate
         self._held: dict[tuple[str | Unknown, str | Unknown], list[Grant]] = defaultdict(list)
-        # Roles whose resource, member or both are unknown, under what is known of them: the level stands for any
-        # resource, and None for any member.
+        self._of: dict[str | Unknown, list[Grant]] = defaultdict(list)
+        # Roles by resource and possible holder, and the unknown resources by level. None stands for any member.
         self._doubtful: dict[tuple[str | Unknown, str | Unknown | None], set[str | Unknown]] = defaultdict(set)
         self._vague: dict[tuple[str, str | Unknown | None], set[Unknown]] = defaultdict(set)
         self._above = [path for path in estate.grants_on if str(path).startswith(("folders/", "organizations/"))]
@@ -69,9 +70,10 @@ class Access:
             members.append("agent")
         for member in members:
             self._held[grant.path, member].append(grant)
+            self._of[member].append(grant)
         holders: list[str | Unknown | None] = [*members]
         if isinstance(grant.member, Unknown):
-            holders = [*map(identity, grant.member.among)] or [None]
+            holders = ["agent" if each == AGENT else identity(each) for each in grant.member.among] or [None]
         for holder in holders:
             if isinstance(grant.path, Unknown):
                 self._vague[grant.level, holder].add(grant.path)
@@ -97,17 +99,26 @@ class Access:
         if any(self.role_has(grant.role, permission) == "yes" and not grant.condition for grant in held):
             return "yes"
         roles = [grant.role for grant in held]
-        if any(self.role_has(role, permission) != "no" for role in (*roles, *self._maybe(member, level, places))):
+        if any(self.role_has(role, permission) != "no" for role in chain(roles, self._maybe(member, level, places))):
             return "maybe"
-        return "maybe" if self.unread(path) else "no"
+        return "maybe" if self.unread(path) or self._held_somewhere(member, permission, level, path) else "no"
+
+    def _held_somewhere(self, member: str | Unknown, permission: str, level: Level, path: str | Unknown) -> bool:
+        """A resource that is not known yet may be one that the member holds the permission on by name."""
+        return isinstance(path, Unknown) and any(
+            grant.level in (level, "project")
+            and (not path.among or grant.path in path.among or grant.level == "project")
+            and self.role_has(grant.role, permission) != "no"
+            for grant in self._of.get(member, ())
+        )
 
     def _maybe(self, member: str | Unknown, level: Level, places: list[str | Unknown]) -> Iterator[str | Unknown]:
         """Roles that may turn out to be this member's on this resource."""
         path = places[0]
         for holder in (member, None):
-            vague = [*self._vague.get((level, holder), ()), *self._vague.get(("project", holder), ())]
-            near = [place for place in vague if isinstance(path, Unknown) or not place.among or path in place.among]
-            for place in (*places, *near):
+            vague = chain(self._vague.get((level, holder), ()), self._vague.get(("project", holder), ()))
+            near = (place for place in vague if isinstance(path, Unknown) or not place.among or path in place.among)
+            for place in chain(places, near):
                 yield from self._doubtful.get((place, holder), ())
 
     def unread(self, path: str | Unknown) -> list[str]:

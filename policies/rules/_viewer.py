@@ -14,8 +14,8 @@ def needs_viewer(grant: Grant, context: Context, uses: str, reads: str, symptom:
     if answer == "yes":
         return Verdict("pass", f"{grant.member} can also read its settings")
     caused = bool({grant.path, project_of(grant.path)} & context.revoked_on)
-    # A member that is not known yet may be one of Google's agents, or be given the role under its real name.
-    if answer == "maybe" or (isinstance(grant.member, Unknown) and not grant.member.among):
+    # A member that is not known yet may be one of Google's agents.
+    if answer == "maybe" or isinstance(grant.member, Unknown):
         return undecided(f"whether {grant.member} has {reads}", access.unread(grant.path), caused)
     message = f"{grant.member} has {grant.role} but not {reads}, so {symptom}"
     return Verdict("fail", message, f"Grant it roles/pubsub.viewer on {short_id(grant.path)}.", caused)

@@ -1,0 +1,97 @@
+"""Typed attributes of one side of a change, with unknown references resolved and sensitive text noted."""
+
+from collections import defaultdict
+from typing import Any
+
+from ..model import UNKNOWN, SensitiveNumber, Unknown, project_of
+from .instances import Instance, Plan, Step, Values, dig
+from .references import Site
+from .resolve import KINDS, Resolver, path_of
+
+
+class Lookup:
+    """What reading any one resource needs to know of the whole plan."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.resolver = Resolver(plan)
+        self.sensitive: set[str] = set()
+        self.named: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self.policies = {each.address: each for each in plan.instances if each.type == "data.google_iam_policy"}
+        for instance in plan.instances:
+            kind = KINDS.get(instance.type)
+            if kind and instance.after and isinstance(name := instance.after.get("name"), str):
+                self.named[kind, name].add(path_of(kind, instance.after, instance.address))
+
+    def default_project(self, instance: Instance) -> str | None:
+        key = (self.plan.configuration(instance) or {}).get("provider_config_key", "")
+        provider = self.plan.providers.get(key) or {}
+        if "module_address" in provider:
+            return None
+        expression = dig(provider, ("expressions", "project"))
+        project = self.resolver.tracer.constant(expression, Site((), {}, None, {}))
+        return project if isinstance(project, str) else None
+
+
+class Attributes:
+    def __init__(self, lookup: Lookup, instance: Instance, values: Values) -> None:
+        self.lookup, self.instance, self.values = lookup, instance, values
+
+    def typed(self, kind: type, *steps: Step) -> Any:
+        value = self.values.get(*steps)
+        if value is not None and value is not UNKNOWN and not isinstance(value, kind):
+            raise TypeError(f"{steps[0]} is not a {kind.__name__}")
+        return value
+
+    def text(self, *steps: Step) -> str | Unknown:
+        value: str | Unknown | None = self.typed(str, *steps)
+        if isinstance(value, str) and self.values.is_sensitive(*steps):
+            self.lookup.sensitive.add(value)
+        return "" if value is None else value
+
+    def flag(self, name: str) -> bool | Unknown:
+        value: bool | Unknown | None = self.typed(bool, name)
+        return False if value is None else value
+
+    def seconds(self, *steps: Step) -> int | Unknown | None:
+        """A number, or a duration such as `600s`. None where it is not set."""
+        value = self.values.get(*steps)
+        if isinstance(value, Unknown):
+            return value
+        if value in (None, "", 0):
+            return None
+        try:
+            seconds = int(float(str(value).removesuffix("s")))
+        except (ValueError, OverflowError):
+            # Google will refuse it, so it cannot be judged.
+            return UNKNOWN
+        return SensitiveNumber(seconds) if self.values.is_sensitive(*steps) else seconds
+
+    def is_unset(self, name: str) -> bool:
+        return self.values.get(name) is UNKNOWN and self.lookup.resolver.is_unset(self.instance, name)
+
+    def own_path(self, kind: str) -> str:
+        for name in ("project", "account_id" if kind == "account" else "name"):
+            self.text(name)
+        return path_of(kind, self.values, self.instance.address)
+
+    def reference(self, kind: str, *steps: Step) -> str | Unknown:
+        """The path of the topic, subscription or account that an attribute names."""
+        name = self.text(*steps)
+        if isinstance(name, Unknown):
+            return self.lookup.resolver.resolve(self.instance, steps, kind)
+        if kind == "account":
+            return name.rpartition("/")[2]
+        if "/" in name:
+            return name if name.startswith("projects/") else f"projects/{name.replace('/', f'/{kind}s/', 1)}"
+        project = self.text("project")
+        if isinstance(project, Unknown) or not project:
+            # A grant's id starts with its resource's path.
+            project = (project_of(self.text("id")) or "").removeprefix("projects/")
+        if project:
+            return f"projects/{project}/{kind}s/{name}"
+        default = self.lookup.default_project(self.instance)
+        path, namesakes = f"projects/{default or '-'}/{kind}s/{name}", self.lookup.named.get((kind, name), set())
+        if path in namesakes or not namesakes:
+            return path
+        return next(iter(namesakes)) if len(namesakes) == 1 else Unknown(path, frozenset(namesakes))

@@ -1,0 +1,159 @@
+"""A plan's resource instances, and the configuration that each comes from."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from ..model import UNKNOWN
+
+InstanceKey = str | int | None
+# A module instance, as the (name, key) of each call from the root.
+Scope = tuple[tuple[str, InstanceKey], ...]
+Step = str | int
+
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_STEP = re.compile(rf"\[({_QUOTED}|\d+)\]|([^.\[\]]+)")
+_MODULE = re.compile(rf"module\.([^.\[]+)(?:\[({_QUOTED}|\d+)\])?")
+_ACTIONS = {"no-op", "create", "read", "update", "delete", "forget"}
+
+
+def _key(text: str) -> Step:
+    try:
+        key: Step = json.loads(text)
+    except ValueError:  # HCL has escapes that JSON lacks.
+        return text[1:-1]
+    return key.replace("$${", "${").replace("%%{", "%{") if isinstance(key, str) else key
+
+
+@lru_cache(maxsize=4096)
+def steps_of(reference: str) -> tuple[Step, ...]:
+    return tuple(name or _key(key) for key, name in _STEP.findall(reference))
+
+
+@lru_cache(maxsize=4096)
+def _scope_of(module_address: str) -> Scope:
+    return tuple((name, _key(key) if key else None) for name, key in _MODULE.findall(module_address))
+
+
+def dig(value: Any, steps: tuple[Step, ...]) -> Any:
+    """What lies at `steps`. Terraform marks a whole subtree by `true` at its root, so that is passed down."""
+    for step in steps:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
+            value = value[step]
+        else:
+            return True if value is True else None
+    return value
+
+
+class Values:
+    """An instance's attributes on one side of its change."""
+
+    __slots__ = ("known", "sensitive", "unknown")
+
+    def __init__(self, known: dict[str, Any], unknown: Any, sensitive: Any) -> None:
+        self.known, self.unknown, self.sensitive = known, unknown, sensitive
+
+    def get(self, *steps: Step) -> Any:
+        return UNKNOWN if dig(self.unknown, steps) is True else dig(self.known, steps)
+
+    def is_sensitive(self, *steps: Step) -> bool:
+        return dig(self.sensitive, steps) is True
+
+
+class Instance:
+    __slots__ = ("actions", "address", "after", "before", "block", "forced_by", "key", "scope", "type")
+
+    def __init__(self, entry: dict[str, Any]) -> None:
+        change = entry["change"]
+        self.address: str = entry["address"] + ""
+        self.type: str = ("data." if entry["mode"] == "data" else "") + entry["type"]
+        self.block = f"{self.type}.{entry['name']}"
+        self.scope = _scope_of(entry.get("module_address", ""))
+        self.key: InstanceKey = entry.get("index")
+        self.actions: list[str] = change["actions"]
+        if not self.actions or not _ACTIONS.issuperset(self.actions):
+            raise ValueError("an action that this version does not know")
+        self.forced_by = tuple(dict.fromkeys(str(path[0]) for path in change.get("replace_paths") or ()))
+        self.before = self.after = None
+        if self.actions not in (["create"], ["read"]):
+            self.before = Values(_object(change["before"]), None, change.get("before_sensitive"))
+        if self.actions not in (["delete"], ["forget"]):
+            self.after = Values(_object(change["after"]), change.get("after_unknown"), change.get("after_sensitive"))
+
+    @property
+    def touched(self) -> bool:
+        return self.actions != ["no-op"]
+
+
+def _object(values: Any) -> dict[str, Any]:
+    if not isinstance(values, dict):
+        raise TypeError("a change without its values")
+    return values
+
+
+class Plan:
+    def __init__(self, document: dict[str, Any]) -> None:
+        self.variables: dict[str, Any] = document.get("variables") or {}
+        configuration = document.get("configuration") or {}
+        self.providers: dict[str, Any] = configuration.get("provider_config") or {}
+        self._root: dict[str, Any] = configuration.get("root_module") or {}
+        self._blocks: dict[int, dict[str, Any]] = {}
+        self.instances = [Instance(entry) for entry in _entries(document)]
+
+        # What will exist, by module instance, block and key; and each module call's instances.
+        self.blocks: dict[Scope, dict[str, dict[InstanceKey, Instance]]] = defaultdict(dict)
+        self.calls: dict[Scope, dict[str, dict[InstanceKey, Scope]]] = defaultdict(dict)
+        for instance in self.instances:
+            if instance.after is not None:
+                scope = instance.scope
+                self.blocks[scope].setdefault(instance.block, {})[instance.key] = instance
+                for depth, (name, key) in enumerate(scope):
+                    self.calls[scope[:depth]].setdefault(name, {})[key] = scope[: depth + 1]
+
+    def call(self, scope: Scope) -> dict[str, Any]:
+        """The `module` block that makes a scope."""
+        call: dict[str, Any] = {"module": self._root}
+        for name, _ in scope:
+            call = call.get("module", {}).get("module_calls", {}).get(name, {})
+        return call
+
+    def configuration(self, instance: Instance) -> dict[str, Any] | None:
+        module = self.call(instance.scope).get("module")
+        if not module:
+            return None
+        if id(module) not in self._blocks:
+            self._blocks[id(module)] = {block["address"]: block for block in module.get("resources", ())}
+        return self._blocks[id(module)].get(instance.block)
+
+
+def _entries(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Each change, and then a no-op for whatever else is in the state: data, and what -target leaves out."""
+    changes = document.get("resource_changes") or []
+    seen = set()
+    for entry in changes:
+        change = entry["change"]
+        if change["actions"] != ["no-op"] or change["after"] is not None:
+            yield entry
+        if "deposed" not in entry:
+            seen.add(entry["address"])
+    for module, resource in _resources(dig(document, ("prior_state", "values", "root_module")) or {}):
+        if resource["address"] not in seen and "deposed_key" not in resource:
+            seen.add(resource["address"])
+            values, marks = resource.get("values"), resource.get("sensitive_values")
+            change = {"actions": ["no-op"], "before": values, "after": values, "after_sensitive": marks}
+            yield resource | {"module_address": module, "change": change}
+    planned = _resources(document["planned_values"].get("root_module") or {})
+    if any(resource["mode"] == "managed" and resource["address"] not in seen for _, resource in planned):
+        raise ValueError("a planned resource without its change")
+
+
+def _resources(module: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    for resource in module.get("resources", ()):
+        yield module.get("address", ""), resource
+    for child in module.get("child_modules", ()):
+        yield from _resources(child)

@@ -1,0 +1,137 @@
+"""Turns what an unknown attribute is computed from into the topic, subscription, account or member that it will be."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..iam import AGENT
+from ..model import UNKNOWN, Unknown
+from .instances import Instance, Plan, Step, Values, dig
+from .references import Site, Source, Tracer, references
+
+# What is asked for, and the resource types that give it.
+KINDS = {
+    "google_pubsub_topic": "topic",
+    "google_pubsub_subscription": "subscription",
+    "google_service_account": "account",
+}
+# Whatever else is unknown, such as a random id or a deferred data source, could be any value at all.
+_PREDICTABLE = (
+    "google_",
+    "data.google_project",
+    "data.google_iam_policy",
+    "data.google_storage_project_",
+    "time_sleep",
+)
+
+
+class Causes(NamedTuple):
+    values: frozenset[str] = frozenset()
+    wild: bool = False
+
+
+def path_of(kind: str, values: Values, address: str) -> str:
+    """The full path, or an account's email. The address stands in for one that is not known yet."""
+    project = values.get("project")
+    if kind == "account":
+        email, name = values.get("email"), values.get("account_id")
+        if isinstance(email, str):
+            return email
+        path = f"{name}@{project}.iam.gserviceaccount.com"
+    else:
+        name = values.get("name")
+        if isinstance(name, str) and name.startswith("projects/"):
+            return name
+        path = f"projects/{project}/{kind}s/{name}"
+    return path if isinstance(name, str) and isinstance(project, str) else address
+
+
+def _members(instance: Instance, after: Values) -> list[str]:
+    if instance.type == "google_service_account" and after.get("email") is UNKNOWN:
+        return [f"serviceAccount:{path_of('account', after, instance.address)}"]
+    if instance.type == "google_project_service_identity":
+        return [AGENT.replace("pubsub", str(after.get("service")).partition(".")[0])]
+    if instance.type.startswith("google_logging_") and after.get("writer_identity") is UNKNOWN:
+        return [AGENT.replace("pubsub", "logging")]
+    if instance.type == "data.google_storage_project_service_account":
+        return [AGENT.replace("gcp-sa-pubsub", "gs-project-accounts")]
+    if instance.type in ("google_project", "data.google_project"):
+        # The text around the number is not in the plan.
+        return [AGENT, "serviceAccount:PROJECT_NUMBER-compute@developer.gserviceaccount.com"]
+    return []
+
+
+class Resolver:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self.tracer = Tracer(plan)
+        self._causes: dict[tuple[Source, str], Causes] = {}
+
+    def resolve(self, instance: Instance, steps: tuple[Step, ...], kind: str) -> str | Unknown:
+        """`kind` is one of KINDS' values, "member", or "policy" for the address of a policy's data source."""
+        site = self.tracer.site(instance)
+        if site is None:
+            return UNKNOWN
+        expression = dig(site.block, ("expressions", *steps))
+        values, wild = self._of_expression(expression, site, kind)
+        if len(values) == 1 and not wild:
+            return next(iter(values))
+        found = references(expression)
+        own = not found or any(reference[0] in ("each", "count") for reference in found)
+        origin = repr((instance.scope, found or instance.block, instance.key if own else None))
+        return Unknown(origin, frozenset() if wild else values)
+
+    def is_unset(self, instance: Instance, attribute: str) -> bool:
+        """An optional attribute that is left out, or set to null, plans as unknown: the provider will fill it in."""
+        site = self.tracer.site(instance)
+        if site is None:
+            return False
+        expression = dig(site.block, ("expressions", attribute))
+        return expression is None or not self._of_expression(expression, site, "setting").wild
+
+    def _of_expression(self, expression: object, site: Site, kind: str) -> Causes:
+        sources = [Source(site.scope)] if expression is None else list(self.tracer.sources(expression, site))
+        named = self._merged((source for source in sources if source.block), kind)
+        return named if named.values else self._merged(sources, kind)
+
+    def _merged(self, sources: Iterable[Source], kind: str) -> Causes:
+        parts = [self._of_source(source, kind) for source in sources]
+        sets = list({part.values for part in parts if part.values})
+        # One set is passed on as it is: copying it for each of many instances would take quadratic time.
+        return Causes(sets[0] if len(sets) == 1 else frozenset().union(*sets), any(part.wild for part in parts))
+
+    def _of_source(self, source: Source, kind: str) -> Causes:
+        if (source, kind) not in self._causes:
+            # A module sees its children, and they see it.
+            self._causes[source, kind] = Causes()
+            self._causes[source, kind] = self._expand(source, kind)
+        return self._causes[source, kind]
+
+    def _expand(self, source: Source, kind: str) -> Causes:
+        if not source.block:
+            return self._merged(self.tracer.visible(source.scope), kind)
+        if source.outputs is not None:
+            scopes = self._plan.calls[source.scope][source.block].values()
+            return self._merged((each for scope in scopes for each in self.tracer.outputs(scope, source.outputs)), kind)
+        group = self._plan.blocks[source.scope].get(source.block, {})
+        instances = group.values() if source.keys is None else [group[key] for key in source.keys]
+        parts = [self._of_instance(instance, source.attribute, kind) for instance in instances if instance.touched]
+        return Causes(frozenset().union(*(part.values for part in parts)), any(part.wild for part in parts))
+
+    def _of_instance(self, instance: Instance, attribute: Step | None, kind: str) -> Causes:
+        after = instance.after
+        assert after is not None
+        if attribute is not None and dig(after.unknown, (attribute,)) in (None, False):
+            return Causes()
+        if KINDS.get(instance.type) == kind and after.get("id") is UNKNOWN:
+            return Causes(frozenset([path_of(kind, after, instance.address)]))
+        if attribute == kind and instance.type.startswith("google_pubsub_"):
+            # As in `topic = google_pubsub_subscription.reader.topic`.
+            value = self.resolve(instance, (kind,), kind)
+            return Causes(frozenset([value])) if isinstance(value, str) else Causes(value.among, not value.among)
+        if kind == "policy" and instance.type == "data.google_iam_policy":
+            return Causes(frozenset([instance.address]))
+        if kind == "member" and (members := _members(instance, after) if "update" not in instance.actions else []):
+            return Causes(frozenset(members))
+        if kind == "setting" and attribute not in (None, "id", "name", "email", "member", "number"):
+            return Causes(wild=True)
+        return Causes(wild=not instance.type.startswith(_PREDICTABLE))
