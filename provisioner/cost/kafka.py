@@ -47,8 +47,8 @@ class Kafka:
         for stream in streams:
             self._add(stream)
         exports = any(each.delivery != "pull" for stream in streams for each in stream.subscriptions)
-        self._extras = ("Kafka Connect, for push and export",) * exports
-        self._proxy = ("a proxy for Wirekite",) * any(stream.connector == "wirekite" for stream in streams)
+        self._extras = ("Kafka Connect",) * exports
+        self._proxy = ("Wirekite's proxy",) * any(stream.connector == "wirekite" for stream in streams)
 
     def _add(self, stream: Stream) -> None:
         written = stream.bytes_per_second + stream.changes_per_second * stream.attribute_bytes / stream.batch_size
@@ -131,5 +131,5 @@ class Kafka:
             Line("Data out", self._read * scale * MONTH / GIB, prices["confluent.traffic"]),
             Line("Storage", self._stored * scale / GIB, prices["confluent.storage"]),
         )
-        unpriced = ("the network to Confluent", *self._proxy, *self._extras)
+        unpriced = ("network", *self._proxy, *self._extras)
         return Option("confluent-cloud", "Confluent Cloud", lines, unpriced)

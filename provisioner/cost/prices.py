@@ -26,6 +26,7 @@ class Price:
     source: str
     date: str
     second_hand: bool = False
+    own: bool = False
     borrowed_from: str | None = None
     region: str | None = None
     elsewhere: Mapping[str, Decimal] = field(default_factory=dict, hash=False)
@@ -90,4 +91,4 @@ def _override(prices: Prices, name: str, entry: Any, path: Path) -> Price:
     if given.get("unit", unit) != unit:
         raise ValueError(f'its unit is "{unit}", not "{given["unit"]}". Convert the value')
     value = (_PERCENT if unit == "percent" else _VALUE).read(given["value"])
-    return Price(name, value, unit, str(given.get("source", path.name)), str(given.get("date", "undated")))
+    return Price(name, value, unit, str(given.get("source", path.name)), str(given.get("date", "undated")), own=True)

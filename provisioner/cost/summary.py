@@ -27,6 +27,9 @@ class Summary:
     lines: list[str]
     data: dict[str, Any]
 
+    def findings_of(self, migration: "Migration") -> list[Finding]:
+        return [finding for finding in self.findings if finding.resource == migration.name]
+
 
 def summarise(migrations: Sequence["Migration"]) -> Summary:
     streams = [from_migration(migration) for migration in migrations]
