@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from provisioner import concurrency, progress
 from provisioner.errors import CannotFinish, ProvisionerError
-from provisioner.policies.findings import Finding
+from provisioner.policies.findings import Finding, Status
 from provisioner.report import Report
 from provisioner.spec import Migration
 from provisioner.target import Target, open_target
@@ -37,7 +37,7 @@ def attempt(migration: Migration, work: Callable[[], R], alone: bool) -> R | Rep
     except ProvisionerError as error:
         if alone:
             raise
-        status = "unknown" if isinstance(error, CannotFinish) else "fail"
+        status: Status = "unknown" if isinstance(error, CannotFinish) else "fail"
         return Report([Finding("run", status, migration.name, str(error))], migration.target)
 
 
@@ -72,8 +72,14 @@ def run(migrations: Sequence[Migration], work: Callable[["Cloud", Migration], Re
         return combined(migrations, reports, targets)
 
 
-def combined(migrations: Sequence[Migration], reports: Sequence[Report], targets: Mapping[str, Target]) -> Report:
+def combined(
+    migrations: Sequence[Migration],
+    reports: Sequence[Report],
+    targets: Mapping[str, Target],
+    closing: Sequence[str] = (),
+) -> Report:
     report = reports[0] if len(reports) == 1 else _summed(migrations, reports)
+    report.closing += closing
     report.target = "+".join(targets)
     for target in targets.values():
         mixed = len(targets) > 1

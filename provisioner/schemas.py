@@ -73,6 +73,8 @@ def _protobuf(definition: str) -> Validator:
     message = message_factory.GetMessages([file])[name]
 
     def decode(data: bytes, encoding: str) -> None:
+        if encoding == "json" and not data.lstrip().startswith(b"{"):
+            raise ValueError("it is not a JSON object")
         parsed = json_format.Parse(data, message()) if encoding == "json" else message.FromString(data)
         if not parsed.IsInitialized():
             raise ValueError("a required field is missing")

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from google.auth.credentials import Credentials
 
 SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+_LOGIN = "application_default_credentials.json"
 
 # Terraform's provider or its backend obeys these and Python does not, so the two would act on different things.
 _DIVERTING = re.compile(
     r"GOOGLE_\w*(CUSTOM_ENDPOINT|IMPERSONATE_SERVICE_ACCOUNT\w*|ACCESS_TOKEN|UNIVERSE_DOMAIN)"
     r"|GOOGLE_(BACKEND_)?CREDENTIALS|\w*KEYFILE_JSON|\w*_EMULATOR_HOST\w*|GOOGLE_BILLING_PROJECT|USER_PROJECT_OVERRIDE"
+    r"|GOOGLE_API_USE_(CLIENT_CERTIFICATE|MTLS_ENDPOINT)"
 )
 
 
@@ -42,6 +44,8 @@ class Target:
     settle_seconds: float
     # How long nothing must arrive before that counts as nothing being there.
     quiet_seconds: float
+    # Given the email of an account that exists only in the real project, a rehearsal makes a stand-in for it.
+    stand_in: Callable[[str], None] = lambda _: None
 
     @property
     def notice(self) -> list[str]:
@@ -64,6 +68,13 @@ def sandbox_target(session: sandbox.Session) -> Target:
 
         return Token(session.token)
 
+    def stand_in(email: str) -> None:
+        account, _, domain = email.removesuffix(".iam.gserviceaccount.com").partition("@")
+        # It exists already, or is of a kind that cannot be made, which the preflight then reports.
+        with suppress(sandbox.SandboxError):
+            session.request("POST", f"iam/v1/projects/{domain}/serviceAccounts", {"accountId": account})
+            progress.say(f"Made a stand-in for {email}, which must exist already on Google Cloud")
+
     # Otherwise the user's proxy would be sent the sandbox's traffic.
     for variable in ("no_proxy", "no_grpc_proxy"):
         hosts = os.environ.get(variable) or os.environ.get("NO_PROXY", "")
@@ -79,6 +90,7 @@ def sandbox_target(session: sandbox.Session) -> Target:
         terraform_environment=session.environment(),
         settle_seconds=0,
         quiet_seconds=0.1,
+        stand_in=stand_in,
     )
 
 
@@ -92,10 +104,15 @@ def _gcp() -> Target:
         del os.environ[name]
     credentials = _default_credentials()
     environment = dict(os.environ)
-    # Python finds gcloud's login under CLOUDSDK_CONFIG; the provider looks only in the home folder.
-    login = Path(os.environ.get("CLOUDSDK_CONFIG", ""), "application_default_credentials.json")
-    if os.environ.get("CLOUDSDK_CONFIG") and login.is_file():
-        environment.setdefault("GOOGLE_APPLICATION_CREDENTIALS", str(login))
+    # Python looks for gcloud's login under CLOUDSDK_CONFIG, and the provider only in the home folder.
+    if (folder := environment.get("CLOUDSDK_CONFIG")) and "GOOGLE_APPLICATION_CREDENTIALS" not in environment:
+        if Path(folder, _LOGIN).is_file():
+            environment["GOOGLE_APPLICATION_CREDENTIALS"] = str(Path(folder, _LOGIN))
+        elif Path("~/.config/gcloud", _LOGIN).expanduser().is_file():
+            raise BadInput(
+                f"CLOUDSDK_CONFIG ({folder}) holds no login, so Terraform would use the one in your home folder and "
+                "the checks would not. Unset it, or run `gcloud auth application-default login`."
+            )
     # Terraform runs in another folder.
     if key := environment.get("GOOGLE_APPLICATION_CREDENTIALS"):
         environment["GOOGLE_APPLICATION_CREDENTIALS"] = str(Path(key).absolute())

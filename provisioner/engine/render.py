@@ -1,4 +1,4 @@
-"""A migration as a self-contained Terraform root. Users' text goes only into terraform.tfvars.json, so it stays text."""
+"""A migration as a self-contained Terraform root. Users' text goes only into the tfvars file, so it stays text."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -68,7 +68,7 @@ def subscription_module(one: Subscription) -> str:
     return f"subscription_{one.key}"
 
 
-def files(migration: Migration, bucket: str | None, extras: Extras = Extras()) -> dict[str, str]:  # noqa: B008
+def files(migration: Migration, bucket: str | None, extras: Extras = Extras()) -> dict[str, str]:
     """The root's files by relative path. `bucket` holds the state; None keeps it beside them."""
     account = migration.account
     blocks = list(_blocks(migration))
@@ -121,7 +121,8 @@ def export(migration: Migration, folder: Path) -> None:
 @cache
 def _template() -> jinja2.Template:
     text = (SOURCE / "main.tf.j2").read_text(encoding="utf-8")
-    return jinja2.Template(text, undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+    environment = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+    return environment.from_string(text)
 
 
 @cache

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from provisioner.spec.fields import check_resource_name
+from provisioner.policies.catalogue import RULE_NAMES, UNWAIVABLE
+from provisioner.spec.fields import check_resource_name, shown
 from provisioner.spec.migration import Migration
 from provisioner.units import format_duration
 from provisioner.yamlfile import Place
@@ -15,6 +16,7 @@ def conflicts(migration: Migration) -> Iterator[Problem]:
     yield from _topic(migration)
     yield from _subscriptions(migration)
     yield from _connector(migration)
+    yield from _waivers(migration)
 
 
 def _names(migration: Migration) -> Iterator[Problem]:
@@ -82,3 +84,14 @@ def _connector(migration: Migration) -> Iterator[Problem]:
             )
     if not any(one.delivery == "pull" and one.ordering and one.exactly_once for one in migration.subscriptions):
         yield ("subscriptions",), "Wirekite's reader needs a pull subscription with ordering and exactly_once. Add one"
+
+
+def _waivers(migration: Migration) -> Iterator[Problem]:
+    for index, waiver in enumerate(migration.spec.waivers):
+        if waiver.rule not in RULE_NAMES:
+            yield ("waivers", index, "rule"), f"{shown(waiver.rule)} is not a rule. docs/rules.md lists them"
+        elif waiver.rule in UNWAIVABLE:
+            yield (
+                ("waivers", index, "rule"),
+                f"no waiver covers {waiver.rule}. Remove it, and use --confirm for one run",
+            )

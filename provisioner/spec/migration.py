@@ -2,11 +2,13 @@
 
 import hashlib
 import re
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from provisioner.errors import BadInput
+from provisioner.policies.waivers import Waiver
 from provisioner.spec import sections
 from provisioner.units import DAY
 
@@ -104,6 +106,12 @@ class Migration:
         return self.spec.project
 
     @property
+    def reference(self) -> str:
+        """How to name this migration, and its target, in a command that we suggest."""
+        name = self.name if self.path.parent == Path("migrations") else shlex.quote(str(self.path))
+        return name if self.target == self.spec.target else f"{name} --target {self.target}"
+
+    @property
     def region(self) -> str:
         return self.spec.region
 
@@ -114,6 +122,10 @@ class Migration:
     @property
     def all_topics(self) -> tuple[Topic, ...]:
         return tuple(dict.fromkeys(one.topic for one in self.all_subscriptions))
+
+    @property
+    def waivers(self) -> tuple[Waiver, ...]:
+        return tuple(Waiver(one.rule, one.resource, one.reason, one.until) for one in self.spec.waivers)
 
     @property
     def apis(self) -> list[str]:

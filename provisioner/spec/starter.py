@@ -1,6 +1,7 @@
 """The commented spec that `init` writes."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -41,7 +42,7 @@ alerts:
 """
 
 
-def checked(flag: str, kind: object, value: str) -> str:
+def checked(flag: str, kind: Any, value: str) -> str:
     try:
         return str(TypeAdapter(kind).validate_python(value))
     except ValidationError as error:

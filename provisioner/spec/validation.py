@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -136,7 +136,7 @@ def _keys_at(place: Place) -> list[str]:
     for part in parts:
         field = next(field for name, field in section.model_fields.items() if part == (field.alias or name))
         section = next(sections_in(field.annotation))
-        if part in {"subscriptions", "waivers"}:
+        if get_origin(field.annotation) in (dict, tuple):
             next(parts, None)
     return [field.alias or name for name, field in section.model_fields.items()]
 

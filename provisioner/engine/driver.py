@@ -1,0 +1,172 @@
+"""Runs Terraform. python-terraform builds the command lines; it has no timeout or environment, so we start them.
+
+Terraform runs in a session of its own and writes to a file. So Ctrl-C reaches it once (twice would abort it before it
+saves its state), and if we are killed it finishes and saves all the same.
+"""
+
+import fcntl
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+import python_terraform
+
+from provisioner import progress
+from provisioner.engine import toolchain
+from provisioner.errors import CannotFinish
+
+Event = dict[str, Any]
+
+FLAG = python_terraform.IsFlagged
+_LIMIT_SECONDS = 3600
+_GRACE_SECONDS = 120
+# These would change what our commands do, or to which state.
+_IGNORED = ("TF_CLI_ARGS", "TF_VAR_", "TF_WORKSPACE", "TF_DATA_DIR", "TF_REATTACH_PROVIDERS")
+
+# A plan is bound by the processor, and an apply, which mostly waits, by memory.
+_slots = {"apply": threading.Semaphore(20), "other": threading.Semaphore((os.cpu_count() or 1) + 1)}
+_running: set[subprocess.Popen[bytes]] = set()
+_starting = threading.Lock()
+_interrupted = threading.Event()
+
+
+class TerraformFailed(CannotFinish):
+    pass
+
+
+@contextmanager
+def supervised() -> Iterator[None]:
+    """However this block ends, every Terraform has saved its state and gone."""
+    for name in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(name) == signal.SIG_DFL:
+            signal.signal(name, signal.default_int_handler)
+    _interrupted.clear()
+    try:
+        yield
+    finally:
+        with _starting:
+            _interrupted.set()
+            left = list(_running)
+        if left:
+            progress.say("Stopping. Waiting for Terraform to save its state; run the command again to go on.")
+            previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+            _stop(left)
+            signal.signal(signal.SIGINT, previous)
+
+
+def _stop(processes: list[subprocess.Popen[bytes]]) -> None:
+    for process in processes:
+        process.send_signal(signal.SIGINT)
+    deadline = time.monotonic() + _GRACE_SECONDS
+    for process in processes:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(max(deadline - time.monotonic(), 0))
+        _reap(process)
+
+
+def _reap(process: subprocess.Popen[bytes]) -> None:
+    # A Terraform that was killed leaves its provider behind.
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    _running.discard(process)
+
+
+@contextmanager
+def held(path: Path, holder: str) -> Iterator[IO[bytes]]:
+    """Lock a file. The lock lasts as long as any process has it open, and no longer."""
+    with path.open("ab") as file:
+        deadline = None
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if deadline is None:
+                    progress.say(f"Waiting for {holder} to finish")
+                    deadline = time.monotonic() + _LIMIT_SECONDS / 4
+                if time.monotonic() > deadline:
+                    raise CannotFinish(f"Gave up waiting for {holder}, which holds {path}. Stop it first.") from None
+                time.sleep(0.1)
+        yield file
+
+
+class Terraform:
+    def __init__(self, folder: Path, environment: Mapping[str, str], own: str | None) -> None:
+        self.folder = folder
+        self.program = toolchain.terraform(own)
+        self.environment = {name: value for name, value in environment.items() if not name.startswith(_IGNORED)}
+        self.environment |= toolchain.environment(own) | {"TF_IN_AUTOMATION": "1", "TF_INPUT": "0"}
+        self._log = folder / "terraform.log"
+
+    def wait_for_orphan(self) -> None:
+        """A Terraform that outlived a killed run still holds its log."""
+        with held(self._log, "the Terraform of an interrupted run"):
+            pass
+
+    def run(
+        self, command: str, *arguments: str, watch: Callable[[list[Event]], None] | None = None, **flags: Any
+    ) -> bytes:
+        """What the command printed. `watch` is called a few times a second, with the new events of a `-json` run."""
+        builder = python_terraform.Terraform(working_dir=os.devnull, terraform_bin_path=str(self.program))
+        line = builder.generate_cmd_string(command, *arguments, **flags)
+        slot = _slots["apply" if command == "apply" else "other"]
+        with slot, held(self._log, "another Terraform") as log, tempfile.TemporaryFile() as errors:
+            log.truncate(0)
+            with _starting:
+                if _interrupted.is_set():
+                    raise CannotFinish("Interrupted.")
+                process = subprocess.Popen(
+                    line,
+                    cwd=self.folder,
+                    env=self.environment,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=errors,
+                    start_new_session=True,
+                )
+                _running.add(process)
+            self._follow(process, watch)
+            _reap(process)
+            output = self._log.read_bytes()
+            if process.returncode:
+                errors.seek(0)
+                raise TerraformFailed(self._failure(command, process.returncode, output, errors.read()))
+        return output
+
+    def _follow(self, process: subprocess.Popen[bytes], watch: Callable[[list[Event]], None] | None) -> None:
+        limit = threading.Timer(_LIMIT_SECONDS, _stop, [[process]])
+        limit.daemon = True
+        limit.start()
+        with self._log.open("rb") as log:
+            partial = b""
+            while watch and process.poll() is None:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.25)
+                complete, _, partial = (partial + log.read()).rpartition(b"\n")
+                watch(_events(complete))
+        process.wait()
+        limit.cancel()
+
+    def _failure(self, command: str, code: int, output: bytes, errors: bytes) -> str:
+        diagnostics = [event["diagnostic"] for event in _events(output) if event.get("type") == "diagnostic"]
+        causes = [f"{one['summary']} {one['detail']}".strip() for one in diagnostics if one["severity"] == "error"]
+        text = "\n".join(dict.fromkeys(causes)) or errors.decode(errors="replace").strip() or f"exit status {code}"
+        if "state lock" in text:
+            text += f"\nIf no other run is at work, free it: {self.program} -chdir={self.folder} force-unlock ID"
+        return f"terraform {command} failed: {text[:4000]}"
+
+
+def _events(output: bytes) -> list[Event]:
+    events = []
+    for line in output.splitlines():
+        with suppress(ValueError):
+            events.append(json.loads(line))
+    return [event for event in events if isinstance(event, dict)]
