@@ -1,0 +1,71 @@
+"""The rendered root and the modules, under plain Terraform and OpenTofu."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from provisioner.engine import toolchain
+from tests.support import ROOT, assert_current
+
+
+def terraform(*args, folder):
+    environment = os.environ | toolchain.environment() | {"GOOGLE_OAUTH_ACCESS_TOKEN": "unused"}
+    return subprocess.run([toolchain.terraform(), *args], cwd=folder, env=environment, capture_output=True, text=True)
+
+
+def test_every_example_renders_formatted_hcl(cli):
+    for path in (ROOT / "migrations").glob("*.yaml"):
+        cli("render", path, "--out", path.stem, code=0)
+    formatted = terraform("fmt", "-check", "-diff", "-recursive", folder=cli.folder)
+    assert formatted.returncode == 0, formatted.stdout
+
+
+def test_the_example_root_is_current(cli):
+    """Its module names are the addresses in users' state."""
+    cli("render", ROOT / "migrations" / "watched.yaml", "--out", "root", code=0)
+    assert_current(ROOT / "tests" / "engine" / "watched.tf.txt", (cli.folder / "root" / "main.tf").read_text())
+
+
+@pytest.mark.parametrize("program", [toolchain.terraform, toolchain.opentofu])
+def test_the_root_applies_without_us(cli, program):
+    example = ROOT / "migrations" / "example.yaml"
+    cli("render", example, "--out", "root", code=0)
+    steps = 'cd root && "$0" init && "$0" validate && "$0" apply -auto-approve && "$0" plan -detailed-exitcode'
+    cli("sandbox", "exec", "--", "sh", "-c", steps, program(), code=0)
+    cli("verify", example, code=0)
+
+
+def test_render_writes_a_backend_only_for_gcp_and_never_over_other_files(cli):
+    cli.spec("orders", "project: acme-prod\nregion: us-central1\nstate: {bucket: acme-tfstate}\n")
+    main = cli.folder / "root" / "main.tf"
+    cli("render", "orders", "--out", "root", code=0)
+    assert 'prefix = "pubsub-provisioner/gcp/orders/acme-prod"' in main.read_text()
+    cli("render", "orders", "--out", "root", "--target", "sandbox", code=0)
+    assert "backend" not in main.read_text()
+    main.write_text("# mine")
+    assert "not rendered by us" in cli("render", "orders", "--out", "root", code=2).stderr
+    assert main.read_text() == "# mine"
+
+
+def test_the_modules_refuse_bad_values_by_themselves(tmp_path):
+    agent = {"service_agent": "serviceAccount:agent@example.com"}
+    bad = {
+        "ack_deadline_seconds": {"ack_deadline_seconds": 601},
+        "retention_seconds": {"retention_seconds": 599},
+        "filter": {"filter": "é" * 128 + "x"},
+        "consumers": {"consumers": ["allUsers"]},
+        "name": {"name": "goog-orders"},
+        "push": {"push": {"endpoint": "http://example.com", "service_account": "a@example.com"}, **agent},
+        "exactly_once": {"exactly_once": True, "bigquery": {"table": "a.b.c"}, **agent},
+        "service_agent": {"dead_letter": {"topic": "projects/p/topics/dead"}},
+        "fine": {"filter": "é" * 128},
+    }
+    base = {"source": "./subscription", "project": "acme-prod", "name": "orders", "topic_id": "projects/p/topics/t"}
+    (tmp_path / "subscription").symlink_to(ROOT / "terraform" / "subscription")
+    (tmp_path / "main.tf.json").write_text(json.dumps({"module": {f"m_{key}": base | one for key, one in bad.items()}}))
+    terraform("init", folder=tmp_path)
+    diagnostics = json.loads(terraform("validate", "-json", folder=tmp_path).stdout)["diagnostics"]
+    assert {one["summary"] for one in diagnostics} == {"Invalid value for variable"}
+    assert len(diagnostics) == len(bad) - 1

@@ -1,0 +1,81 @@
+"""A work folder with its sandbox, and short ways to look at it and change it behind the product's back."""
+
+import base64
+import json
+import subprocess
+import time
+from dataclasses import dataclass
+
+from provisioner.sandbox import session
+from tests.support import PROVISIONER, Cli
+
+PROJECT = "acme-prod"
+ACCOUNT = f"orders-cdc@{PROJECT}.iam.gserviceaccount.com"
+OTHER_TEAM = "group:analytics@example.com"
+NO_CHANGES = {"add": 0, "change": 0, "destroy": 0}
+
+
+@dataclass
+class Stage(Cli):
+    sandbox: session.Session
+
+    def write(self, text="", name="orders", project=PROJECT, target="sandbox"):
+        return self.spec(name, f"project: {project}\nregion: us-central1\ntarget: {target}\n{text}")
+
+    def judged(self, *args, code):
+        return self(*args, "--format", "json", code=code)
+
+    def start(self, *args):
+        return subprocess.Popen(
+            [PROVISIONER, *args], cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+
+    def api(self, verb, path, body=None):
+        return self.sandbox.request(verb, f"pubsub/v1/projects/{PROJECT}/{path}", body)
+
+    def names(self, kind):
+        return sorted(one["name"].rpartition("/")[2] for one in self.api("GET", kind).get(kind, []))
+
+    def accounts(self):
+        listed = self.sandbox.request("GET", f"iam/v1/projects/{PROJECT}/serviceAccounts")
+        return [one["email"] for one in listed.get("accounts", [])]
+
+    def create_account(self, name="orders-cdc"):
+        self.sandbox.request("POST", f"iam/v1/projects/{PROJECT}/serviceAccounts", {"accountId": name})
+
+    def grants(self, path):
+        policy = self.api("GET", f"{path}:getIamPolicy")
+        return {(one["role"], member) for one in policy.get("bindings", []) for member in one["members"]}
+
+    def grant(self, path, role, member):
+        policy = self.api("GET", f"{path}:getIamPolicy")
+        policy.setdefault("bindings", []).append({"role": role, "members": [member]})
+        self.api("POST", f"{path}:setIamPolicy", {"policy": policy})
+
+    def publish(self, *bodies, topic="orders", attributes=None):
+        messages = [
+            {"data": base64.b64encode(body.encode()).decode(), "orderingKey": "k", "attributes": attributes or {}}
+            for body in bodies
+        ]
+        self.api("POST", f"topics/{topic}:publish", {"messages": messages})
+
+    def unacked(self, name):
+        return self.sandbox.backlog(f"projects/{PROJECT}/subscriptions/{name}")["unacked"]
+
+    def calls(self):
+        return self.sandbox.calls(PROJECT)
+
+    def until(self, process, condition):
+        """Wait for something that a running command does. False if the command ends first."""
+        while process.poll() is None:
+            if condition():
+                return True
+            time.sleep(0.01)
+        return False
+
+    def guards(self):
+        state = json.loads((self.folder / f".provisioner/state/sandbox/{PROJECT}/orders/terraform.tfstate").read_text())
+        guarded = [
+            one for one in state["resources"] if one["type"] in ("google_pubsub_topic", "google_pubsub_subscription")
+        ]
+        return {one["instances"][0]["attributes"]["deletion_policy"] for one in guarded}

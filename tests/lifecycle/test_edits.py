@@ -1,0 +1,154 @@
+"""One provisioned stream, edited as users edit it. Each test works on a copy of its sandbox and state."""
+
+import json
+import shutil
+
+import pytest
+
+from provisioner.sandbox import session
+from tests.lifecycle.stage import ACCOUNT, NO_CHANGES, OTHER_TEAM, PROJECT, Stage
+
+pytestmark = pytest.mark.xdist_group("edits")
+
+SPEC = """\
+subscriptions:
+  a: {name: orders-a}
+  b: {name: orders-b}
+  c: {name: orders-c, exactly_once: false}
+waivers: [{rule: exactly-once, resource: orders-c, reason: for now}]
+"""
+FILTERED = SPEC.replace("name: orders-b", "name: orders-b, filter: 'attributes:eu'")
+
+
+@pytest.fixture(scope="module")
+def provisioned(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("provisioned")
+    with session.join(folder) as joined:
+        stage = Stage(folder, joined)
+        stage.write(SPEC)
+        stage("provision", "orders", code=0)
+        stage.publish("one", "two")
+        stage.grant("topics/orders", "roles/pubsub.viewer", OTHER_TEAM)
+    return folder
+
+
+@pytest.fixture
+def stage(provisioned, tmp_path):
+    shutil.copytree(provisioned, tmp_path, symlinks=True, dirs_exist_ok=True)
+    with session.join(tmp_path) as joined:
+        yield Stage(tmp_path, joined)
+
+
+def writes(stage):
+    verbs = ("Create", "Update", "Delete", "SetIam")
+    return [
+        (call["method"], call["resource"].rpartition("/")[2])
+        for call in stage.calls()
+        if call["method"].startswith(verbs)
+    ]
+
+
+def test_a_new_filter_stops_even_with_yes_and_goes_through_with_confirm(stage):
+    stage.write(FILTERED)
+    refused = stage.judged("provision", "orders", "--yes", code=1)
+    (loss,) = [one for one in refused.json["findings"] if one["status"] == "fail"]
+    assert loss["rule"] == "backlog-loss"
+    assert "filter" in loss["message"] and "replace" in loss["fix"]
+    assert (writes(stage), stage.unacked("orders-b")) == ([], 2)
+
+    shown = stage("provision", "orders", "--confirm", "orders-b", code=0)
+    assert "acked unseen" in shown.stderr
+    assert stage.api("GET", "subscriptions/orders-b")["filter"] == "attributes:eu"
+    assert len(stage.grants("subscriptions/orders-b")) == 2
+    assert [stage.unacked(name) for name in ("orders-a", "orders-b")] == [2, 0]
+    assert stage.guards() == {"PREVENT"}
+
+
+def test_removing_one_subscription_needs_its_own_name_and_leaves_the_others(stage):
+    stage.write(SPEC.replace("  a: {name: orders-a}\n", ""))
+    assert stage.judged("provision", "orders", "--confirm", "orders-b", code=1).rules("fail") == {"backlog-loss"}
+    stage("provision", "orders", "--confirm", "orders-a", code=0)
+    assert stage.names("subscriptions") == ["orders-b", "orders-c"]
+    assert not [write for write in writes(stage) if write[1] in ("orders", "orders-b", "orders-c")]
+
+
+def test_edits_in_place_keep_the_backlog_and_touch_no_grant(stage):
+    stage.write(
+        "subscriptions:\n  renamed: {name: orders-a}\n  b: {name: orders-b, ack_deadline: 2m}\n  c: {name: orders-c}\n"
+    )
+    assert stage.judged("provision", "orders", code=0).json["changes"] == {"add": 0, "change": 2, "destroy": 0}
+    ours = sorted(write for write in writes(stage) if write[1] in ("orders", "orders-a", "orders-b", "orders-c"))
+    assert ours == [("UpdateSubscription", "orders-b"), ("UpdateSubscription", "orders-c")]
+    assert stage.api("GET", "subscriptions/orders-c")["enableExactlyOnceDelivery"]
+    assert [stage.unacked(f"orders-{key}") for key in "abc"] == [2, 2, 2]
+    assert ("roles/pubsub.viewer", OTHER_TEAM) in stage.grants("topics/orders")
+
+
+def test_a_failed_deletion_and_a_killed_one_both_get_their_guard_back(stage):
+    stage.write(FILTERED)
+    stage.sandbox.switch(PROJECT, fail=[{"method": "DeleteSubscription", "status": "INVALID_ARGUMENT"}])
+    assert "Run this again" in stage("provision", "orders", "--confirm", "orders-b", code=3).stderr
+    assert stage.guards() == {"PREVENT"}
+
+    state = stage.folder / f".provisioner/state/sandbox/{PROJECT}/orders/terraform.tfstate"
+    state.write_text(state.read_text().replace('"PREVENT"', '"DELETE"'))
+    stage("provision", "orders", code=1)
+    assert (stage.guards(), stage.unacked("orders-b")) == ({"PREVENT"}, 2)
+
+
+def test_a_saved_plan_is_applied_only_while_it_is_true(stage):
+    slower = SPEC.replace("name: orders-b", "name: orders-b, ack_deadline: 2m")
+    stage.write(slower)
+    assert "ack_deadline_seconds 60 -> 120" in stage("plan", "orders", "--out", "plan.json", code=0).stdout
+    assert writes(stage) == []
+    assert not stage.judged("check", "plan.json", "--cdc", "orders-[ab]", code=0).rules("unknown")
+
+    def drift(seconds):
+        body = {"subscription": {"ackDeadlineSeconds": seconds}, "updateMask": "ackDeadlineSeconds"}
+        stage.api("PATCH", "subscriptions/orders-a", body)
+
+    drift(90)
+    assert stage.judged("provision", "orders", "--plan", "plan.json", code=1).rules("fail") == {"stale-plan"}
+    drift(60)
+    stage.write(slower.replace("2m", "3m"))
+    assert "spec has changed" in stage("provision", "orders", "--plan", "plan.json", code=1).stdout
+    stage.write(slower)
+    stage("provision", "orders", "--plan", "plan.json", code=0)
+    assert stage.api("GET", "subscriptions/orders-b")["ackDeadlineSeconds"] == 120
+
+
+def test_editing_the_project_is_refused_while_the_old_one_has_resources(stage):
+    stage.write(SPEC, project="acme-other")
+    (finding,) = [
+        one for one in stage.judged("provision", "orders", code=1).json["findings"] if one["status"] == "fail"
+    ]
+    assert (finding["rule"], PROJECT in finding["message"]) == ("stranded", True)
+
+
+def test_lost_state_is_noticed_before_the_apply_and_adopt_rebuilds_it(stage):
+    shutil.rmtree(stage.folder / ".provisioner/state")
+    refused = stage.judged("provision", "orders", code=1)
+    assert refused.rules("fail") == {"unmanaged"}
+    assert "provisioner adopt orders" in refused.stdout
+    assert writes(stage) == []
+    stage("adopt", "orders", code=0)
+    assert stage.judged("plan", "orders", code=0).json["changes"] == NO_CHANGES
+    assert (stage.unacked("orders-a"), stage.guards()) == (2, {"PREVENT"})
+
+
+def test_naming_our_account_by_email_does_not_delete_it(stage):
+    stage.write(f"{SPEC}service_account: {ACCOUNT}\n")
+    assert "the spec still uses it" in stage("provision", "orders", code=0).stderr
+    assert stage.accounts() == [ACCOUNT]
+
+
+def test_destroy_says_what_is_lost_and_needs_the_migrations_name(stage):
+    stage.api("PUT", "subscriptions/theirs", {"topic": f"projects/{PROJECT}/topics/orders"})
+    refused = stage.judged("destroy", "orders", "--yes", "--confirm", "orders-a", code=1)
+    assert (refused.rules("fail"), refused.rules("warn")) == ({"backlog-loss", "topic-loss"}, {"orphaned"})
+    assert stage.unacked("orders-a") == 2
+    stage("destroy", "orders", "--confirm", "orders", code=0)
+    assert (stage.names("topics"), stage.names("subscriptions"), stage.accounts()) == ([], ["theirs"], [])
+    assert not json.loads(
+        (stage.folder / f".provisioner/state/sandbox/{PROJECT}/orders/terraform.tfstate").read_text()
+    )["resources"]

@@ -1,0 +1,85 @@
+import contextlib
+import json
+import signal
+
+import psutil
+import pytest
+
+from tests.lifecycle.stage import ACCOUNT, NO_CHANGES, PROJECT
+
+
+def called(stage, method, times=1):
+    return lambda: sum(call["method"] == method for call in stage.calls()) >= times
+
+
+def running(process, command):
+    def condition():
+        with contextlib.suppress(psutil.Error):
+            return any(child.cmdline()[1:2] == [command] for child in psutil.Process(process.pid).children())
+
+    return condition
+
+
+def assert_whole(stage):
+    # A probe's twin that was killed stays until its deadline.
+    assert "orders" in stage.names("topics") and "orders-reader" in stage.names("subscriptions")
+    assert stage.accounts() == [ACCOUNT]
+    assert stage.judged("plan", "orders", code=0).json["changes"] == NO_CHANGES
+
+
+def test_ctrl_c_saves_the_state_and_two_runs_then_take_turns(stage):
+    stage.write()
+    process = stage.start("provision", "orders")
+    assert stage.until(process, called(stage, "CreateServiceAccount"))
+    children = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(signal.SIGINT)
+    output = process.communicate()[0]
+    assert (process.returncode, "Traceback" in output) == (3, False), output
+    assert children
+    assert not [child for child in children if child.is_running() and child.status() != psutil.STATUS_ZOMBIE]
+
+    first = stage.start("provision", "orders", "--format", "json")
+    assert stage.until(first, running(first, "apply")), first.communicate()[0]
+    second = stage("provision", "orders", "--format", "json", code=0)
+    output = first.communicate()[0]
+    assert first.returncode == 0, output
+    assert json.loads(output[output.index("\n{") :])["changes"]["add"] > 0
+    assert (second.json["changes"], "Waiting for another run" in second.stderr) == (NO_CHANGES, True)
+
+
+def kill_and_recover(stage, moment, terraform_too):
+    stage.write()
+    process = stage.start("provision", "orders")
+    kind, *what = moment
+    assert stage.until(process, called(stage, *what) if kind == "call" else running(process, *what))
+    children = psutil.Process(process.pid).children(recursive=True) if terraform_too else []
+    for one in [process, *children]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            one.kill()
+    process.communicate()
+    again = stage("provision", "orders")
+    if terraform_too and again.code:
+        assert (again.code, "provisioner adopt orders" in again.stdout) == (1, True), again.output
+        again = stage("adopt", "orders")
+    assert again.code == 0, again.output
+    assert_whole(stage)
+
+
+def test_after_a_kill_in_mid_apply_the_next_run_finishes(stage):
+    kill_and_recover(stage, ("call", "CreateServiceAccount"), terraform_too=False)
+
+
+MOMENTS = [
+    *(("process", command) for command in ("init", "plan", "show", "apply")),
+    *(("call", method) for method in ("CreateServiceAccount", "CreateTopic", "CreateSubscription")),
+    *(("call", "SetIamPolicy", times) for times in (1, 2, 4)),
+    *(("call", method) for method in ("GenerateAccessToken", "Publish")),
+]
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("terraform_too", [False, True])
+@pytest.mark.parametrize("moment", MOMENTS, ids=str)
+def test_after_a_kill_at_any_stage_the_next_run_finishes_or_says_how(stage, moment, terraform_too):
+    stage.sandbox.switch(PROJECT, latency=0.03)
+    kill_and_recover(stage, moment, terraform_too)

@@ -1,0 +1,134 @@
+"""`adopt` and `replace`, on what someone built by hand."""
+
+import random
+
+import pytest
+
+from tests.lifecycle.stage import ACCOUNT, NO_CHANGES, OTHER_TEAM, PROJECT
+
+WEEK = "subscriptions: {reader: {retention: 7d}}\n"
+READER = "subscriptions/orders-reader"
+THEIRS = ("roles/pubsub.subscriber", OTHER_TEAM)
+
+
+def by_hand(stage, **settings):
+    stage.create_account()
+    stage.api("PUT", "topics/orders", {})
+    stage.api("PUT", READER, {"topic": f"projects/{PROJECT}/topics/orders", **settings})
+    stage.grant(READER, *THEIRS)
+
+
+def records(numbers):
+    return [f"I\tshop\ttable{number % 3}\t{number}" for number in numbers]
+
+
+def test_an_unordered_subscription_is_adopted_and_replaced_without_losing_a_record(stage):
+    by_hand(stage)
+    before, after = records(range(30)), records(range(30, 330))
+    stage.publish(*before)
+    manager = f"cloudresourcemanager/v1/projects/{PROJECT}"
+    clean = stage.sandbox.request("POST", f"{manager}:getIamPolicy", {})["bindings"]
+    wide = {"role": "roles/pubsub.editor", "members": [f"serviceAccount:{ACCOUNT}"]}
+    stage.sandbox.request("POST", f"{manager}:setIamPolicy", {"policy": {"bindings": [*clean, wide]}})
+
+    stage.write()
+    assert "retention: 7d" in stage("adopt", "orders", code=1).stdout
+    stage.write(WEEK)
+    adopted = stage.judged("adopt", "orders", code=0)
+    assert {"needs-replace", "excess-permission"} <= adopted.rules("warn")
+    assert "remove-iam-policy-binding" in adopted.stdout
+    assert stage.api("GET", READER)["enableExactlyOnceDelivery"]
+    stage.sandbox.request("POST", f"{manager}:setIamPolicy", {"policy": {"bindings": clean}})
+
+    assert "carried-order" in stage.judged("replace", "orders", code=0).rules("warn")
+    assert THEIRS in stage.grants(READER)
+    assert stage.names("snapshots") == []
+
+    (stage.folder / "more.ckt").write_text("\n".join(after) + "\n")
+    stage("publish", "orders", "more.ckt", code=0)
+    stage("read", "orders", "--outdir", "out", "--idle", "1", code=0)
+    files = [path.read_text().splitlines() for path in sorted((stage.folder / "out").glob("*.ckt"))]
+    assert sorted(line for lines in files for line in lines) == sorted(before + after)
+    assert [[line for line in lines if line in after] for lines in files] == [after[0::3], after[1::3], after[2::3]]
+
+    assert "we did not create it" in stage("destroy", "orders", "--confirm", "orders", code=0).stdout
+    assert (stage.names("topics"), stage.accounts()) == ([], [ACCOUNT])
+
+
+def test_adopt_refuses_what_it_would_break(stage):
+    stage.write(WEEK)
+    by_hand(stage, pushConfig={"pushEndpoint": "https://example.com/"}, labels={"migration": "other"})
+    refused = stage.judged("adopt", "orders", code=1)
+    assert refused.rules("fail") == {"drift", "unmanaged"}
+    assert "Add `push`" in refused.stdout
+
+    stage.write(WEEK + "topic: {name: elsewhere}")
+    assert stage.judged("adopt", "orders", code=1).rules("fail") == {"orphaned"}
+    assert stage.api("GET", READER)["pushConfig"]["pushEndpoint"] == "https://example.com/"
+
+
+def test_a_new_filter_needs_confirm_and_a_failed_snapshot_deletes_nothing(stage):
+    hook = "retention: 7d, push: {endpoint: 'https://example.com/'}"
+    by_hand(stage, enableMessageOrdering=True)
+    stage.write(f"subscriptions: {{reader: {{{hook}}}}}")
+    stage("adopt", "orders", code=0)
+    stage.publish("kept", attributes={"eu": ""})
+    stage.publish("dropped")
+
+    stage.write(f"subscriptions: {{reader: {{{hook}, filter: 'attributes:eu'}}}}")
+    assert stage.judged("replace", "orders", "--yes", code=1).rules("fail") == {"backlog-loss"}
+    stage.sandbox.switch(PROJECT, fail=[{"method": "CreateSnapshot", "status": "FAILED_PRECONDITION"}])
+    assert "nothing was deleted" in stage("replace", "orders", "--confirm", "orders-reader", code=3).stderr
+    assert stage.unacked("orders-reader") == 2
+
+    stage.sandbox.switch(PROJECT, fail=[{"method": "Seek", "status": "INVALID_ARGUMENT"}])
+    stage("replace", "orders", "--confirm", "orders-reader", code=3)
+    assert not stage.api("GET", READER)["pushConfig"], "it must stay pull until the seek has settled"
+    stage.sandbox.switch(PROJECT, fail=None)
+    stage.publish("meanwhile", attributes={"eu": ""})
+    for command in ("provision", "verify"):
+        assert "unfinished-replace" in stage.judged(command, "orders", code=1).rules("fail")
+
+    stage("replace", "orders", code=0)
+    assert stage.api("GET", READER)["pushConfig"]["pushEndpoint"] == "https://example.com/"
+    assert (stage.unacked("orders-reader"), THEIRS in stage.grants(READER)) == (2, True)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", range(4))
+def test_replace_survives_a_kill_after_any_call(stage, seed):
+    """Each round flips the ordering, and is killed a seeded number of API calls after its snapshot."""
+    waiver = "waivers: [{rule: ordering, resource: orders-reader, reason: test}]\n"
+    by_hand(stage, enableMessageOrdering=True)
+    stage.write(WEEK)
+    stage("adopt", "orders", code=0)
+    grants, published = stage.grants(READER), 0
+    points = list(range(seed, 24, 4))
+    random.Random(seed).shuffle(points)
+    for round_number, point in enumerate(points):
+        ordered = round_number % 2 == 1
+        stage.write(WEEK if ordered else WEEK.replace("7d", "7d, ordering: false") + waiver)
+        stage.publish("before")
+        stage.sandbox.switch(PROJECT, latency=0.05)
+        start = len(stage.calls())
+
+        def reached(start=start, point=point):
+            methods = [call["method"] for call in stage.calls()[start:]]
+            return "CreateSnapshot" in methods and len(methods) > methods.index("CreateSnapshot") + point
+
+        process = stage.start("replace", "orders")
+        assert stage.until(process, reached), process.communicate()[0]
+        process.kill()
+        process.communicate()
+        stage.sandbox.switch(PROJECT, latency=None)
+        stage.publish("meanwhile")
+        published += 2
+
+        stage("replace", "orders", code=0)
+        assert stage.api("GET", READER).get("enableMessageOrdering", False) == ordered
+        assert (stage.unacked("orders-reader"), stage.grants(READER), stage.names("snapshots")) == (
+            published,
+            grants,
+            [],
+        )
+    assert stage.judged("provision", "orders", code=0).json["changes"] == NO_CHANGES

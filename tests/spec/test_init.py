@@ -1,0 +1,30 @@
+import re
+
+import pytest
+
+from provisioner import spec
+
+
+def test_init_writes_a_valid_spec_with_alerts_and_wirekites_topic_name(cli):
+    cli("init", "orders", "--project", "acme-prod", "--source", "mysql", "--destination", "snowflake", code=0)
+    migration = spec.load(str(cli.folder / "migrations" / "orders.yaml"))
+    assert migration.topic.name == "orders-wirekite-mysql-to-snowflake"
+    assert (migration.target, migration.spec.connector) == ("gcp", "wirekite")
+    assert migration.spec.alerts is not None
+
+
+@pytest.mark.parametrize("name", ["orders", "db", "2027.q1"])
+def test_every_commented_key_is_valid_once_switched_on(cli, name):
+    cli("init", name, code=0)
+    path = cli.folder / "migrations" / f"{name}.yaml"
+    path.write_text(re.sub(r"(?m)^( *)# ([a-z_]+: )", r"\1\2", path.read_text()))
+    migration = spec.load(str(path))
+    assert (migration.target, migration.subscriptions[0].drain, migration.topic.retention) == ("sandbox", True, 604800)
+
+
+def test_init_never_overwrites_and_never_leaves_the_folder(cli):
+    path = cli.spec("orders", "mine")
+    assert "exists already" in cli("init", "orders", code=1).stderr
+    assert path.read_text() == "mine"
+    assert "cannot name a migration" in cli("init", "../out", code=2).stderr
+    assert "--project" in cli("init", "other", "--project", "x\ntarget: gcp", code=2).stderr

@@ -1,0 +1,101 @@
+"""The two ways in: `make provision` in a fresh clone, and the wheel in the user's own repository."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support import ROOT
+
+
+def run(*command, folder, env=None, code=0):
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == code, done.stdout + done.stderr
+    return done
+
+
+def online(**more):
+    """pip and the toolchain need the machine's own way out. The sandbox still shuts Terraform in."""
+    outer = {name: value for name, value in os.environ.items() if name not in ("HTTPS_PROXY", "MAKEFLAGS", "MAKELEVEL")}
+    proxy = os.environ["TEST_OUTER_HTTPS_PROXY"]
+    return outer | ({"HTTPS_PROXY": proxy} if proxy else {}) | more
+
+
+@pytest.fixture
+def clone(tmp_path):
+    folder = tmp_path / "a clone"
+    for name in run("git", "ls-files", "-co", "--exclude-standard", folder=ROOT).stdout.splitlines():
+        if os.path.lexists(ROOT / name):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name, follow_symlinks=False)
+    run("git", "init", "-q", folder=folder)
+    run("git", "add", "-A", folder=folder)
+    return folder
+
+
+def test_make_provision_sets_itself_up_and_a_second_run_changes_nothing(clone, tmp_path):
+    env = online(PROVISIONER_CACHE=str(tmp_path / "cache"), PYTHON=sys.executable)
+    first = run("make", "provision", "MIGRATION=example", folder=clone, env=env)
+    for said in ("publisher, viewer, subscriber, editor", "a month", "may be down for 1d", "sandbox", "Next:"):
+        assert said in first.stdout
+    assert len(first.stdout.splitlines()) <= 24
+    assert not run("git", "ls-files", "-mo", "--exclude-standard", folder=clone).stdout
+    assert not list(clone.glob(".venv*/bin/checkov"))
+
+    # With no way out at all this time.
+    env = {**os.environ, "PROVISIONER_CACHE": env["PROVISIONER_CACHE"]}
+    assert "nothing to change" in run("make", "provision", "MIGRATION=example", folder=clone, env=env).stdout
+    hostile = "x'; touch hacked; echo '$(shell touch hacked)"
+    assert "no migration" in run("make", "verify", f"MIGRATION={hostile}", folder=clone, env=env, code=2).stderr
+    assert not (clone / "hacked").exists()
+    run("make", "destroy", "MIGRATION=example", "CONFIRM=example", folder=clone, env=env)
+
+
+def test_the_wheel_works_beside_the_users_own_policies_package(clone, tmp_path):
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", folder=clone)
+    (wheel,) = clone.glob("dist/*.whl")
+    assert {name.split("/")[0] for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name} == {
+        "provisioner"
+    }
+    home = tmp_path / "venv"
+    venv.create(home, symlinks=True)
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        home / "bin/python",
+        "install",
+        "--no-deps",
+        "--no-index",
+        wheel,
+        folder=tmp_path,
+    )
+    # Borrows the dependencies. A path added this way does not bring the checkout along.
+    (next(home.glob("lib/*/site-packages")) / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    mine = tmp_path / "mine"
+    (mine / "policies").mkdir(parents=True)
+    (mine / "policies" / "__init__.py").write_text("raise SystemExit('the wrong policies')")
+    shutil.copy(clone / "migrations" / "example.yaml", mine)
+    shutil.rmtree(clone)
+    done = run(
+        home / "bin/provisioner", "provision", "example.yaml", folder=mine, env={**os.environ, "PYTHONPATH": "."}
+    )
+    assert "Stream example" in done.stdout
+
+
+def test_runs_that_start_together_fetch_once_and_share_one_whole_copy(tmp_path):
+    script = (
+        "from provisioner.engine import toolchain as t; import os; os.execv(t.terraform(), ['terraform', 'version'])"
+    )
+    env = online(PROVISIONER_CACHE=str(tmp_path))
+    with ThreadPoolExecutor() as pool:
+        runs = list(pool.map(lambda _: run(sys.executable, "-c", script, folder=tmp_path, env=env), range(3)))
+    assert all("Terraform v" in one.stdout for one in runs)
+    assert sum("Fetching" in one.stderr for one in runs) == 1
