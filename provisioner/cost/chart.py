@@ -17,7 +17,10 @@ _POINTS = 160
 _FONT = "Helvetica, Arial, sans-serif"
 # Pub/Sub, the three Kafkas, this workload and the break-even. They stay apart for colour-blind readers.
 _COLOURS = ("#0072b2", "#d55e00", "#cc79a7", "#9a9a9a", "#111111", "#009e73")
-_CSS = "inline:.line{stroke-opacity:1 !important;stroke-width:2.5 !important;fill:none !important} .dot{fill-opacity:1 !important}"
+_CSS = (
+    "inline:.series .line{stroke-opacity:1 !important;stroke-width:2.5 !important;fill:none !important}"
+    ".dot{fill-opacity:1 !important}"
+)
 
 
 def _ticks(low: float, high: float, prefix: str = "") -> list[dict[str, object]]:

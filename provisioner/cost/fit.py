@@ -78,7 +78,7 @@ def _message_size(stream: Stream) -> Finding:
         return Finding("message-size", status, stream.name, message, fix)
 
     batch = stream.batch_size
-    single = max(stream.largest_change, *(table.largest_bytes for table in stream.tables))
+    single = max(stream.largest_change, Decimal(max(table.largest_bytes for table in stream.tables)))
     safe = int((MESSAGE_LIMIT - stream.attribute_bytes) / single)
     if not safe:
         message = f"one change of {format_size(single)} is over the 10 MB limit on a message"

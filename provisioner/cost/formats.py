@@ -1,5 +1,6 @@
 """A forecast as text, Markdown and JSON. The shared report formats its findings."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +11,6 @@ from provisioner.cost.forecast import Forecast
 from provisioner.cost.wording import LINE_HEADS, OPTION_HEADS, Row
 from provisioner.policies.findings import Finding
 from provisioner.report import Report, markdown
-from provisioner.report.markdown import _text as escape
 
 _WIDTH = 110
 
@@ -40,13 +40,18 @@ def text_lines(forecast: Forecast, findings: Sequence[Finding]) -> list[str]:
     return [*lines, "", "Will it fit?", *room]
 
 
+def _escape(text: str) -> str:
+    """Amounts stay readable in the raw Markdown."""
+    return re.sub(r"&#36;(?=[0-9])", "$", markdown._text(text))
+
+
 def _table(heads: Row, rule: str, rows: Sequence[Row]) -> str:
-    head, *body = (f"| {' | '.join(map(escape, row))} |" for row in [heads, *rows])
+    head, *body = (f"| {' | '.join(map(_escape, row))} |" for row in [heads, *rows])
     return "\n".join([head, rule, *body])
 
 
 def as_markdown(forecast: Forecast, report: Report) -> str:
-    verdict, *rest = map(escape, wording.answer(forecast))
+    verdict, *rest = map(_escape, wording.answer(forecast))
     items = [
         row
         for option in forecast.options
@@ -54,14 +59,14 @@ def as_markdown(forecast: Forecast, report: Report) -> str:
     ]
     parts = [
         f"<!-- pubsub-provisioner cost -->\n**{verdict}** {' '.join(rest)}",
-        f"For {escape(wording.workload(forecast))}:",
+        f"For {_escape(wording.workload(forecast))}:",
         _table(OPTION_HEADS, "|---|--:|--:|---|", wording.option_rows(forecast)),
         "### Will it fit?",
         # Without the gate's marker, so that a bot keeps the two comments apart.
         markdown.render(report).removeprefix(markdown.MARKER).strip(),
         "<details><summary>Line items and assumptions</summary>",
         _table(LINE_HEADS, "|---|--:|---|--:|", items),
-        "\n".join(f"- {escape(note)}" for note in wording.assumptions(forecast)),
+        "\n".join(f"- {_escape(note)}" for note in wording.assumptions(forecast)),
         "</details>",
     ]
     return "\n\n".join(parts) + "\n"

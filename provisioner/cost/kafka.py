@@ -13,7 +13,7 @@ from provisioner.quantities import GIB, MB
 
 # Google's sizing guide: one replica in each of three zones, at most half busy on average.
 REPLICAS = 3
-_HEADROOM = 2
+_HEADROOM = Decimal(2)
 _VCPU_WRITES = 20 * MB
 _READS_PER_WRITE = 4
 _MIN_VCPUS = 3

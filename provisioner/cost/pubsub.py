@@ -33,7 +33,7 @@ class PubSub:
     def _meter(self, stream: Stream, case: Case, published: list[Bend], delivered: list[Bend]) -> None:
         messages = flows(stream, case)
         bends = list(billed(messages))
-        volume = sum(flow.per_second * flow.size for flow in messages) or ZERO
+        volume = sum((flow.per_second * flow.size for flow in messages), ZERO)
         pulled = pushed = filtered = ZERO
         for subscription in stream.subscriptions:
             share = subscription.matches
@@ -54,7 +54,7 @@ class PubSub:
         delivered += [(scale, change * pulled) for scale, change in bends]
         delivered.append((ZERO, volume * filtered))
         if pushed:
-            delivered += [(ZERO, pushed * flow.per_second * max(flow.size, MIN_REQUEST_BYTES)) for flow in messages]
+            delivered += [(ZERO, pushed * flow.per_second * flow.size.max(MIN_REQUEST_BYTES)) for flow in messages]
 
     def lines(self, scale: Decimal = ONE) -> tuple[Line, ...]:
         prices = self._prices

@@ -1,0 +1,121 @@
+from dataclasses import replace
+from decimal import Decimal
+
+import pytest
+from pytest import approx
+
+from provisioner.cost.model import Subscription
+from provisioner.units import DAY
+from tests.cost.helpers import MONTH, forecast, line, option, stream, tib
+
+
+def pubsub(*args, **fields):
+    return forecast(stream(*args, **fields)).pubsub
+
+
+def reading(subscription, rate=1000, size=263, **fields):
+    """Messages of 300 B, overhead included."""
+    return forecast(replace(stream(rate, size, **fields), subscriptions=(subscription,)))
+
+
+def test_a_total_worked_by_hand():
+    # 10 messages/s of 25,637 B for 2,628,000 s is 0.612763 TiB each way: (2 × 0.612763 - 0.009766) × $40.
+    assert pubsub(1000, batch_size=100).monthly == Decimal("48.63")
+
+
+def test_one_change_to_a_request_costs_about_four_times_a_hundred():
+    single = pubsub(1000, messages_per_request=1)
+    assert float(single.monthly / pubsub(1000, batch_size=100).monthly) == approx(3.9, abs=0.1)
+    assert single.low == single.high
+
+
+def test_a_busy_key_fills_its_requests_and_quiet_ones_do_not():
+    assert float(line(pubsub(1000, 263, table_count=1), "Delivery").quantity) == approx(tib(1000 * 300))
+    assert float(line(pubsub(1000, 263, table_count=5), "Delivery").quantity) == approx(tib(500 * 1000))
+    assert float(line(pubsub(1000, 263, table_count=50), "Delivery").quantity) == approx(tib(1000 * 1000))
+    assert pubsub(50_000, ordering_key="row").monthly == pubsub(50_000, messages_per_request=1).monthly
+
+
+def test_the_free_tier_covers_a_trickle_and_is_counted_once_in_a_fleet():
+    assert pubsub(1).monthly == 0
+    one = stream(1, 1500)
+    assert forecast(one).pubsub.monthly == 0
+    assert float(forecast(one, one, one).pubsub.monthly) == approx((6 * tib(1537) - 10 / 1024) * 40, abs=0.01)
+
+
+def test_push_bills_the_minimum_for_each_message():
+    pushed = reading(Subscription("hook", "push", False), table_count=1).pubsub
+    assert float(line(pushed, "Delivery").quantity) == approx(tib(1000 * 1000))
+
+
+@pytest.mark.parametrize("kind", ["bigquery", "cloud_storage"])
+def test_an_export_has_its_own_price_and_no_free_part(kind):
+    exported = line(reading(Subscription("out", kind, False), rate=1).pubsub, "Delivery to")
+    assert (float(exported.quantity), exported.price.value) == (approx(tib(300)), 50)
+
+
+def test_filtered_messages_are_billed_at_their_true_size_and_not_transferred():
+    result = reading(Subscription("eu", matches=Decimal("0.25"), location="us-east1"), messages_per_request=1)
+    assert float(line(result.pubsub, "Delivery").quantity) == approx(tib(250 * 1000 + 750 * 300))
+    assert float(line(result.pubsub, "Transfer").quantity) == approx(tib(250 * 300) * 1024)
+    assert float(line(result.kafka, "Transfer").quantity) == approx(tib(1000 * 263) * 1024)
+
+
+@pytest.mark.parametrize(
+    ("outage", "retention", "topic", "day_days"),
+    [(3, 7, 0, 2), (3, 2, 0, 1.5), (3, 7, 2, 0.5), (1, 7, 0, 0), (3, 7, 7, 0)],
+)
+def test_an_outage_bills_the_backlog_past_a_day(outage, retention, topic, day_days):
+    result = pubsub(1000, 263, outage=outage * DAY, retention=retention * DAY, topic_retention=topic * DAY)
+    stored = sum(each.quantity for each in result.lines if each.name.startswith("Backlog"))
+    assert float(stored) == approx(300_000 * day_days * DAY * DAY / MONTH / 2**30)
+
+
+@pytest.mark.parametrize(
+    ("source", "consumer", "price", "borrowed"),
+    [
+        ("us-central1", "northamerica-northeast1", "0.02", False),
+        ("europe-west1", "asia-east1", "0.08", False),
+        ("asia-east1", "asia-southeast2", "0.10", False),
+        ("us-east1", "southamerica-east1", "0.14", False),
+        ("us-east1", "europe-west1", "0.08", True),
+        ("me-west1", "me-central1", "0.08", True),
+    ],
+)
+def test_transfer_between_regions(source, consumer, price, borrowed):
+    found = line(pubsub(1000, region=source, consumer_location=consumer), "Transfer").price
+    assert (found.value, bool(found.borrowed_from)) == (Decimal(price), borrowed)
+
+
+def test_internet_transfer_is_tiered():
+    tiers = [each for each in pubsub(20_000, 263, consumer_location="internet").lines if "Internet" in each.name]
+    assert [float(each.quantity) for each in tiers] == approx([1024, 9216, tib(6e6) * 1024 - 10_240])
+
+
+def test_a_fleet_shares_one_cluster_and_pays_to_reach_it():
+    kafka = forecast(stream(1000), stream(100, region="us-east1")).kafka
+    assert line(kafka, "Compute").name == "Compute, 3 vCPUs"
+    routes = {each.name for each in kafka.lines if each.name.startswith("Transfer")}
+    assert routes == {"Transfer, us-east1 to us-central1", "Transfer, us-central1 to us-east1"}
+
+
+def test_the_peak_sizes_the_cluster_and_leaves_volume_alone():
+    flat, peaky = forecast(stream(100_000)), forecast(stream(100_000, peak_factor=Decimal(4)))
+    assert [line(each.kafka, "Compute").quantity / 730 for each in (flat, peaky)] == [10, 20]
+    assert line(flat.kafka, "Replication") == line(peaky.kafka, "Replication")
+    assert flat.pubsub == peaky.pubsub
+    assert line(option(peaky, "confluent-cloud"), "Standard").quantity == 5 * 730
+
+
+def test_compression_lowers_kafka_alone():
+    packed = forecast(stream(400_000, kafka_compression=Decimal(4)))
+    assert packed.kafka == forecast(stream(100_000)).kafka
+    assert packed.pubsub == pubsub(400_000)
+
+
+def test_self_managed_kafka_wins_only_once_its_labour_is_given():
+    busy = stream(100_000)
+    saving = forecast(busy).cheapest.monthly - option(forecast(busy), "self-managed-kafka").monthly
+    assert forecast(busy).cheapest.name == "managed-kafka"
+    assert forecast(busy, labour=saving - 1).cheapest.name == "self-managed-kafka"
+    assert forecast(busy, labour=saving + 1).cheapest.name == "managed-kafka"

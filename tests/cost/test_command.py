@@ -1,0 +1,140 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+from provisioner.cost.chart import draw
+from provisioner.cost.model import Stream
+from provisioner.cost.summary import summarise
+from provisioner.cost.tables import read_tables
+from provisioner.errors import BadInput
+from provisioner.spec import load
+from tests.cost.helpers import forecast
+from tests.support import ROOT, assert_current
+
+TABLES = ROOT / "migrations" / "tables.csv"
+FLAGS = ("--changes-per-second", "1k", "--change-bytes", "256", "--batch-size", "100")
+BARE = "project: acme-prod\nregion: us-central1\n"
+SPEC = BARE + "workload: {changes_per_second: 1k, change_bytes: 256, batch_size: 100}\n"
+
+
+def monthly(ran):
+    return {option["name"]: option["monthly_usd"] for option in ran.json["options"]}
+
+
+def test_the_text_is_current(cli):
+    assert_current(ROOT / "tests" / "cost" / "tables.txt", cli("cost", "--tables", TABLES, code=0).stdout)
+
+
+def test_the_chart_is_current():
+    assert_current(ROOT / "docs" / "cost-chart.svg", draw(forecast(Stream(tables=read_tables(TABLES), batch_size=100))))
+
+
+def test_a_spec_and_flags_agree_and_a_flag_overrides_the_spec(cli):
+    cli.spec("orders", SPEC)
+    from_flags = cli("cost", *FLAGS, "--format", "json", code=0)
+    assert monthly(from_flags)["pubsub"] == 48.63
+    assert cli("cost", "orders", "--format", "json").json["answer"] == from_flags.json["answer"]
+    assert monthly(cli("cost", "orders", "--subscriptions", "3", "--format", "json"))["pubsub"] == 97.65
+    for option in from_flags.json["options"]:
+        products = [line["quantity"] * line["unit_price_usd"] for line in option["lines"]]
+        assert sum(products) == pytest.approx(option["monthly_usd"], abs=0.03)
+
+
+def test_a_fleet_names_what_it_leaves_out_and_cannot_pass_a_budget(cli):
+    for name, text in (("orders", SPEC), ("stock", SPEC), ("bare", BARE)):
+        cli.spec(name, text)
+    ran = cli("cost", "--all", "--budget", "500", "--format", "json", code=3)
+    assert monthly(ran)["pubsub"] == 97.65
+    assert "leaves out bare" in ran.json["answer"]
+    assert ran.rules("unknown") == {"budget"}
+    assert "Nothing was priced" in cli("cost", "bare", code=3).stdout
+
+
+@pytest.mark.parametrize(("budget", "status", "code"), [("48.62", "fail", 1), ("48.63", "warn", 0), ("$50", "pass", 0)])
+def test_budget(cli, budget, status, code):
+    assert "budget" in cli("cost", *FLAGS, "--budget", budget, "--format", "json", code=code).rules(status)
+
+
+def test_several_sample_files_follow_one_flag(cli):
+    for name in ("a.ckt", "b.ckt"):
+        (cli.folder / name).write_text("I\ts\tt\t123\n" * 60)
+    result = cli("cost", "--sample", "a.ckt", "b.ckt", "--over", "1m", "--format", "json", code=0).json
+    assert (result["changes_per_second"], result["bytes_per_second"]) == (2, 20)
+
+
+def test_own_prices_are_used_and_borrowed_ones_named(cli):
+    (cli.folder / "p.toml").write_text("pubsub.throughput = 20\n")
+    ran = cli("cost", *FLAGS, "--prices", "p.toml", "--region", "asia-east1", code=0)
+    assert "$24.32" in ran.stdout
+    assert "Your own prices: pubsub.throughput" in ran.stdout
+    assert "Borrowed from us-central1" in ran.stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ((*FLAGS, "--changes-per-second", "0"), "0 is out of range"),
+        ((*FLAGS, "--change-bytes", "-5"), "-5 is out of range"),
+        ((*FLAGS, "--changes-per-second", "nan"), "is not a rate"),
+        ((*FLAGS, "--changes-per-second", "1e30"), "out of range"),
+        ((*FLAGS, "--batch-size", "1.5"), "not a whole number"),
+        ((*FLAGS, "--region", "us-central1-a"), "not a Google Cloud region"),
+        ((*FLAGS, "--over", "10m"), "--sample and --over go together"),
+        (FLAGS[:2], "go together"),
+        ((), "nothing to price"),
+    ],
+)
+def test_bad_flags(cli, flags, message):
+    assert message in cli("cost", *flags, code=2).stderr
+
+
+def test_a_table_name_stays_text_and_the_page_stands_alone(cli):
+    (cli.folder / "t.csv").write_text("table,changes_per_second,change_bytes\n<script>|*x*,5000,256\n")
+    ran = cli("cost", "--tables", "t.csv", "--format", "markdown", "--html", "page.html", code=1)
+    assert not re.search(r"<script|\*x\*", ran.stdout)
+    page = (cli.folder / "page.html").read_text(encoding="utf-8")
+    assert all(part in page for part in ("&lt;script&gt;", "This workload: 5,000", "Break-even: "))
+    assert not re.search(r'<script|<link|src=|url\(|@import|href="[^#]', page)
+
+
+def test_flags_alone_import_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "provisioner", "cost", *FLAGS]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "provisioner.cost.kafka" in imports
+    assert not re.search(r"\| +(pydantic|pygal|jinja2|yaml|grpc)\b", imports)
+
+
+def test_the_summary_prices_every_part_of_a_spec(cli):
+    (cli.folder / "t.csv").write_text("table,changes_per_second,change_bytes\ns.t,5000,256\n")
+    text = BARE + (
+        "topic: {retention: 2d}\n"
+        "subscriptions: {eu: {filter: 'attributes:eu', retention: 7d}, bq: {bigquery: {table: acme-prod.a.b}}}\n"
+        "workload: {tables: ../t.csv, outage: 3d, readers: {eu: {matches: 0.5, location: us-east1}}}\n"
+    )
+    hot, bare = load(str(cli.spec("hot", text))), load(str(cli.spec("bare", BARE)))
+    summary = summarise([hot, bare])
+    names = " ".join(line["name"] for line in summary.data["options"][0]["lines"])
+    assert all(part in names for part in ("BigQuery", "Topic retention", "Backlog", "to us-east1"))
+    assert {one.rule for one in summary.findings_of(hot) if one.status == "fail"} == {"key-throughput", "outage"}
+    assert summary.findings_of(bare) == []
+    assert "leaves out bare" in summary.lines[1]
+    assert summarise([bare]).lines[0].startswith("Nothing was priced")
+
+
+@pytest.mark.parametrize(
+    ("workload", "message"),
+    [
+        ("{changes_per_second: -1, change_bytes: 1}", r":3: workload\.changes_per_second: -1 is out of range"),
+        ("{changes_per_second: 1}", "go together"),
+        ("{tables: t.csv, change_bytes: 1}", "tables gives the rates"),
+        ("{tables: none.csv}", r"none\.csv: No such file"),
+        ("{readers: {ghost: {}}}", 'no subscription "ghost"'),
+        ("{readers: {reader: {matches: 0.5}}}", "it has no filter"),
+        ("{readers: {reader: {locatoin: internet}}}", 'Did you mean "location"'),
+    ],
+)
+def test_a_faulty_workload(cli, workload, message):
+    with pytest.raises(BadInput, match=message):
+        summarise([load(str(cli.spec("orders", f"{BARE}workload: {workload}\n")))])

@@ -1,0 +1,97 @@
+from dataclasses import replace
+from decimal import Decimal
+
+import pytest
+
+from provisioner.cost.fit import check_fit
+from provisioner.cost.model import Stream, Subscription, Table
+from provisioner.units import DAY
+from tests.cost.helpers import stream
+
+
+def found(rule, *streams):
+    return [finding for finding in check_fit(streams) if finding.rule == rule]
+
+
+def statuses(rule, *streams):
+    return [finding.status for finding in found(rule, *streams)]
+
+
+def test_one_table_over_its_key_limit_is_told_what_fits():
+    tables = (Table("s.quiet", Decimal(1), Decimal(9000)), Table("s.orders", Decimal(5000), Decimal(256)))
+    (finding,) = found("key-throughput", Stream(tables=tables, batch_size=100))
+    assert finding.status == "fail"
+    assert "s.orders peaks at 1.28 MB/s" in finding.message
+    assert "about 3,900 changes/s" in finding.fix
+
+
+@pytest.mark.parametrize(
+    ("one", "status"),
+    [
+        (stream(3906, table_count=1), "pass"),
+        (stream(3907, table_count=1), "fail"),
+        (stream(2000, table_count=1, peak_factor=Decimal(2)), "fail"),
+        (stream(5000), "warn"),
+        (stream(5000, table_count=2), "warn"),
+        (stream(9000, table_count=2), "fail"),
+        (stream(9000, table_count=1, ordering_key="row"), "pass"),
+    ],
+)
+def test_a_total_rate_fails_the_key_limit_only_where_some_table_must(one, status):
+    assert statuses("key-throughput", one) == [status]
+
+
+def test_a_batch_over_the_message_limit_is_given_the_largest_that_fits():
+    (finding,) = found("message-size", stream(1, 110_000, batch_size=100))
+    assert (finding.status, finding.fix) == ("fail", "Use a batch size of 90 or less.")
+    assert statuses("message-size", stream(1, 110_000, batch_size=90)) == ["pass"]
+    assert "one change of 11 MB" in found("message-size", stream(1, 11_000_000))[0].message
+
+
+def test_a_sampled_outlier_warns_of_a_batch_that_could_overflow():
+    one = Stream(tables=(Table("s.t", Decimal(1), Decimal(300), 500_000),), batch_size=100)
+    assert statuses("message-size", one) == ["warn"]
+
+
+@pytest.mark.parametrize(("region", "batch"), [("us-central1", 3), ("us-west1", 10), ("europe-west1", 17)])
+def test_the_smallest_batch_that_fits_the_exactly_once_quota(region, batch):
+    (finding,) = found("exactly-once-quota", stream(50_000, region=region, batch_size=batch - 1))
+    assert finding.status == "fail"
+    assert f"batch size of {batch} or more" in finding.fix
+    assert statuses("exactly-once-quota", stream(50_000, region=region, batch_size=batch)) == ["pass"]
+
+
+def test_batching_is_not_offered_for_changes_keyed_by_row():
+    assert "Batching cannot" in found("exactly-once-quota", stream(50_000, ordering_key="row"))[0].fix
+
+
+def test_quotas_are_summed_per_project_and_region():
+    fleet = [
+        stream(10_000, name="a", project="one"),
+        stream(10_000, name="b", project="one"),
+        stream(10_000, name="c", project="two"),
+        stream(10_000, name="d", project="one", region="us-east1"),
+    ]
+    verdicts = {finding.resource: finding.status for finding in found("exactly-once-quota", *fleet)}
+    assert verdicts == {"a": "fail", "b": "fail", "c": "pass", "d": "pass"}
+
+
+def test_a_raised_quota_is_used():
+    assert statuses("exactly-once-quota", stream(50_000, quotas={"exactly_once": Decimal(50_000)})) == ["pass"]
+
+
+def test_quota_rounds_each_request_up_to_a_kilobyte():
+    publishing = found("throughput-quota", stream(105, 50 - 37, messages_per_request=105))[0]
+    assert "publishing peaks at 6 kB/s" in publishing.message
+
+
+def test_push_has_a_quota_of_its_own():
+    one = replace(stream(41_000, region="asia-south1"), subscriptions=(Subscription("hook", "push", False),))
+    assert statuses("throughput-quota", one) == ["pass", "fail"]
+    assert statuses("exactly-once-quota", one) == []
+
+
+def test_an_outage_must_end_before_retention_does():
+    assert "loses about 172,800 changes" in found("outage", stream(1, outage=3 * DAY))[0].message
+    assert statuses("outage", stream(1, outage=3 * DAY, retention=7 * DAY)) == ["pass"]
+    assert statuses("outage", stream(1, outage=3 * DAY, topic_retention=7 * DAY)) == ["pass"]
