@@ -3,6 +3,7 @@
 from provisioner.policies.findings import Finding
 from provisioner.verify import probe
 from provisioner.verify.live import Stream
+from provisioner.verify.reading import Unread
 
 _PROVED = {probe.ORDER: "order after a nack", probe.ONCE: "exactly-once (a stale ack refused)", probe.SEEK: "seek"}
 _ACCESS = {
@@ -32,6 +33,8 @@ def lines(stream: Stream, findings: list[Finding], probed: bool) -> list[str]:
         holds = f"it has what it needs, and {'may have' if wider else 'no'} more"
     else:
         how, holds = "only read from policies, not tried as the account", "they grant what the spec does"
+    if any(one is None or isinstance(one, Unread) for one in stream.resources.values()):
+        holds = "no fault on the resources that were found"
     return [
         f"Settings: {_short(settings) or f'read back {counted}; all match the spec and pass the rules'}.",
         f"Identity: {how}; {_short(access) or holds}.",

@@ -177,6 +177,7 @@ def test_a_missing_resource_is_missing_whatever_its_permission_test_answers(make
     delete(live, live.reader)
     report = live.verify(probe=True)
     assert (rules(report, "fail"), rules(report, "unknown")) == ({"missing"}, set())
+    assert "has what it needs" not in report.closing[1]
 
 
 def test_a_403_is_not_taken_for_presence_or_absence(make):
