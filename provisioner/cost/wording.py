@@ -58,8 +58,8 @@ def _break_even(forecast: Forecast) -> str:
 
     found = forecast.crossings
     rates = [crossing_rate(forecast, crossing) for crossing in found]
+    low, high = (format_number(scale * forecast.rate) for scale in forecast.scales)
     if not found:
-        low, high = (format_number(scale * forecast.rate) for scale in forecast.scales)
         winner = "Pub/Sub" if forecast.cheapest is forecast.pubsub else "Kafka"
         return f"There is no break-even: {winner} is cheaper at every rate from {low} to {high} changes/s."
     if len(found) == 1:
@@ -68,8 +68,8 @@ def _break_even(forecast: Forecast) -> str:
         turns = ", ".join(f"{side(each)} from about {rate}" for each, rate in zip(found, rates, strict=True))
         return f"The cheaper one changes {len(found)} times as the rate grows: {turns} changes/s."
     return (
-        f"There is no single break-even: the cheaper one changes {len(found)} times between about {rates[0]} and "
-        f"{rates[-1]} changes/s. Above that, {side(found[-1])} is cheaper."
+        f"There is no single break-even: the cheaper one changes {len(found)} or more times between about {rates[0]} "
+        f"and {rates[-1]} changes/s. From there to {high}, where the search ends, {side(found[-1])} is cheaper."
     )
 
 
