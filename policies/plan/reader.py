@@ -38,7 +38,7 @@ def _estate(lookup: Lookup) -> Estate:
     changes, keys, roles = [], [], {}
     iam: list[tuple[Instance, Side, Side]] = []
     for instance in lookup.plan.instances:
-        after = instance.after and Attributes(lookup, instance, instance.after)
+        after = Attributes(lookup, instance, instance.after) if instance.after else None
         # Forgetting a resource leaves it in Google Cloud as it is.
         ends = instance.touched and "forget" not in instance.actions
         before = Attributes(lookup, instance, instance.before) if ends and instance.before else None
@@ -48,7 +48,7 @@ def _estate(lookup: Lookup) -> Estate:
             if before and not ("delete" in instance.actions and before.values.get("deletion_policy") == "ABANDON"):
                 changes.append(_change(instance, _resource(kind, before), new))
         elif is_iam(instance.type):
-            iam.append((instance, before and read_iam(before), after and read_iam(after)))
+            iam.append((instance, read_iam(before) if before else None, read_iam(after) if after else None))
         elif after and instance.type == "google_service_account_key" and after.text("public_key_data") == "":
             keys.append(Key(path=instance.address, address=instance.address, touched=instance.touched))
         elif after and instance.type in _CUSTOM_ROLES:

@@ -1,0 +1,1 @@
+"""The folder for checkov's --external-checks-dir. Checkov loads nothing from a folder without this file."""
