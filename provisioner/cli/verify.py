@@ -63,7 +63,7 @@ def verify(
 @click.option(
     "--cdc", multiple=True, metavar="GLOB", help="The subscriptions or topics that carry changes. Repeatable."
 )
-@click.option("--waivers", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="As for `check`.")
+@click.option("--waivers", type=click.Path(path_type=Path), metavar="FILE", help="A YAML list of accepted faults.")
 @options.output_format()
 def audit(project: str, target: str, cdc: tuple[str, ...], waivers: Path | None, output_format: str) -> int:
     """Run the rules on a whole live project.
@@ -74,6 +74,7 @@ def audit(project: str, target: str, cdc: tuple[str, ...], waivers: Path | None,
 
     from provisioner.cloud import Cloud, errors
     from provisioner.errors import BadInput
+    from provisioner.gate.waivers import read_waivers
     from provisioner.policies.judge import Options
     from provisioner.report import Report, emit
     from provisioner.target import open_target
@@ -82,7 +83,7 @@ def audit(project: str, target: str, cdc: tuple[str, ...], waivers: Path | None,
     # An old project's id may start with its domain.
     if not re.fullmatch(r"([a-z0-9.-]+:)?[a-z][a-z0-9-]{4,28}[a-z0-9]", project):
         raise BadInput(f'"{project[:64]}" is not a project id. Give the id, such as acme-prod, not its name or number.')
-    judging = Options(cdc=cdc, waivers=())
+    judging = Options(cdc=cdc, waivers=read_waivers(waivers) if waivers else ())
     with open_target(target) as opened, errors.explained():
         result = run(Cloud(opened, project, None), judging)
         return emit(Report(result.findings, target, closing=[result.line, *opened.notice]), output_format)

@@ -16,7 +16,6 @@ from provisioner.errors import BadInput
 from provisioner.policies.findings import Finding
 from provisioner.policies.judge import Options
 from provisioner.policies.model import Grant, short_id
-from provisioner.policies.waivers import apply_waivers
 from provisioner.spec import Migration, grants
 from provisioner.spec.advice import advice
 from provisioner.verify import access, alerts, drift, excess, fixes, health, live, rules, summary, twin
@@ -49,16 +48,16 @@ def verify(
     """
     end, pause = time.monotonic() + wait, 0.5
     project = Project(cloud, shared or Once())
-    waivers = migration.waivers
     probed = None
     while True:
         stream = live.read(project, migration, key)
         stopped = _stopped(stream)
-        if probe and probed is None and not stopped:
-            probed = _probe(project, stream)
-        findings = apply_waivers(
-            [stopped] if stopped else [*_judge(stream, project.once), *(probed or ())], waivers, False
-        )
+        if stopped:
+            findings = [stopped]
+        else:
+            if probe and probed is None:
+                probed = _probe(project, stream)
+            findings = rules.waived([*_judge(stream, project.once), *(probed or ())], migration.waivers)
         awaited = _awaited(findings)
         left = end - time.monotonic()
         if not awaited or left <= 0:
@@ -71,9 +70,6 @@ def verify(
         project = Project(cloud, Once())
     if stopped:
         return Verification(findings, ["Nothing was verified: Pub/Sub could not be read."])
-    # A waiver is unused only if its rule ran.
-    ran = {finding.rule for finding in findings}
-    findings = apply_waivers(findings, [waiver for waiver in waivers if waiver.rule in ran])
     return Verification(findings, summary.lines(stream, findings, probe))
 
 

@@ -10,7 +10,6 @@ from provisioner import progress
 from provisioner.cloud import Cloud
 from provisioner.policies.findings import Finding
 from provisioner.policies.judge import Options
-from provisioner.policies.waivers import apply_waivers
 from provisioner.verify import estate, health, rules, twin
 from provisioner.verify.project import MOST_POLICIES, Project
 from provisioner.verify.reading import REVIEWER, Once, Unread, find, together
@@ -61,7 +60,7 @@ def audit(cloud: Cloud, options: Options) -> Audit:
     if isinstance(policy := policies[home], Unread):
         what = "read the project's policy"
         findings.append(policy.finding("project-wide-role", project.path, what, REVIEWER))
-    return Audit(apply_waivers(findings, options.waivers), line)
+    return Audit(rules.waived(findings, options.waivers), line)
 
 
 def _health(live: pubsub.Subscription, other_topics: dict[str, pubsub.Topic | Unread | None]) -> Iterator[Finding]:

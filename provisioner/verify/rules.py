@@ -1,11 +1,13 @@
 """Runs the plan's rules on what is live, and makes their fixes exact."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from provisioner.policies.findings import Finding
 from provisioner.policies.judge import Options, judge
 from provisioner.policies.model import Estate
+from provisioner.policies.waivers import Waiver, apply_waivers
 from provisioner.verify import fixes
 
 # Each setting rule, and the name of that setting in a `drift` finding.
@@ -22,6 +24,12 @@ _TOO_LITTLE = ("publisher-needs-viewer", "subscriber-needs-viewer", "dead-letter
 
 def run(estate: Estate, options: Options) -> list[Finding]:
     return [_about_grants(finding, estate) for finding in judge(estate, options)]
+
+
+def waived(findings: list[Finding], waivers: Iterable[Waiver]) -> list[Finding]:
+    """A waiver is unused only if its rule ran."""
+    ran = {finding.rule for finding in findings}
+    return apply_waivers(findings, [waiver for waiver in waivers if waiver.rule in ran])
 
 
 def _about_grants(finding: Finding, estate: Estate) -> Finding:
