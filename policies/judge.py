@@ -17,17 +17,9 @@ from .waivers import Waiver, apply_waivers
 
 _WORD = re.compile(r"[\w%+~-]+")
 # The fixed parts of paths, roles and members, which give nothing away.
-_SCAFFOLD = {
-    "projects",
-    "topics",
-    "subscriptions",
-    "roles",
-    "pubsub",
-    "serviceAccount",
-    "iam",
-    "gserviceaccount",
-    "com",
-}
+_SCAFFOLD = set(
+    _WORD.findall("projects/topics/subscriptions roles/pubsub serviceAccount:user:group iam.gserviceaccount.com")
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

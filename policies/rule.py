@@ -72,7 +72,8 @@ def undecided(what: str, unread: list[str], caused: bool = False) -> Verdict:
         fix = "Run it as someone with roles/iam.securityReviewer on the project."
         return Verdict("unknown", f"could not tell {what}: the policy of {places} could not be read", fix)
     message = f"could not tell {what}: a grant has a custom role, a condition or a value that is not known yet"
-    return Verdict("unknown", message, "Grant the predefined role by names that are known, or add a waiver.", caused)
+    fix = "Use a predefined role and names known when planning (a module's depends_on hides its data), or add a waiver."
+    return Verdict("unknown", message, fix, caused)
 
 
 def duration(seconds: int) -> str:

@@ -11,7 +11,7 @@ from provisioner.errors import BadInput
 from provisioner.policies.catalogue import CATALOGUE
 from provisioner.policies.findings import Finding
 from provisioner.policies.judge import Options, judge, unused_globs
-from provisioner.policies.model import Estate
+from provisioner.policies.model import Account, Estate
 from provisioner.policies.plan import MAKE_ONE, MAX_BYTES, NotAPlan, parse_plan, read_plan
 from provisioner.policies.rules import RULES
 from provisioner.policies.waivers import apply_waivers
@@ -79,7 +79,7 @@ def _summary(estate: Estate) -> str:
         "topic": len(estate.topics),
         "subscription": len(estate.subscriptions),
         "grant": len(estate.grants),
-        "deletion": sum(change.action == "delete" for change in estate.changes),
+        "deletion": sum(each.action == "delete" and not isinstance(each.before, Account) for each in estate.changes),
     }
     if not any(counts.values()) and not estate.revoked:
         return "no Pub/Sub resources in this plan."

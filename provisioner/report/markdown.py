@@ -33,13 +33,13 @@ def render(report: Report) -> str:
 
 def _row(finding: Finding) -> str:
     status = f"**{finding.status}**" if finding.status == "fail" else finding.status
-    resource = "<br>".join(_text(name) for name in (short_id(finding.resource), place(finding)) if name)
-    return f"| {status} | {_text(finding.rule)} | {resource} | {_text(said(finding))} | {_text(finding.fix)} |"
+    resource = "<br>".join(escaped(name) for name in (short_id(finding.resource), place(finding)) if name)
+    return f"| {status} | {escaped(finding.rule)} | {resource} | {escaped(said(finding))} | {escaped(finding.fix)} |"
 
 
-def _text(text: str) -> str:
+def escaped(text: str) -> str:
     """Entities, so that nothing is markup. A word joiner keeps @name from calling someone."""
-    return re.sub(r"[\\`*_\[\]<>|&~$@]|:(?=//)", _entity, printable(text))
+    return re.sub(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", _entity, printable(text))
 
 
 def _entity(match: re.Match[str]) -> str:

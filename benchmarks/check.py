@@ -1,0 +1,45 @@
+"""`check` beside stock checkov, on a real plan and on many copies of its stream."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.measure import CHECKOV, PROVISIONER, ROOT, Row, Timing, faster, timed, under
+from provisioner.gate.checkov import ENVIRONMENT
+
+SAFE = ROOT / "tests" / "policies" / "plans" / "safe-create.json"
+
+
+def multiplied(copies: int) -> str:
+    """The plan of that many separate streams, of seven resources each."""
+    plan = json.loads(SAFE.read_bytes())
+    for resources in (
+        plan["resource_changes"],
+        plan["planned_values"]["root_module"]["resources"],
+        plan["configuration"]["root_module"]["resources"],
+    ):
+        blocks = "|".join(resource["name"] for resource in resources)
+        template = re.sub(rf'(google_\w+\.|"name": ")({blocks})\b', r"\1\2_COPY", json.dumps(resources))
+        template = template.replace("orders", "ordersCOPY")
+        resources[:] = [each for copy in range(copies) for each in json.loads(template.replace("COPY", str(copy)))]
+    return json.dumps(plan, separators=(",", ":"))
+
+
+def run(folder: Path) -> Iterator[Row]:
+    def ours(plan: Path) -> Timing:
+        return timed([PROVISIONER, "check", plan], folder, runs=5)
+
+    def theirs(plan: Path, runs: int) -> Timing:
+        command = [CHECKOV, "--framework", "terraform_plan", "--skip-download", "--compact", "--quiet", "-f", plan]
+        # It fails every topic that has no customer key.
+        return timed(command, folder, runs=runs, codes=(1,), env=ENVIRONMENT)
+
+    large, huge = folder / "large.json", folder / "huge.json"
+    large.write_text(multiplied(250), encoding="utf-8")
+    huge.write_text(multiplied(2500), encoding="utf-8")
+    yield faster("check, 7 resources, against checkov", ours(SAFE), theirs(SAFE, 3), 10)
+    on_large, on_huge = ours(large), ours(huge)
+    yield faster("check, 1,750 resources, against checkov", on_large, theirs(large, 1), 50)
+    yield under("check, 17,500 resources, against 1,750", on_huge.seconds / on_large.seconds, 11, "times as long")
+    yield under("check, 17,500 resources, memory", on_huge.peak_mb, 500, "MB")

@@ -1,0 +1,74 @@
+"""The rules under a stock checkov, in an environment without this package. Each run is slow, so they are few."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from provisioner.gate import checkov
+from provisioner.policies.rules import RULES
+from tests.policies.support import PLANS, plan, written
+from tests.support import CHECKOV, ROOT
+
+WITH_CHECKOV = {"PATH": f"{CHECKOV.parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+def test_checkov_agrees_on_every_plan_and_adds_its_own_checks(cli):
+    (cli.folder / "from PowerShell").write_text((PLANS / "safe-create.json").read_text(), encoding="utf-16")
+    (cli.folder / "w.yaml").write_text("- {rule: CKV_GCP_62, resource: google_storage_bucket.logs, reason: logs}")
+    files = ["from PowerShell", *sorted(PLANS.glob("*.json"))]
+    # The user's own setting must not switch a rule off.
+    env = WITH_CHECKOV | {"CKV_SKIP_CHECK": "CKV_CDC_1"}
+    ran = cli("check", "--checkov", "--waivers", "w.yaml", "--format", "json", *files, env=env, code=1)
+    agreed = {each["source"] for each in ran.json["findings"] if (each["rule"], each["status"]) == ("checkov", "pass")}
+    assert {str(file) for file in files} - agreed == {str(PLANS / "destroy.json"), str(PLANS / "no-pubsub.json")}
+    assert "checkov" not in ran.rules("unknown")
+    assert "CKV_GCP_99" in ran.rules("fail")
+    assert ran.rules("waived") == {"CKV_GCP_83", "CKV_GCP_62"}
+    assert "hush" not in ran.output
+
+
+def test_stock_checkov_fails_a_rule_that_raises_and_an_errored_plan(tmp_path):
+    shutil.copytree(ROOT / "policies", tmp_path / "theirs", ignore=shutil.ignore_patterns("__pycache__"))
+    rule = tmp_path / "theirs" / "rules" / "expiry.py"
+    rule.write_text(rule.read_text().replace("subscription.expiry is None", "1 / 0"))
+    (tmp_path / "policies").mkdir()
+    (tmp_path / "policies" / "__init__.py").write_text("raise SystemExit('the wrong policies')")
+    written(tmp_path, plan("null-flag-in-module"), "a.json")
+    written(tmp_path, plan("safe-create") | {"errored": True}, "b.json")
+    done = subprocess.run(
+        [
+            CHECKOV,
+            *checkov.FLAGS,
+            "--external-checks-dir=theirs/checkov",
+            "--check=CKV_CDC_*",
+            "-f=a.json",
+            "-f=b.json",
+        ],
+        cwd=tmp_path,
+        env=os.environ | checkov.ENVIRONMENT | {"PYTHONPATH": str(tmp_path)},
+        capture_output=True,
+    )
+    failed = json.loads(done.stdout)["results"]["failed_checks"]
+    assert done.returncode == 1
+    assert {
+        (each["check_id"], each["resource"].partition("[")[2]) for each in failed if "a.json" in each["file_path"]
+    } == {
+        ("CKV_CDC_1", '"search"]'),
+        ("CKV_CDC_6", '"search"]'),
+        ("CKV_CDC_6", '"billing"]'),
+    }
+    assert len({each["check_id"] for each in failed if "b.json" in each["file_path"]}) == len(RULES)
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [(None, "not installed"), ("exit 0", "no report"), ("echo '{\"passed\": 0}'", "gave no answer")],
+)
+def test_a_checkov_that_judges_nothing_is_never_a_pass(cli, script, said):
+    if script:
+        (cli.folder / "checkov").write_text(f"#!/bin/sh\n{script}\n")
+        (cli.folder / "checkov").chmod(0o755)
+    assert said in cli("check", "--checkov", PLANS / "safe-create.json", env={"PATH": str(cli.folder)}, code=3).output

@@ -1,0 +1,21 @@
+resource "google_pubsub_topic" "orders" {
+  name = "orders"
+}
+
+resource "google_pubsub_subscription" "old" {
+  name                         = "reader"
+  topic                        = google_pubsub_topic.orders.id
+  enable_message_ordering      = true
+  enable_exactly_once_delivery = true
+  ack_deadline_seconds         = 60
+  expiration_policy {
+    ttl = ""
+  }
+}
+
+removed {
+  from = google_pubsub_subscription.other
+  lifecycle {
+    destroy = false
+  }
+}

@@ -1,0 +1,20 @@
+# tool: tofu
+
+module "stream" {
+  source   = "./modules/stream"
+  for_each = toset(["orders", "users"])
+  name     = each.key
+}
+
+resource "google_pubsub_topic_iam_member" "publisher" {
+  for_each = module.stream
+  topic    = each.value.topic
+  role     = "roles/pubsub.publisher"
+  member   = "serviceAccount:loader@acme-apps.iam.gserviceaccount.com"
+}
+
+resource "google_pubsub_topic_iam_member" "viewer" {
+  topic  = module.stream["orders"].topic
+  role   = "roles/pubsub.viewer"
+  member = "serviceAccount:loader@acme-apps.iam.gserviceaccount.com"
+}

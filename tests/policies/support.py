@@ -1,0 +1,30 @@
+import json
+from pathlib import Path
+
+from provisioner.policies.judge import Options, judge
+from provisioner.policies.model import short_id
+from provisioner.policies.plan import parse_plan, read_plan
+
+PLANS = Path(__file__).with_name("plans")
+
+
+def plan(name):
+    return parse_plan((PLANS / f"{name}.json").read_bytes())
+
+
+def judged(document, **options):
+    """Findings for a plan, or for the name of one."""
+    return judge(read_plan(plan(document) if isinstance(document, str) else document), Options(**options))
+
+
+def outcome(findings, statuses=("fail", "unknown", "warn", "waived")):
+    return {f"{each.status} {each.rule} {short_id(each.resource)}" for each in findings if each.status in statuses}
+
+
+def change_of(document, address):
+    return next(entry["change"] for entry in document["resource_changes"] if entry["address"] == address)
+
+
+def written(folder, document, name="plan.json"):
+    (folder / name).write_text(json.dumps(document), encoding="utf-8")
+    return name

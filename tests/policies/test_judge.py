@@ -1,0 +1,139 @@
+"""Options, waivers and live estates."""
+
+from dataclasses import replace
+from datetime import date
+
+import pytest
+
+from provisioner.policies import judge as judging
+from provisioner.policies.findings import Finding
+from provisioner.policies.judge import Options, judge
+from provisioner.policies.model import UNKNOWN, Estate, Grant, Subscription, Topic
+from provisioner.policies.waivers import Waiver, apply_waivers
+from tests.policies.support import judged, outcome
+
+SEARCH = 'module.readers.google_pubsub_subscription.reader["search"]'
+
+
+@pytest.mark.parametrize("glob", ["sea*", "orders", "*/subscriptions/search", SEARCH, "module.readers.*"])
+def test_cdc_finds_a_subscription_by_any_name_or_its_topic(glob):
+    assert outcome(judged("null-flag-in-module", cdc=(glob,))) == {"fail ordering search"}
+
+
+def test_cdc_spares_the_rest_and_warns_of_a_typo():
+    assert outcome(judged("null-flag-in-module", cdc=("billing", "serch"))) == {"warn unused-option serch"}
+
+
+def test_cdc_never_hides_a_loss():
+    assert "fail backlog-loss orders-reader" in outcome(judged("destroy", cdc=("other",)))
+
+
+def test_changed_only_keeps_what_the_plan_causes():
+    findings = judged("viewer-removed", changed_only=True)
+    assert outcome(findings, ["fail"]) == {"fail subscriber-needs-viewer reader"}
+    assert "warn ordering legacy" in outcome(findings)
+
+
+def test_a_confirmed_loss_stays_visible_and_covers_only_its_name():
+    found = outcome(judged("destroy", confirmed=frozenset({"orders-reader"})))
+    assert {"warn backlog-loss orders-reader", "fail topic-loss orders"} <= found
+    assert not outcome(judged("destroy", confirm_all=True), ["fail"])
+
+
+@pytest.mark.parametrize("resource", ["search", "projects/demo-project-7/subscriptions/search", SEARCH])
+def test_a_waiver_finds_its_resource_by_any_name(resource):
+    findings = judged("null-flag-in-module", waivers=(Waiver("ordering", resource, "it only counts"),))
+    assert outcome(findings) == {"waived ordering search"}
+    assert any("it only counts" in finding.message for finding in findings)
+
+
+def test_no_waiver_covers_a_loss():
+    assert "fail topic-loss orders" in outcome(judged("destroy", waivers=(Waiver("topic-loss", "orders", "no"),)))
+
+
+def test_an_idle_waiver_is_reported_unless_its_rule_did_not_run():
+    waivers = (Waiver("ordering", "orders-reader", "old"), Waiver("drift", "orders", "live only"))
+    assert outcome(judged("safe-create", waivers=waivers)) == {"warn unused-waiver orders-reader"}
+
+
+@pytest.mark.parametrize(("day", "status"), [(30, "waived"), (31, "fail")])
+def test_a_waiver_ends_after_its_last_day(day, status):
+    waivers = [Waiver("drift", "t", "soon", date(2030, 1, 30))]
+    once = apply_waivers([Finding("drift", "fail", "projects/p/topics/t", "x")], waivers, today=date(2030, 1, day))
+    assert [(finding.status, "2030-01-30" in finding.message) for finding in once] == [(status, True)]
+    assert apply_waivers(once, waivers, today=date(2030, 1, day)) == once
+
+
+@pytest.mark.parametrize("part", ["check", "subjects"])
+def test_a_rule_that_raises_fails(monkeypatch, part):
+    monkeypatch.setattr(judging, "RULES", [replace(judging.RULES[0], **{part: lambda *_: 1 / 0})])
+    assert [(each.rule, each.status) for each in judged("safe-create")] == [("ordering", "fail")]
+
+
+PROJECT, TOPIC, DEAD, READER = "projects/p", "projects/p/topics/t", "projects/p/topics/d", "projects/p/subscriptions/s"
+APP = "serviceAccount:app@p.iam.gserviceaccount.com"
+SAFE = Subscription(path=READER, topic=TOPIC, ordering=True, exactly_once=True, ack_deadline=60, expiry=None)
+
+
+def grant(path, role, member=APP, **more):
+    level = {PROJECT: "project", READER: "subscription"}.get(path, "topic")
+    return Grant(level=level, path=path, role=role if "/" in role else f"roles/pubsub.{role}", member=member, **more)
+
+
+def live(*grants, unread=(), members=None, **fields):
+    fields = {"topics": (Topic(path=TOPIC),), "subscriptions": (SAFE,)} | fields
+    estate = Estate(
+        live=True, grants=grants, policies_read=frozenset({PROJECT, TOPIC, DEAD, READER} - {*unread}), **fields
+    )
+    return outcome(judge(estate, Options(members=members)))
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        (grant(TOPIC, "viewer", APP.replace("app", "App")), set()),
+        (grant(PROJECT, "roles/viewer"), set()),
+        (grant(READER, "viewer"), {"fail publisher-needs-viewer t"}),
+        (grant(TOPIC, "viewer", "user:else@example.com"), {"fail publisher-needs-viewer t"}),
+        (grant(TOPIC, "projects/p/roles/custom"), {"unknown publisher-needs-viewer t"}),
+        (grant(PROJECT, "roles/viewer", condition="request.time < x"), {"unknown publisher-needs-viewer t"}),
+    ],
+)
+def test_which_grants_let_a_publisher_read(other, expected):
+    assert live(grant(TOPIC, "publisher"), other) == expected
+
+
+def test_an_unread_policy_is_unknown():
+    assert live(grant(TOPIC, "publisher"), unread=[PROJECT]) == {"unknown publisher-needs-viewer t"}
+    assert live(unread=[READER]) == {"unknown public-access s"}
+
+
+def test_a_users_account_cannot_pass_for_a_service_agent():
+    assert live(grant(TOPIC, "publisher", APP.replace("app", "service-1"))) == {"fail publisher-needs-viewer t"}
+
+
+def test_narrowing_spares_other_members_but_not_the_public():
+    grants = grant(TOPIC, "admin"), grant(READER, "subscriber", "allUsers")
+    assert live(*grants) == {"fail excess-role t", "fail public-access s"}
+    assert live(*grants, members=frozenset({"user:me@example.com"})) == {"fail public-access s"}
+
+
+@pytest.mark.parametrize(
+    ("number", "attached", "expected"),
+    [
+        ("1", ("projects/q/subscriptions/x",), set()),
+        ("2", ("projects/q/subscriptions/x",), {"fail dead-letter-grants s"}),
+        ("1", (), {"fail dead-letter-reader s", "warn topic-without-subscription d"}),
+        ("1", UNKNOWN, {"unknown dead-letter-reader s", "warn topic-without-subscription d"}),
+    ],
+)
+def test_dead_letters_need_this_projects_agent_and_a_reader_anywhere(number, attached, expected):
+    agent = f"serviceAccount:service-{number}@gcp-sa-pubsub.iam.gserviceaccount.com"
+    found = live(
+        grant(DEAD, "publisher", agent),
+        grant(READER, "subscriber", agent),
+        topics=(Topic(path=TOPIC), Topic(path=DEAD, attached=attached)),
+        subscriptions=(replace(SAFE, dead_letter_topic=DEAD),),
+        project_numbers={"p": "1"},
+    )
+    assert found == {"warn dead-letter-order s", *expected}
