@@ -118,7 +118,7 @@ def _stage(job: Job, forecast: Summary, applying: bool, saved: dict[str, Any] | 
         return steps.stopped(findings)
     proposal = job.propose(migration, Extras(), job.options.confirmed)
     findings += [*proposal.findings, *existing.unmanaged(job.cloud, migration, proposal.changes)]
-    findings += [*advice(migration), *(one for one in forecast.findings if one.resource == migration.name)]
+    findings += [*advice(migration), *forecast.findings_of(migration)]
     findings += reviewed.staleness(saved, proposal) if saved else []
     return _Staged(job, proposal, findings, early)
 

@@ -60,12 +60,13 @@ def test_the_modules_refuse_bad_values_by_themselves(tmp_path):
         "push": {"push": {"endpoint": "http://example.com", "service_account": "a@example.com"}, **agent},
         "exactly_once": {"exactly_once": True, "bigquery": {"table": "a.b.c"}, **agent},
         "service_agent": {"dead_letter": {"topic": "projects/p/topics/dead"}},
-        "fine": {"filter": "é" * 128},
     }
     base = {"source": "./subscription", "project": "acme-prod", "name": "orders", "topic_id": "projects/p/topics/t"}
     (tmp_path / "subscription").symlink_to(ROOT / "terraform" / "subscription")
-    (tmp_path / "main.tf.json").write_text(json.dumps({"module": {f"m_{key}": base | one for key, one in bad.items()}}))
-    terraform("init", folder=tmp_path)
-    diagnostics = json.loads(terraform("validate", "-json", folder=tmp_path).stdout)["diagnostics"]
-    assert {one["summary"] for one in diagnostics} == {"Invalid value for variable"}
-    assert len(diagnostics) == len(bad) - 1
+    # A check that spans variables runs only in a plan, and a plan stops at `validate`'s errors.
+    for command, cases in (("validate", list(bad)[:6]), ("plan", list(bad)[6:])):
+        modules = {f"m_{key}": base | bad[key] for key in cases} | {"fine": base | {"filter": "é" * 128}}
+        (tmp_path / "main.tf.json").write_text(json.dumps({"module": modules}))
+        terraform("init", folder=tmp_path)
+        said = terraform(command, "-no-color", folder=tmp_path).stderr
+        assert said.count("Error:") == said.count("Error: Invalid value for variable") == len(cases), said
