@@ -42,7 +42,7 @@ def text_lines(forecast: Forecast, findings: Sequence[Finding]) -> list[str]:
 
 def _escape(text: str) -> str:
     """Amounts stay readable in the raw Markdown."""
-    return re.sub(r"&#36;(?=[0-9])", "$", markdown._text(text))
+    return re.sub(r"&#36;(?=[0-9])", "$", markdown.escaped(text))
 
 
 def _table(heads: Row, rule: str, rows: Sequence[Row]) -> str:
