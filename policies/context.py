@@ -66,7 +66,7 @@ class Context:
         ]
 
     def has_reader(self, topic: str | Unknown) -> Answer:
-        if topic in self.estate.readers and (isinstance(topic, str) or topic.origin):
+        if topic in self.estate.readers:
             return "yes"
         attached = getattr(self.estate.by_path.get(str(topic)), "attached", ())
         if isinstance(attached, Unknown) or isinstance(topic, Unknown):

@@ -40,7 +40,7 @@ def is_iam(resource_type: str) -> bool:
     return bool(_TYPE.fullmatch(resource_type))
 
 
-def bears_on_pubsub(level: Level, role: str | Unknown) -> bool:
+def _bears_on_pubsub(level: Level, role: str | Unknown) -> bool:
     """On a project, a predefined role of another service is none of our business."""
     return level != "project" or is_pubsub_role(role) or role in ROLES or not str(role).startswith("roles/")
 
@@ -53,7 +53,7 @@ def read_iam(attributes: Attributes) -> IamResource:
     entries = _policy(attributes) if form == "policy" else _entries(attributes, (), form == "member")
     resource = IamResource(level, path, form, None, "", [])
     if form != "policy":
-        resource = resource._replace(role=attributes.text("role"), condition=_condition(attributes, ()))
+        resource = resource._replace(role=_role(attributes, ()), condition=_condition(attributes, ()))
     resource.grants.extend(
         Grant(
             level=level,
@@ -66,7 +66,7 @@ def read_iam(attributes: Attributes) -> IamResource:
             touched=instance.touched,
         )
         for role, member, condition in entries
-        if bears_on_pubsub(level, role)
+        if _bears_on_pubsub(level, role)
     )
     return resource
 
@@ -76,12 +76,24 @@ def _container(attributes: Attributes, target: str, name: str) -> str | Unknown:
     return value if isinstance(value, Unknown) else f"{target}s/{value.removeprefix(f'{target}s/')}"
 
 
+def _resolved(attributes: Attributes, at: tuple[Step, ...], name: str, kind: str) -> str | Unknown:
+    # A policy's blocks are a set, in another order than the configuration's, so only a lone one can be traced.
+    if at and len(attributes.values.get(at[0])) > 1:
+        at = at[:1]
+    return attributes.lookup.resolver.resolve(attributes.instance, (*at, name), kind)
+
+
+def _role(attributes: Attributes, at: tuple[Step, ...]) -> str | Unknown:
+    role = attributes.text(*at, "role")
+    return role if isinstance(role, str) else _resolved(attributes, at, "role", "role")
+
+
 def _condition(attributes: Attributes, at: tuple[Step, ...]) -> str:
     return str(attributes.text(*at, "condition", 0, "expression"))
 
 
 def _entries(attributes: Attributes, at: tuple[Step, ...], single: bool = False) -> Iterator[Entry]:
-    role, condition = attributes.text(*at, "role"), _condition(attributes, at)
+    role, condition = _role(attributes, at), _condition(attributes, at)
     name = "member" if single else "members"
     members = [None] if single else attributes.typed(list, *at, name)
     if members is UNKNOWN:
@@ -91,8 +103,7 @@ def _entries(attributes: Attributes, at: tuple[Step, ...], single: bool = False)
     for index in range(len(members or ())):
         member = attributes.text(name) if single else attributes.text(*at, name, index)
         if isinstance(member, Unknown):
-            # A set of blocks is not in the configuration's order, so its expressions cannot be told apart.
-            member = attributes.lookup.resolver.resolve(attributes.instance, (*at[:1], name), "member")
+            member = _resolved(attributes, at, name, "member")
         yield role, member, condition
 
 

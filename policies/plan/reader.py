@@ -4,22 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ..iam import identity
+from ..iam import identity, is_pubsub_role
 from ..model import DAY, UNKNOWN, Account, Authority, Change, Delivery, Estate, Grant, Key, Subscription, Topic, Unknown
 from .attributes import Attributes, Lookup
 from .document import NotAPlan
-from .grants import IamResource, bears_on_pubsub, is_iam, read_iam
+from .grants import IamResource, is_iam, read_iam
 from .instances import Instance, Plan
-from .resolve import KINDS
+from .resolve import CUSTOM_ROLES, KINDS, role_name
 
 _EXPORTS: dict[Delivery, tuple[str, str]] = {
     "push": ("push_config", "push_endpoint"),
     "bigquery": ("bigquery_config", "table"),
     "cloud_storage": ("cloud_storage_config", "bucket"),
-}
-_CUSTOM_ROLES = {
-    "google_project_iam_custom_role": ("projects", "project"),
-    "google_organization_iam_custom_role": ("organizations", "org_id"),
 }
 
 Side = IamResource | None
@@ -51,13 +47,13 @@ def _estate(lookup: Lookup) -> Estate:
             iam.append((instance, read_iam(before) if before else None, read_iam(after) if after else None))
         elif after and instance.type == "google_service_account_key" and after.text("public_key_data") == "":
             keys.append(Key(path=instance.address, address=instance.address, touched=instance.touched))
-        elif after and instance.type in _CUSTOM_ROLES:
-            parent, name = _CUSTOM_ROLES[instance.type]
-            if isinstance(permissions := after.values.get("permissions"), list) and None not in permissions:
-                roles[f"{parent}/{after.text(name)}/roles/{after.text('role_id')}"] = frozenset(permissions)
+        elif after and instance.type in CUSTOM_ROLES:
+            permissions = after.values.get("permissions")
+            if isinstance(permissions, list) and None not in permissions:
+                roles[role_name(instance, after.values)] = frozenset(permissions)
     if not any(instance.type.startswith("google_pubsub_") for instance in lookup.plan.instances):
         # Accounts and basic roles matter here only for what they mean to a stream.
-        iam = [entry for entry in iam if "roles/pubsub." in repr(entry[1:])]
+        iam = [(instance, old, new) for instance, old, new in iam if _has_pubsub_role(old) or _has_pubsub_role(new)]
         kept["account"], changes = [], []
     grants = [grant for _, _, new in iam if new for grant in new.grants]
     return Estate(
@@ -72,6 +68,10 @@ def _estate(lookup: Lookup) -> Estate:
         keys=tuple(keys),
         sensitive=frozenset(lookup.sensitive),
     )
+
+
+def _has_pubsub_role(side: Side) -> bool:
+    return side is not None and any(is_pubsub_role(grant.role) for grant in side.grants)
 
 
 def _change(instance: Instance, old: Topic | Subscription | Account, new: Any) -> Change:
@@ -149,7 +149,7 @@ def _authorities(iam: list[tuple[Instance, Side, Side]], grants: list[Grant]) ->
         resource = new or old
         if resource is None or resource.form == "member" or resource.level == "account":
             continue
-        if resource.role is not None and not bears_on_pubsub(resource.level, resource.role):
+        if resource.level == "project" and resource.role is not None and not is_pubsub_role(resource.role):
             continue
         if new is None:
             # Deleting it clears the role for everyone, also for grants that other resources go on claiming.

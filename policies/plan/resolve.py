@@ -14,6 +14,10 @@ KINDS = {
     "google_pubsub_subscription": "subscription",
     "google_service_account": "account",
 }
+CUSTOM_ROLES = {
+    "google_project_iam_custom_role": ("projects", "project"),
+    "google_organization_iam_custom_role": ("organizations", "org_id"),
+}
 # Whatever else is unknown, such as a random id or a deferred data source, could be any value at all.
 _PREDICTABLE = (
     "google_",
@@ -45,7 +49,14 @@ def path_of(kind: str, values: Values, address: str) -> str:
     return path if isinstance(name, str) and isinstance(project, str) else address
 
 
-def _members(instance: Instance, after: Values) -> list[str]:
+def role_name(instance: Instance, after: Values) -> str:
+    """Of a custom role."""
+    parent, attribute = CUSTOM_ROLES[instance.type]
+    owner, name = after.get(attribute), after.get("role_id")
+    return f"{parent}/{owner}/roles/{name}" if isinstance(owner, str) and isinstance(name, str) else instance.address
+
+
+def _members(instance: Instance, after: Values, attribute: Step | None) -> list[str]:
     if instance.type == "google_service_account" and after.get("email") is UNKNOWN:
         return [f"serviceAccount:{path_of('account', after, instance.address)}"]
     if instance.type == "google_project_service_identity":
@@ -57,6 +68,14 @@ def _members(instance: Instance, after: Values) -> list[str]:
     if instance.type in ("google_project", "data.google_project"):
         # The text around the number is not in the plan.
         return [AGENT, "serviceAccount:PROJECT_NUMBER-compute@developer.gserviceaccount.com"]
+    if instance.type.startswith("google_iam_workload_identity_pool"):
+        return [f"principalSet:{instance.address}"]
+    # Such as a Cloud SQL instance's own account, or one that a deferred data source looks up.
+    if instance.type.startswith(("google_", "data.google_")) and (
+        "service_account" in str(attribute)
+        or (instance.type.endswith("service_account") and after.get("email") is UNKNOWN)
+    ):
+        return [f"serviceAccount:{instance.address}"]
     return []
 
 
@@ -67,17 +86,18 @@ class Resolver:
         self._causes: dict[tuple[Source, str], Causes] = {}
 
     def resolve(self, instance: Instance, steps: tuple[Step, ...], kind: str) -> str | Unknown:
-        """`kind` is one of KINDS' values, "member", or "policy" for the address of a policy's data source."""
+        """`kind` is one of KINDS' values, "member", "role", or "policy" for the address of a policy's data source."""
         site = self.tracer.site(instance)
         if site is None:
-            return UNKNOWN
+            return Unknown(repr((instance.address, steps)))
         expression = dig(site.block, ("expressions", *steps))
         values, wild = self._of_expression(expression, site, kind)
         if len(values) == 1 and not wild:
             return next(iter(values))
         found = references(expression)
         own = not found or any(reference[0] in ("each", "count") for reference in found)
-        origin = repr((instance.scope, found or instance.block, instance.key if own else None))
+        # `topic[each.key]` and `topic["${each.key}-dead"]` have the same references, so the attribute counts too.
+        origin = repr((instance.scope, found or instance.block, (instance.key, steps) if own else None))
         return Unknown(origin, frozenset() if wild else values)
 
     def is_unset(self, instance: Instance, attribute: str) -> bool:
@@ -122,15 +142,19 @@ class Resolver:
         assert after is not None
         if attribute is not None and dig(after.unknown, (attribute,)) in (None, False):
             return Causes()
-        if KINDS.get(instance.type) == kind and after.get("id") is UNKNOWN:
+        if KINDS.get(instance.type.removeprefix("data.")) == kind and after.get("id") is UNKNOWN:
             return Causes(frozenset([path_of(kind, after, instance.address)]))
         if attribute == kind and instance.type.startswith("google_pubsub_"):
             # As in `topic = google_pubsub_subscription.reader.topic`.
             value = self.resolve(instance, (kind,), kind)
             return Causes(frozenset([value])) if isinstance(value, str) else Causes(value.among, not value.among)
+        if kind == "role" and instance.type in CUSTOM_ROLES:
+            return Causes(frozenset([role_name(instance, after)]))
         if kind == "policy" and instance.type == "data.google_iam_policy":
             return Causes(frozenset([instance.address]))
-        if kind == "member" and (members := _members(instance, after) if "update" not in instance.actions else []):
+        if kind == "member" and (
+            members := _members(instance, after, attribute) if "update" not in instance.actions else []
+        ):
             return Causes(frozenset(members))
         if kind == "setting" and attribute not in (None, "id", "name", "email", "member", "number"):
             return Causes(wild=True)

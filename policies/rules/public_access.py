@@ -9,7 +9,9 @@ from ..rule import Verdict, not_known, rule, undecided
 def _subjects(context: Context) -> Iterator[Grant | Topic | Subscription]:
     estate = context.estate
     for grant in estate.grants:
-        if grant.level != "project" or is_pubsub_role(grant.role) or grant.role in ROLES:
+        # Who may act as an account is judged where it is known. It is too far from the stream to stop a plan in doubt.
+        beside = grant.level == "account" and isinstance(grant.member, str)
+        if beside or grant.level in ("topic", "subscription") or is_pubsub_role(grant.role) or grant.role in ROLES:
             yield grant
     if estate.live:
         yield from (resource for path, resource in estate.by_path.items() if path not in estate.policies_read)

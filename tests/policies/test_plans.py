@@ -42,6 +42,8 @@ EXPECTED = {
     "forgotten": [],
     "generated-names": [],
     "imported": ["fail backlog-loss reader"],
+    "late-identities": [],
+    "late-policy": ["fail publisher-needs-viewer orders", "warn authoritative-iam orders"],
     "list-entry-removed": ["fail backlog-loss audit", "fail backlog-loss billing", "fail backlog-loss search"],
     "moved": [],
     "names-and-paths": [],
@@ -143,7 +145,17 @@ def test_without_its_configuration_a_reference_is_unknown_and_never_a_pass():
     document = plan("dead-letter-unwired")
     del document["configuration"]
     assert {"unknown dead-letter-reader orders-reader"} <= outcome(judged(document))
-    assert not [each for each in judged(document) if each.rule.startswith("dead-letter") and each.status == "pass"]
+    passed = {each.rule for each in judged(document) if each.status == "pass"}
+    assert not passed & {"dead-letter-grants", "dead-letter-reader", "publisher-needs-viewer"}
+
+
+def test_a_subscription_is_not_taken_for_the_reader_of_its_own_dead_letters():
+    document = plan("dead-letters-by-key")
+    blocks = {block["address"]: block for block in document["configuration"]["root_module"]["resources"]}
+    written = blocks["google_pubsub_subscription.reader"]["expressions"]
+    written["topic"] = written["dead_letter_policy"][0]["dead_letter_topic"] = {"references": ["local.all", "each.key"]}
+    blocks["google_pubsub_subscription.dead"]["expressions"]["topic"] = {"references": ["local.other"]}
+    assert {each.status for each in judged(document) if each.rule == "dead-letter-reader"} == {"unknown"}
 
 
 def test_a_key_that_the_plan_does_not_spell_out_is_unknown():
