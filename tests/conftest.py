@@ -19,8 +19,7 @@ def pytest_configure(config):
     if config.getoption("--project"):
         return
     if not hasattr(config, "workerinput"):
-        for package in toolchain.PINS:
-            toolchain.prefix(package)
+        toolchain.environment(), toolchain.opentofu(), toolchain.prefix("actionlint")
     # Tests that install packages need the machine's own proxy back.
     os.environ.setdefault("TEST_OUTER_HTTPS_PROXY", os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy", ""))
     for name in list(os.environ):

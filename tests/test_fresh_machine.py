@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from provisioner.engine import toolchain
 from tests.support import ROOT
 
 
@@ -99,3 +100,12 @@ def test_runs_that_start_together_fetch_once_and_share_one_whole_copy(tmp_path):
         runs = list(pool.map(lambda _: run(sys.executable, "-c", script, folder=tmp_path, env=env), range(3)))
     assert all("Terraform v" in one.stdout for one in runs)
     assert sum("Fetching" in one.stderr for one in runs) == 1
+
+
+def test_the_users_own_terraform_fetches_the_provider_where_conda_forge_cannot(cli):
+    """Their Terraform's source for it is played by our mirror."""
+    theirs = {"TF_CLI_CONFIG_FILE": toolchain.environment()["TF_CLI_CONFIG_FILE"]}
+    env = theirs | {"PROVISIONER_CACHE": str(cli.folder / "cache"), "PROVISIONER_CONDA_CHANNEL": cli.folder.as_uri()}
+    example = ROOT / "migrations" / "example.yaml"
+    assert "9 to add" in cli("plan", example, "--terraform", toolchain.opentofu(), env=env, code=0).stdout
+    assert len(list(cli.folder.glob("cache/*/terraform-provider-google-*/plugins/*/hashicorp"))) == 2

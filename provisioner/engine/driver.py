@@ -28,8 +28,8 @@ Event = dict[str, Any]
 FLAG = python_terraform.IsFlagged
 _LIMIT_SECONDS = 3600
 _GRACE_SECONDS = 120
-# These would change what our commands do, or to which state.
-_IGNORED = ("TF_CLI_ARGS", "TF_VAR_", "TF_WORKSPACE", "TF_DATA_DIR", "TF_REATTACH_PROVIDERS")
+# These would change what our commands do or to which state, or make concurrent runs write one folder.
+_IGNORED = ("TF_CLI_ARGS", "TF_VAR_", "TF_WORKSPACE", "TF_DATA_DIR", "TF_REATTACH_PROVIDERS", "TF_PLUGIN_CACHE_DIR")
 
 # A plan is bound by the processor, and an apply, which mostly waits, by memory.
 _slots = {"apply": threading.Semaphore(20), "other": threading.Semaphore((os.cpu_count() or 1) + 1)}

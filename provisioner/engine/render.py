@@ -195,6 +195,7 @@ def _subscription(migration: Migration, one: Subscription) -> _Block:
     wiring = _wiring(agent=bool(one.dead_letter) or one.delivery != "pull")
     wiring["topic_id"] = f"module.{topic_module(migration, one.topic)}.created_id"
     if one.dead_letter:
-        topic = f"module.{topic_module(migration, one.dead_letter.reader.topic)}.path"
-        wiring["dead_letter"] = f"{{ topic = {topic}, max_attempts = {one.dead_letter.max_attempts} }}"
+        topic = f"module.{topic_module(migration, one.dead_letter.reader.topic)}"
+        wiring["dead_letter"] = f"{{ topic = {topic}.path, max_attempts = {one.dead_letter.max_attempts} }}"
+        wiring["dead_letter_topic_id"] = f"{topic}.created_id"
     return _Block(name, "subscription", wiring, values)

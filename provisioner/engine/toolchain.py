@@ -4,6 +4,9 @@ import json
 import os
 import platform
 import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
@@ -14,6 +17,8 @@ from provisioner.errors import BadInput, CannotFinish
 PROVIDER = "terraform-provider-google"
 PINS = {"terraform": "1.15.5", "opentofu": "1.11.5", PROVIDER: "7.33.0", "actionlint": "1.7.12"}
 _FETCH_SECONDS = 600
+# Terraform and OpenTofu each file the same provider under a namespace of their own.
+_NAMESPACES = ("registry.terraform.io", "registry.opentofu.org")
 
 
 class NotBuilt(CannotFinish):
@@ -25,7 +30,7 @@ def cache() -> Path:
     return Path(folder).absolute() / platform.machine()
 
 
-def prefix(package: str) -> Path:
+def prefix(package: str, fetch: Callable[[str, Path], None] | None = None) -> Path:
     """The folder that holds a pinned package. It appears by one rename, so it is whole or absent."""
     folder = cache() / f"{package}-{PINS[package]}"
     if not folder.exists():
@@ -34,11 +39,16 @@ def prefix(package: str) -> Path:
         cache().mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(cache() / f"{package}.lock"):
             if not folder.exists():
-                _fetch(package, folder)
+                progress.say(f"Fetching {package} {PINS[package]} (once)")
+                staging = cache() / f"{package}.partial"
+                shutil.rmtree(staging, ignore_errors=True)
+                (fetch or _from_conda)(package, staging)
+                (staging / "prefix").rename(folder)
+                shutil.rmtree(staging)
     return folder
 
 
-def _fetch(package: str, folder: Path) -> None:
+def _from_conda(package: str, staging: Path) -> None:
     import asyncio
 
     import rattler
@@ -46,8 +56,6 @@ def _fetch(package: str, folder: Path) -> None:
 
     name = f"{package} {PINS[package]}"
     channel = os.environ.get("PROVISIONER_CONDA_CHANNEL", "conda-forge")
-    staging = cache() / f"{package}.partial"
-    shutil.rmtree(staging, ignore_errors=True)
 
     async def fetch() -> None:
         records = await rattler.solve(
@@ -58,7 +66,6 @@ def _fetch(package: str, folder: Path) -> None:
         )
         await rattler.install(records, staging / "prefix", cache_dir=staging / "download", show_progress=False)
 
-    progress.say(f"Fetching {name} (once)")
     try:
         asyncio.run(asyncio.wait_for(fetch(), _FETCH_SECONDS))
     except SolverError as error:
@@ -69,8 +76,18 @@ def _fetch(package: str, folder: Path) -> None:
             f"Could not fetch {name} from {channel}: {cause}\n"
             "Check the network, set PROVISIONER_CONDA_CHANNEL to a mirror, or use your own with --terraform PATH."
         ) from error
-    (staging / "prefix").rename(folder)
-    shutil.rmtree(staging)
+
+
+def _provider_by_terraform(program: Path, staging: Path) -> None:
+    """What `init` downloads is laid out as a mirror is, so later runs stay offline all the same."""
+    (staging / "prefix").mkdir(parents=True, exist_ok=True)
+    wanted = {"google": {"source": "hashicorp/google", "version": PINS[PROVIDER]}}
+    (staging / "main.tf.json").write_text(json.dumps({"terraform": {"required_providers": wanted}}))
+    variables = {**os.environ, "CHECKPOINT_DISABLE": "1", "TF_DATA_DIR": "data"}
+    done = subprocess.run([program, "init", "-no-color"], cwd=staging, env=variables, capture_output=True, text=True)
+    if done.returncode:
+        raise CannotFinish(f"{program.name} could not fetch the Google provider: {done.stderr.strip()}")
+    shutil.copytree(staging / "data" / "providers", staging / "prefix" / "plugins")
 
 
 def terraform(own: str | None = None) -> Path:
@@ -89,23 +106,30 @@ def opentofu() -> Path:
 
 def environment(own: str | None = None) -> dict[str, str]:
     """Variables that put Terraform on PATH and make it, or OpenTofu, use the pinned provider offline."""
-    variables = {
-        "PATH": os.pathsep.join([str(terraform(own).parent), os.environ.get("PATH", os.defpath)]),
+    program = terraform(own)
+
+    def fetch(package: str, staging: Path) -> None:
+        try:
+            _from_conda(package, staging)
+        except CannotFinish as error:
+            if own is None and not isinstance(error, NotBuilt):
+                raise
+            _provider_by_terraform(program, staging)
+        mirror = staging / "prefix" / "plugins"
+        (fetched,) = mirror.iterdir()
+        for namespace in {*_NAMESPACES} - {fetched.name}:
+            shutil.copytree(fetched, mirror / namespace, copy_function=os.link)
+
+    return {
+        "PATH": os.pathsep.join([str(program.parent), os.environ.get("PATH", os.defpath)]),
         "CHECKPOINT_DISABLE": "1",
+        "TF_CLI_CONFIG_FILE": str(_mirror_settings(prefix(PROVIDER, fetch))),
     }
-    try:
-        variables["TF_CLI_CONFIG_FILE"] = str(_mirror_settings(prefix(PROVIDER)))
-    except CannotFinish as error:
-        # Terraform can fetch the provider itself: the root pins its version.
-        if own is None and not isinstance(error, NotBuilt):
-            raise
-    return variables
 
 
 def _mirror_settings(provider: Path) -> Path:
-    mirror = provider / "plugins"
     settings = provider / "mirror.tfrc"
-    quoted = json.dumps(str(mirror), ensure_ascii=False)
+    quoted = json.dumps(str(provider / "plugins"), ensure_ascii=False)
     text = (
         "provider_installation {\n"
         f'  filesystem_mirror {{\n    path    = {quoted}\n    include = ["hashicorp/google"]\n  }}\n'
@@ -113,14 +137,8 @@ def _mirror_settings(provider: Path) -> Path:
     )
     # Compared, not merely looked for: a CI cache may be restored under another path.
     if not settings.exists() or settings.read_text(encoding="utf-8") != text:
-        import filelock
-
-        with filelock.FileLock(cache() / f"{PROVIDER}.lock"):
-            # OpenTofu looks for the same provider under its own namespace.
-            alias = mirror / "registry.opentofu.org"
-            if not alias.exists():
-                shutil.copytree(next(mirror.iterdir()), alias, copy_function=os.link)
-            partial = settings.with_suffix(".partial")
-            partial.write_text(text, encoding="utf-8")
-            partial.replace(settings)
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=provider, delete=False) as partial:
+            partial.write(text)
+        Path(partial.name).chmod(0o644)
+        Path(partial.name).replace(settings)
     return settings

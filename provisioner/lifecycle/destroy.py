@@ -18,6 +18,7 @@ def destroy(job: Job) -> Report:
         return steps.stopped(lost)
     proposal = job.propose(migration, Extras(empty=True), frozenset())
     if not proposal.changes and not proposal.released:
+        job.workspace.forget()
         findings = [*stranded.on_this_machine(job), *_not_ours(job)]
         return Report(
             findings, lead=[f"The state of {migration.name} in {migration.project} is empty: nothing to destroy."]

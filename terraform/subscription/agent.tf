@@ -5,7 +5,7 @@ resource "google_pubsub_topic_iam_member" "agent" {
   count = var.dead_letter == null ? 0 : 1
 
   project = split("/", var.dead_letter.topic)[1]
-  topic   = var.dead_letter.topic
+  topic   = var.dead_letter_topic_id
   role    = "roles/pubsub.publisher"
   member  = var.service_agent
 }

@@ -59,6 +59,17 @@ variable "dead_letter" {
   }
 }
 
+variable "dead_letter_topic_id" {
+  description = "With `dead_letter`, that topic module's `created_id`. By id, so that its grant is replaced with it."
+  type        = string
+  default     = ""
+
+  validation {
+    condition     = var.dead_letter == null || var.dead_letter_topic_id != ""
+    error_message = "With dead_letter, give dead_letter_topic_id too."
+  }
+}
+
 variable "deletion_policy" {
   description = "PREVENT refuses to delete or replace the subscription. To delete it, apply DELETE first."
   type        = string

@@ -59,7 +59,7 @@ def test_the_modules_refuse_bad_values_by_themselves(tmp_path):
         "name": {"name": "goog-orders"},
         "push": {"push": {"endpoint": "http://example.com", "service_account": "a@example.com"}, **agent},
         "exactly_once": {"exactly_once": True, "bigquery": {"table": "a.b.c"}, **agent},
-        "service_agent": {"dead_letter": {"topic": "projects/p/topics/dead"}},
+        "service_agent": {"dead_letter": {"topic": "projects/p/topics/dead"}, "dead_letter_topic_id": "dead"},
     }
     base = {"source": "./subscription", "project": "acme-prod", "name": "orders", "topic_id": "projects/p/topics/t"}
     (tmp_path / "subscription").symlink_to(ROOT / "terraform" / "subscription")

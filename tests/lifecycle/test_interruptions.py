@@ -51,7 +51,8 @@ def kill_and_recover(stage, moment, terraform_too):
     stage.write()
     process = stage.start("provision", "orders")
     kind, *what = moment
-    assert stage.until(process, called(stage, *what) if kind == "call" else running(process, *what))
+    reached = called(stage, *what) if kind == "call" else running(process, *what)
+    assert stage.until(process, reached), process.communicate()[0]
     children = psutil.Process(process.pid).children(recursive=True) if terraform_too else []
     for one in [process, *children]:
         with contextlib.suppress(psutil.NoSuchProcess):

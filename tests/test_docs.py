@@ -1,0 +1,73 @@
+"""Runs what the README and docs show. A `console` block, which needs Google Cloud, is only checked for its flags."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import click
+import pytest
+
+from provisioner import spec
+from provisioner.cli import provisioner
+from provisioner.engine import toolchain
+from tests.support import PROVISIONER, ROOT, Cli
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# tests/test_fresh_machine.py covers installing, and these would run the suite inside itself.
+ELSEWHERE = re.compile(r"^(make (test|bench|setup)|pip install).*$", re.M)
+
+
+def blocks(page, language):
+    return re.findall(rf"^ *```{language}\n(.*?)^ *```", page.read_text(), re.M | re.S)
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    """As much of a checkout as the docs use, with `example` and `orders` provisioned."""
+    folder = tmp_path_factory.mktemp("docs")
+    (folder / "migrations").mkdir()
+    for name in ("Makefile", "migrations/example.yaml", "migrations/tables.csv"):
+        shutil.copy(ROOT / name, folder / name)
+    for name in (".venv", ".venv-checkov", "pyproject.toml", "requirements", "policies", "tests"):
+        (folder / name).symlink_to(ROOT / name)
+    Cli(folder).spec("orders", "project: acme-prod\nregion: us-central1\ntarget: sandbox\n")
+    Cli(folder)("provision", "--all", code=0)
+    return folder
+
+
+@pytest.mark.xdist_group("docs")
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
+def test_the_commands_on_a_page_work_in_order(page, checkout, tmp_path):
+    shutil.copytree(checkout, tmp_path, symlinks=True, dirs_exist_ok=True)
+    script = ELSEWHERE.sub("", "".join(blocks(page, "sh")))
+    path = os.pathsep.join([str(Path(PROVISIONER).parent), os.environ["PATH"], str(ROOT / ".venv-checkov" / "bin")])
+    environment = {**os.environ, "PATH": path}
+    done = subprocess.run(["bash", "-exc", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_commands_for_google_parse(page):
+    for link in re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text()):
+        assert (page.parent / link).exists(), link
+    for line in re.findall(r"\$ provisioner (.*)", "".join(blocks(page, "console"))):
+        name, *arguments = shlex.split(line, comments=True)
+        provisioner.get_command(click.Context(provisioner), name).make_context(name, arguments)
+
+
+def test_the_specs_in_the_docs_are_valid(tmp_path):
+    shown = [block for page in PAGES for block in blocks(page, "yaml") if block.startswith(("project:", "workload:"))]
+    assert shown
+    for block in shown:
+        head = "" if block.startswith("project:") else "project: acme-prod\nregion: us-central1\n"
+        (tmp_path / "orders.yaml").write_text(head + block)
+        assert spec.load(str(tmp_path / "orders.yaml")).subscriptions
+
+
+def test_the_provision_workflow_passes_actionlint():
+    actionlint = toolchain.prefix("actionlint") / "bin" / "actionlint"
+    done = subprocess.run([actionlint, ROOT / "ci" / "provision.github.yml"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
