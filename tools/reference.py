@@ -78,7 +78,7 @@ def _blocks(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
 
 
 def commands() -> str:
-    root = click.Context(provisioner, info_name="provisioner", terminal_width=110, max_content_width=110)
+    root = click.Context(provisioner, info_name="provisioner", terminal_width=110, **provisioner.context_settings)
     return "\n".join(part for name in COMMANDS for part in _help(root, provisioner, name))
 
 
@@ -90,6 +90,6 @@ def _help(parent: click.Context, group: click.Group, name: str) -> Iterator[str]
         for inner in command.list_commands(context):
             yield from _help(context, command, inner)
     else:
-        text = re.sub(r"\n +--help +Show this message and exit\.", "", command.get_help(context))
+        text = re.sub(r"\n +-h, --help +Show this message and exit\.", "", command.get_help(context))
         text = textwrap.dedent(text).removesuffix("\n\nOptions:")
         yield f"## `{context.command_path.removeprefix('provisioner ')}`\n\n```text\n{text}\n```\n"

@@ -24,4 +24,5 @@ def render(report: Report, colour: bool) -> str:
             lines.append(f"{_INDENT}fix: {printable(finding.fix)}")
     if report.findings:
         lines.append(paint(tally(report.findings), _COLOURS["fail"] if report.exit_code else "32"))
-    return "".join(f"{line}\n" for line in [*lines, *lines_of(report.closing)])
+    gap = [""] if lines and report.closing else []
+    return "".join(f"{line}\n" for line in [*lines, *gap, *lines_of(report.closing)])
