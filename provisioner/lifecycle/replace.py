@@ -14,7 +14,7 @@ from google.api_core import exceptions
 from provisioner import progress
 from provisioner.cloud import Cloud, desired, iam
 from provisioner.engine.render import Extras
-from provisioner.errors import BadInput, CannotFinish
+from provisioner.errors import BadInput, CannotFinish, Refused
 from provisioner.lifecycle import existing, live, steps
 from provisioner.lifecycle.job import Job, stops
 from provisioner.policies.findings import Finding
@@ -70,14 +70,18 @@ def replace(job: Job, key: str | None) -> Report:
 
 
 def _chosen(cloud: Cloud, migration: Migration, standing: live.Live, key: str | None) -> Subscription | None:
+    meant = [migration.subscription(key)] if key else migration.subscriptions
     due = [
         one
-        for one in ([migration.subscription(key)] if key else migration.subscriptions)
+        for one in meant
         if snapshots.find(cloud, one.journal)
         or (one.key in standing and live.fixed_differences(one, standing[one.key]))
     ]
     if len(due) > 1:
         raise BadInput(f"Several need replacing. Give --subscription one of: {', '.join(one.key for one in due)}.")
+    absent = [one.name for one in meant if one in migration.subscriptions and one.key not in standing]
+    if absent and not due:
+        raise Refused(f"{absent[0]} does not exist. Run `provisioner provision {migration.reference}` to create it.")
     return next(iter(due), None)
 
 
@@ -91,35 +95,34 @@ def _risks(
     if journal is not None and (journal.labels.get("step") is None or journal.topic != wanted.topic.path):
         message = f"The snapshot {journal.name} is in the way: it is not a journal of this subscription's replace."
         return [Finding("unfinished-replace", "fail", wanted.path, message, "Delete that snapshot by hand.")]
-    risks = []
+    losses = []
     # The journal remembers the filter that was agreed to, so a rerun needs no new consent unless the spec has changed.
     agreed = journal.labels.get("filter") if journal is not None else _filter_label(old.filter if old else "")
     if agreed != _filter_label(wanted.filter):
-        message = "A change of filter can drop part of the backlog: what the new one does not match is acked unseen."
-        if {wanted.name, wanted.path} & job.options.confirmed:
-            risks.append(Finding("backlog-loss", "warn", wanted.path, f"{message} (confirmed)"))
-        else:
-            risks.append(
-                Finding("backlog-loss", "fail", wanted.path, message, f"To accept that, add --confirm {wanted.name}.")
-            )
-    if wanted.ordering and (journal is not None or (old and not old.enable_message_ordering)):
+        losses.append("A new filter can drop part of the backlog: what it does not match is acked unseen.")
+    if journal is None and old and old.retain_acked_messages:
+        losses.append("It retains acked messages, and those are not carried over.")
+    if {wanted.name, wanted.path} & job.options.confirmed:
+        risks = [Finding("backlog-loss", "warn", wanted.path, f"{loss} (confirmed)") for loss in losses]
+    else:
+        fix = f"To accept that, add --confirm {wanted.name}."
+        risks = [Finding("backlog-loss", "fail", wanted.path, loss, fix) for loss in losses]
+    ordered = journal.labels.get("ordered") == "true" if journal is not None else old and old.enable_message_ordering
+    if wanted.ordering and not ordered:
         message = "Google does not promise the order of a backlog that is carried over from an unordered subscription."
         fix = "Changes published from now on are in order. If the older ones must be too, reload those tables."
-        if journal is None or journal.labels.get("ordered") == "false":
-            risks.append(Finding("carried-order", "warn", wanted.path, message, fix))
+        risks.append(Finding("carried-order", "warn", wanted.path, message, fix))
     return risks
 
 
 def _recreate(cloud: Cloud, migration: Migration, wanted: Subscription, journal: pubsub.Snapshot | None) -> None:
-    def current() -> pubsub.Subscription | None:
-        return cloud.find(cloud.subscriber.get_subscription, subscription=wanted.path)
-
     def reach(step: str) -> None:
         labels.update(step=step, filter=_filter_label(wanted.filter))
         snapshot = {"name": wanted.journal, "labels": labels}
         cloud.call(cloud.subscriber.update_snapshot, snapshot=snapshot, update_mask={"paths": ["labels"]})
 
-    old = current()
+    # Read again, as the question may have waited for its answer.
+    old = cloud.find(cloud.subscriber.get_subscription, subscription=wanted.path)
     if journal is None:
         progress.say(f"Taking the snapshot {wanted.journal}")
         ordered = str(bool(old and old.enable_message_ordering)).lower()

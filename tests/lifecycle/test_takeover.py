@@ -67,6 +67,17 @@ def test_adopt_refuses_what_it_would_break(stage):
     assert stage.api("GET", READER)["pushConfig"]["pushEndpoint"] == "https://example.com/"
 
 
+def test_replace_stops_at_an_absent_subscription_and_at_retained_messages(stage):
+    stage.write(WEEK)
+    assert "orders-reader does not exist" in stage("replace", "orders", code=1).stderr
+
+    by_hand(stage, retainAckedMessages=True)
+    refused = stage.judged("replace", "orders", "--yes", code=1)
+    assert "backlog-loss" in refused.rules("fail")
+    assert "retains acked messages" in refused.stdout
+    assert stage.api("GET", READER)["retainAckedMessages"]
+
+
 def test_a_new_filter_needs_confirm_and_a_failed_snapshot_deletes_nothing(stage):
     hook = "retention: 7d, push: {endpoint: 'https://example.com/'}"
     by_hand(stage, enableMessageOrdering=True)
