@@ -67,7 +67,7 @@ lint: $(DEV) ## Run ruff, mypy, the import contract and terraform fmt
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
-	"$$($(BIN)/python -c 'from provisioner.engine import toolchain; print(toolchain.terraform())')" fmt -check -recursive -diff terraform tests
+	CHECKPOINT_DISABLE=1 "$$($(BIN)/python -c 'from provisioner.engine import toolchain; print(toolchain.terraform())')" fmt -check -recursive -diff terraform tests
 
 bench: $(DEV) $(CHECKOV) ## Time whole processes against their goals; ONLY=check,cost,… picks some
 	$(BIN)/python -m benchmarks $(call given,ONLY)

@@ -55,7 +55,8 @@ def test_links_lead_somewhere_and_commands_for_google_parse(page):
         assert (page.parent / link).exists(), link
     for line in re.findall(r"\$ provisioner (.*)", "".join(blocks(page, "console"))):
         name, *arguments = shlex.split(line, comments=True)
-        provisioner.get_command(click.Context(provisioner), name).make_context(name, arguments)
+        root = click.Context(provisioner, **provisioner.context_settings)
+        provisioner.get_command(root, name).make_context(name, arguments, root)
 
 
 def test_the_specs_in_the_docs_are_valid(tmp_path):

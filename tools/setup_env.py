@@ -31,7 +31,9 @@ def main(kind: str) -> None:
         if done.returncode:
             last = "\n".join(done.stderr.splitlines()[-8:])
             sys.exit(f"{last}\npip could not install the packages. Check the network and pip's index settings.")
-        (folder / f"{kind}.done").touch()
+        # The dev packages include the run ones.
+        for installed in ["run", "dev"] if kind == "dev" else [kind]:
+            (folder / f"{installed}.done").touch()
 
 
 if __name__ == "__main__":

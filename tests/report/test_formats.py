@@ -32,6 +32,7 @@ def test_text_leads_with_losses_and_only_counts_passes():
         "        fix: Remove it.",
         "WAIVED  expiry  a: expires (waived: a trial)",
         "1 passed, 2 failed, 1 unknown, 1 warning, 1 waived",
+        "",
         "Closing",
     ]
 

@@ -8,8 +8,8 @@ from tests.verify.breakages import other
 def test_verify_says_what_it_proved(make, run):
     make()
     lines = run("verify", "orders", code=0).stdout.splitlines()
-    assert [line.partition(":")[0] for line in lines[1:5]] == ["Settings", "Identity", "Delivery", "Not verified"]
-    assert "sandbox" in lines[5]
+    assert [line.partition(":")[0] for line in lines[2:6]] == ["Settings", "Identity", "Delivery", "Not verified"]
+    assert "sandbox" in lines[6]
 
 
 def test_a_fix_keeps_the_target_of_a_rehearsal(make, run):
