@@ -23,7 +23,8 @@ def main(names: list[str]) -> None:
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
             for row in importlib.import_module(f"benchmarks.{name}").run(Path(folder)):
-                print(f"| {row.work} | {row.measured} | {row.goal} | {'yes' if row.met else '**no**'} |", flush=True)
+                verdict = row.goal and ("yes" if row.met else "**no**")
+                print(f"| {row.work} | {row.measured} | {row.goal} | {verdict} |", flush=True)
 
 
 main(sys.argv[1].split(",") if len(sys.argv) > 1 else ALL)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import CHECKOV, PROVISIONER, ROOT, Row, Timing, faster, timed, under
-from provisioner.gate.checkov import ENVIRONMENT
+from provisioner.gate.checkov import CHECKS, ENVIRONMENT
 
 SAFE = ROOT / "tests" / "policies" / "plans" / "safe-create.json"
 
@@ -30,16 +30,21 @@ def run(folder: Path) -> Iterator[Row]:
     def ours(plan: Path) -> Timing:
         return timed([PROVISIONER, "check", plan], folder, runs=5)
 
-    def theirs(plan: Path, runs: int) -> Timing:
+    def theirs(plan: Path, runs: int, *more: object) -> Timing:
         command = [CHECKOV, "--framework", "terraform_plan", "--skip-download", "--compact", "--quiet", "-f", plan]
         # It fails every topic that has no customer key.
-        return timed(command, folder, runs=runs, codes=(1,), env=ENVIRONMENT)
+        return timed([*command, *more], folder, runs=runs, codes=(1,), env=ENVIRONMENT)
 
     large, huge = folder / "large.json", folder / "huge.json"
     large.write_text(multiplied(250), encoding="utf-8")
     huge.write_text(multiplied(2500), encoding="utf-8")
-    yield faster("check, 7 resources, against checkov", ours(SAFE), theirs(SAFE, 3), 10)
+    for size, plan, goal in (("7", SAFE, 10), ("1,750", large, 50)):
+        stock = theirs(plan, 3)
+        yield faster(f"`check`, {size} resources, against checkov", ours(plan), stock, goal)
+        adapted = theirs(plan, 3, "--external-checks-dir", CHECKS)
+        yield faster(f"checkov with our rules, {size} resources, against without", adapted, stock)
+        made = timed(["make", "check", f"PLAN={plan}"], ROOT, runs=3)
+        yield faster(f"`make check`, which runs both, {size} resources, against checkov", made, stock)
     on_large, on_huge = ours(large), ours(huge)
-    yield faster("check, 1,750 resources, against checkov", on_large, theirs(large, 1), 50)
-    yield under("check, 17,500 resources, against 1,750", on_huge.seconds / on_large.seconds, 11, "times as long")
-    yield under("check, 17,500 resources, memory", on_huge.peak_mb, 500, "MB")
+    yield under("`check`, 17,500 resources, against 1,750", on_huge.seconds / on_large.seconds, 11, "times as long")
+    yield under("Its memory", on_huge.peak_mb, 500, "MB")

@@ -5,7 +5,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,24 +39,21 @@ def timed(
     seconds, peaks = [], []
     for _ in range(runs):
         with tempfile.TemporaryFile() as log:
-            start = time.perf_counter()
-            process = subprocess.Popen(
-                [str(part) for part in command], cwd=folder, env={**os.environ, **(env or {})}, stdout=log, stderr=log
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds.append(time.perf_counter() - start)
-            process.returncode = os.waitstatus_to_exitcode(status)
-            peaks.append(usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
-            if process.returncode not in codes:
+            launch = [sys.executable, "-I", "-S", str(Path(__file__).with_name("launch.py")), *map(str, command)]
+            answer = subprocess.check_output(launch, cwd=folder, env={**os.environ, **(env or {})}, stderr=log)
+            code, took, peak = map(float, answer.split())
+            if code not in codes:
                 log.seek(0)
-                sys.exit(f"{command} exited {process.returncode}:\n{log.read()[-3000:].decode(errors='replace')}")
+                sys.exit(f"{command} exited {code:g}:\n{log.read()[-3000:].decode(errors='replace')}")
+        seconds.append(took)
+        peaks.append(peak)
     return Timing(statistics.median(seconds), max(peaks))
 
 
-def faster(work: str, ours: Timing, baseline: Timing, goal: float) -> Row:
+def faster(work: str, ours: Timing, baseline: Timing, goal: float = 0) -> Row:
     ratio = baseline.seconds / ours.seconds
     measured = f"{ours.seconds:.2f} s against {baseline.seconds:.2f} s: {ratio:.2f}x"
-    return Row(work, measured, f"{goal:g}x", ratio >= goal)
+    return Row(work, measured, f"{goal:g}x" if goal else "", ratio >= goal)
 
 
 def under(work: str, value: float, limit: float, unit: str) -> Row:

@@ -34,6 +34,8 @@ class Options:
     confirm_all: bool = False
     # The members that IAM rules judge. None means all. Public access is always judged.
     members: frozenset[str] | None = None
+    # The plan's file, for each finding to carry.
+    source: str = ""
 
 
 def judge(estate: Estate, options: Options | None = None) -> list[Finding]:
@@ -63,29 +65,30 @@ def _run(rule: Rule, context: Context, options: Options) -> Iterator[Finding]:
     try:
         subjects = list(rule.subjects(context))
     except Exception as error:
-        yield _crashed(rule, error, "every resource", "")
+        yield _crashed(rule, error, "every resource", "", options.source)
         return
     for subject in subjects:
         resource = subject.address if isinstance(subject.path, Unknown) else subject.path
         try:
             verdict = rule.check(subject, context)
         except Exception as error:
-            yield _crashed(rule, error, resource, subject.address)
+            yield _crashed(rule, error, resource, subject.address, options.source)
             continue
         if verdict is not None:
             yield _finding(rule, verdict, subject, resource, context.estate.live, options)
 
 
-def _crashed(rule: Rule, error: Exception, resource: str, address: str) -> Finding:
+def _crashed(rule: Rule, error: Exception, resource: str, address: str, source: str) -> Finding:
     # The error's own text may quote a sensitive value.
     message = f"the rule stopped with {type(error).__name__}, so nothing is known"
-    return Finding(rule.name, "fail", resource, message, "Report this as a bug of pubsub-provisioner.", None, address)
+    fix = "Report this as a bug of pubsub-provisioner."
+    return Finding(rule.name, "fail", resource, message, fix, address=address, source=source)
 
 
 def _finding(rule: Rule, verdict: Verdict, subject: Any, resource: str, live: bool, options: Options) -> Finding:
     status, message, fix, caused = verdict
     if status == "pass":
-        return Finding(rule.name, status, resource, message, address=subject.address)
+        return Finding(rule.name, status, resource, message, address=subject.address, source=options.source)
     fix = fix or (rule.live_fix.replace("{path}", shlex.quote(resource)) if live else rule.fix)
     if rule.name in UNWAIVABLE:
         if options.confirm_all or options.confirmed & names_of(resource, subject.address):
@@ -93,7 +96,7 @@ def _finding(rule: Rule, verdict: Verdict, subject: Any, resource: str, live: bo
         fix = fix.replace("--confirm NAME", f"--confirm {shlex.quote(short_id(resource))}")
     elif options.changed_only and status != "warn" and not (subject.touched or caused):
         status, message = "warn", f"{message} (not changed by this plan)"
-    return Finding(rule.name, status, resource, message, fix, address=subject.address)
+    return Finding(rule.name, status, resource, message, fix, address=subject.address, source=options.source)
 
 
 def _masked(findings: list[Finding], sensitive: frozenset[str]) -> list[Finding]:

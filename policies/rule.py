@@ -32,6 +32,8 @@ class Entry:
 @dataclass(frozen=True)
 class Rule(Entry):
     checkov_id: str
+    # A glob for the Terraform types of its subjects. Checkov spends time on each resource that it shows a check.
+    on: str
     # For a live project. `{path}` stands for the resource.
     live_fix: str
     plan_only: bool
@@ -46,6 +48,7 @@ def rule(
     fix: str,
     live_fix: str = "",
     plan_only: bool = False,
+    on: str = "google_*",
 ) -> Callable[[Callable[[S, Context], Verdict | None]], Rule]:
     """The function judges one subject, or returns None where the rule does not apply to it.
 
@@ -55,7 +58,7 @@ def rule(
     def build(check: Callable[[S, Context], Verdict | None]) -> Rule:
         summary, _, reason = inspect.cleandoc(check.__doc__ or "").partition("\n\n")
         summary, reason = summary.replace("\n", " "), reason.replace("\n", " ")
-        return Rule(name, summary, reason, fix, checkov_id, live_fix or fix, plan_only, over, check)
+        return Rule(name, summary, reason, fix, checkov_id, on, live_fix or fix, plan_only, over, check)
 
     return build
 

@@ -1,5 +1,6 @@
 """Make one of the Makefile's virtual environments. Standard library only: nothing is installed yet."""
 
+import compileall
 import fcntl
 import subprocess
 import sys
@@ -31,6 +32,9 @@ def main(kind: str) -> None:
         if done.returncode:
             last = "\n".join(done.stderr.splitlines()[-8:])
             sys.exit(f"{last}\npip could not install the packages. Check the network and pip's index settings.")
+        # pip leaves an editable install uncompiled, and with PYTHONDONTWRITEBYTECODE every run would compile it.
+        for package in ("provisioner", "policies"):
+            compileall.compile_dir(ROOT / package, quiet=2)
         # The dev packages include the run ones.
         for installed in ["run", "dev"] if kind == "dev" else [kind]:
             (folder / f"{installed}.done").touch()

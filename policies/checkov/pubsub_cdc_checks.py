@@ -52,7 +52,7 @@ def _findings(file: str) -> dict[tuple[str, str], list[Any]]:
 class RuleCheck(BaseResourceCheck):  # type: ignore[misc]
     def __init__(self, rule: Any) -> None:
         self.rule = rule.name
-        super().__init__(f"{rule.name}: {rule.summary}", rule.checkov_id, [CheckCategories.CONVENTION], ["google_*"])
+        super().__init__(f"{rule.name}: {rule.summary}", rule.checkov_id, [CheckCategories.CONVENTION], [rule.on])
 
     def scan_resource_conf(self, conf: dict[str, Any]) -> Any:
         try:

@@ -50,10 +50,12 @@ def read_iam(attributes: Attributes) -> IamResource:
     target, _, form = instance.type.removeprefix("google_").partition("_iam_")
     level, name = _TARGETS[target]
     path = _container(attributes, target, name) if level == "project" else attributes.reference(level, name)
-    entries = _policy(attributes) if form == "policy" else _entries(attributes, (), form == "member")
-    resource = IamResource(level, path, form, None, "", [])
-    if form != "policy":
-        resource = resource._replace(role=_role(attributes, ()), condition=_condition(attributes, ()))
+    if form == "policy":
+        owned, owned_condition, entries = None, "", _policy(attributes)
+    else:
+        owned, owned_condition = _role(attributes, ()), _condition(attributes, ())
+        entries = ((owned, member, owned_condition) for member in _members(attributes, (), form == "member"))
+    resource = IamResource(level, path, form, owned, owned_condition, [])
     resource.grants.extend(
         Grant(
             level=level,
@@ -92,19 +94,16 @@ def _condition(attributes: Attributes, at: tuple[Step, ...]) -> str:
     return str(attributes.text(*at, "condition", 0, "expression"))
 
 
-def _entries(attributes: Attributes, at: tuple[Step, ...], single: bool = False) -> Iterator[Entry]:
-    role, condition = _role(attributes, at), _condition(attributes, at)
+def _members(attributes: Attributes, at: tuple[Step, ...], single: bool = False) -> Iterator[str | Unknown]:
     name = "member" if single else "members"
     members = [None] if single else attributes.typed(list, *at, name)
     if members is UNKNOWN:
         # The plan hides the whole set, literal members too.
-        yield role, Unknown(attributes.instance.address), condition
+        yield Unknown(attributes.instance.address)
         return
     for index in range(len(members or ())):
         member = attributes.text(name) if single else attributes.text(*at, name, index)
-        if isinstance(member, Unknown):
-            member = _resolved(attributes, at, name, "member")
-        yield role, member, condition
+        yield _resolved(attributes, at, name, "member") if isinstance(member, Unknown) else member
 
 
 def _policy(attributes: Attributes) -> Iterator[Entry]:
@@ -115,8 +114,10 @@ def _policy(attributes: Attributes) -> Iterator[Entry]:
         if source is None or source.after is None or not isinstance(bindings := source.after.get("binding"), list):
             yield UNKNOWN, UNKNOWN, ""
             return
-        for index in range(len(bindings)):
-            yield from _entries(Attributes(lookup, source, source.after), ("binding", index))
+        blocks = Attributes(lookup, source, source.after)
+        for at in (("binding", index) for index in range(len(bindings))):
+            role, condition = _role(blocks, at), _condition(blocks, at)
+            yield from ((role, member, condition) for member in _members(blocks, at))
         return
     for binding in json.loads(text or "{}").get("bindings") or ():
         for member in binding.get("members") or ():

@@ -42,7 +42,8 @@ def dig(value: Any, steps: tuple[Step, ...]) -> Any:
     """What lies at `steps`. Terraform marks a whole subtree by `true` at its root, so that is passed down."""
     for step in steps:
         if isinstance(value, dict):
-            value = value.get(step)
+            if (value := value.get(step)) is None:
+                break
         elif isinstance(value, list) and isinstance(step, int) and step < len(value):
             value = value[step]
         else:

@@ -6,6 +6,7 @@ from ..rule import Verdict, rule
 @rule(
     "access-removed",
     "CKV_CDC_21",
+    on="google_*_iam_*",
     over=lambda context: context.estate.revoked,
     fix="Check that nothing still runs as that member.",
     plan_only=True,

@@ -8,6 +8,7 @@ LEAST = 60
 @rule(
     "ack-deadline",
     "CKV_CDC_4",
+    on="google_pubsub_subscription",
     over=lambda context: context.cdc_subscriptions,
     fix="Set ack_deadline_seconds = 60 or more.",
     live_fix="gcloud pubsub subscriptions update {path} --ack-deadline=60",

@@ -12,6 +12,7 @@ def _owns(authority: Authority, other: Authority | Grant) -> bool:
 @rule(
     "authoritative-iam",
     "CKV_CDC_16",
+    on="google_*_iam_*",
     over=lambda context: context.estate.authorities,
     fix="Use one *_iam_member resource for each grant. It leaves other members alone.",
     plan_only=True,

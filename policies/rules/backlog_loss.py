@@ -7,6 +7,7 @@ from ._loss import CONFIRM, ending, moved_fix, shortened
 @rule(
     "backlog-loss",
     "CKV_CDC_18",
+    on="google_pubsub_subscription",
     over=lambda context: (change for change in context.estate.changes if isinstance(change.before, Subscription)),
     fix=f"`provisioner replace` changes ordering or a filter and keeps the backlog. {CONFIRM}",
     plan_only=True,

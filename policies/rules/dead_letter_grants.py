@@ -7,6 +7,7 @@ from ..rule import Verdict, rule, undecided
 @rule(
     "dead-letter-grants",
     "CKV_CDC_8",
+    on="google_pubsub_subscription",
     over=lambda context: context.dead_lettering,
     fix="Grant the agent roles/pubsub.publisher on the dead-letter topic and roles/pubsub.subscriber on the source.",
 )

@@ -6,6 +6,7 @@ from ..rule import Verdict, not_known, rule
 @rule(
     "exactly-once",
     "CKV_CDC_2",
+    on="google_pubsub_subscription",
     over=lambda context: context.stream_subscriptions,
     fix="Set enable_exactly_once_delivery = true. It updates in place, and the backlog stays.",
     live_fix="Update it in place: gcloud pubsub subscriptions update {path} --enable-exactly-once-delivery",

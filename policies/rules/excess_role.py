@@ -12,6 +12,7 @@ _TOO_MUCH = {
 @rule(
     "excess-role",
     "CKV_CDC_15",
+    on="google_pubsub_*_iam_*",
     over=lambda context: (grant for grant in context.grants if grant.level in _TOO_MUCH),
     fix="Grant roles/pubsub.publisher or roles/pubsub.subscriber, with roles/pubsub.viewer, in its place.",
 )

@@ -6,6 +6,7 @@ from ..rule import Verdict, duration, not_known, rule
 @rule(
     "expiry",
     "CKV_CDC_6",
+    on="google_pubsub_subscription",
     over=lambda context: context.cdc_subscriptions,
     fix='Set expiration_policy { ttl = "" }.',
     live_fix="gcloud pubsub subscriptions update {path} --expiration-period=never",

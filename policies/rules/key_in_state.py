@@ -10,6 +10,7 @@ def _subjects(context: Context) -> tuple[Key | Account, ...]:
 @rule(
     "key-in-state",
     "CKV_CDC_17",
+    on="google_service_account*",
     over=_subjects,
     fix="Remove google_service_account_key. Impersonate the account, or make the key with `provisioner key`.",
     plan_only=True,

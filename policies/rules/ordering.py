@@ -6,6 +6,7 @@ from ..rule import Verdict, not_known, rule
 @rule(
     "ordering",
     "CKV_CDC_1",
+    on="google_pubsub_subscription",
     over=lambda context: context.stream_subscriptions,
     fix="Set enable_message_ordering = true. That re-creates a subscription; `provisioner replace` keeps its backlog.",
     live_fix="Ordering is fixed at creation. `provisioner replace` re-creates the subscription and keeps its backlog.",

@@ -7,6 +7,7 @@ from ..rule import Verdict, not_known, rule
 @rule(
     "project-wide-role",
     "CKV_CDC_14",
+    on="google_*_iam_*",
     over=lambda context: (grant for grant in context.grants if grant.level != "account"),
     fix="Grant the role on the topic or the subscription, and remove it from the project.",
 )

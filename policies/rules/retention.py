@@ -6,6 +6,7 @@ from ..rule import Verdict, duration, not_known, rule
 @rule(
     "retention",
     "CKV_CDC_5",
+    on="google_pubsub_subscription",
     over=lambda context: context.cdc_subscriptions,
     fix='Set message_retention_duration = "86400s" or more.',
     live_fix="gcloud pubsub subscriptions update {path} --message-retention-duration=1d",

@@ -7,6 +7,7 @@ from ._loss import CONFIRM, ending, moved_fix, shortened
 @rule(
     "topic-loss",
     "CKV_CDC_19",
+    on="google_pubsub_topic",
     over=lambda context: (change for change in context.estate.changes if isinstance(change.before, Topic)),
     fix=f"Keep the topic until its publishers and subscriptions have moved. {CONFIRM}",
     plan_only=True,

@@ -6,6 +6,7 @@ from ..rule import Verdict, rule
 @rule(
     "topic-without-subscription",
     "CKV_CDC_7",
+    on="google_pubsub_topic",
     over=lambda context: context.estate.topics,
     fix="Create a subscription before anything publishes.",
 )

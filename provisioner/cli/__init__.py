@@ -4,6 +4,7 @@ A command's module is imported only when it is asked for, and imports heavy libr
 because start-up is most of the time that `check`, `cost` and `--help` take.
 """
 
+import gc
 import importlib
 import os
 import sys
@@ -76,4 +77,6 @@ def main() -> None:
     except OSError as error:
         click.echo(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", err=True)
         code = CannotFinish.exit_code
+    # Spares the interpreter a last search for cycles among all that was imported.
+    gc.freeze()
     sys.exit(code or 0)

@@ -35,11 +35,11 @@ def _check(files: list[str], options: Options, with_checkov: bool) -> Report:
     for file in files:
         source = "stdin" if file == STDIN else file
         plan, estates[source] = _load(file, source)
-        found = judge(estates[source], replace(options, report_unused=False))
+        findings += judge(estates[source], replace(options, report_unused=False, source=source))
         if plan.get("complete") is False or plan.get("deferred_changes"):
             message = "the plan was made with -target or defers changes, so a part is not judged"
-            found.append(Finding("incomplete-plan", "unknown", source, message, CATALOGUE["incomplete-plan"].fix))
-        findings += [replace(finding, source=source) for finding in found]
+            fix = CATALOGUE["incomplete-plan"].fix
+            findings.append(Finding("incomplete-plan", "unknown", source, message, fix, source=source))
         if with_checkov:
             plans[source] = plan
     if with_checkov:
