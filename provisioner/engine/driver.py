@@ -32,7 +32,9 @@ _GRACE_SECONDS = 120
 _IGNORED = ("TF_CLI_ARGS", "TF_VAR_", "TF_WORKSPACE", "TF_DATA_DIR", "TF_REATTACH_PROVIDERS", "TF_PLUGIN_CACHE_DIR")
 
 # A plan is bound by the processor, and an apply, which mostly waits, by memory.
-_slots = {"apply": threading.Semaphore(20), "other": threading.Semaphore((os.cpu_count() or 1) + 1)}
+_slots = {"apply": threading.Semaphore(20), "other": threading.Semaphore(min((os.cpu_count() or 1) + 1, 8))}
+# So Go collects garbage less often in all but an apply. Most of it comes from reading the provider's schema.
+_TUNING = {"apply": {}, "other": {"GOGC": "300"}}
 _running: set[subprocess.Popen[bytes]] = set()
 _starting = threading.Lock()
 _interrupted = threading.Event()
@@ -117,8 +119,8 @@ class Terraform:
         """What the command printed. `watch` is called a few times a second, with the new events of a `-json` run."""
         builder = python_terraform.Terraform(working_dir=os.devnull, terraform_bin_path=str(self.program))
         line = builder.generate_cmd_string(command, *arguments, **flags)
-        slot = _slots["apply" if command == "apply" else "other"]
-        with slot, held(self._log, "another Terraform") as log, tempfile.TemporaryFile() as errors:
+        kind = "apply" if command == "apply" else "other"
+        with _slots[kind], held(self._log, "another Terraform") as log, tempfile.TemporaryFile() as errors:
             log.truncate(0)
             with _starting:
                 if _interrupted.is_set():
@@ -126,7 +128,7 @@ class Terraform:
                 process = subprocess.Popen(
                     line,
                     cwd=self.folder,
-                    env=self.environment,
+                    env=_TUNING[kind] | self.environment,
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=errors,
