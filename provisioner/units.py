@@ -1,4 +1,4 @@
-"""Durations as people type and read them."""
+"""Durations and counts as people type and read them."""
 
 import re
 from decimal import Decimal
@@ -38,3 +38,7 @@ def format_duration(seconds: int) -> str:
         if seconds > 10 * MINUTE and seconds % size == 0:
             return f"{seconds // size}{unit}"
     return f"{seconds}s"
+
+
+def format_count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

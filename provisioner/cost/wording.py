@@ -9,15 +9,11 @@ from provisioner.cost.forecast import Forecast
 from provisioner.cost.kafka import REPLICAS, SELF_MANAGED
 from provisioner.cost.traffic import ASSUMED_TABLES, MESSAGE_OVERHEAD, REQUESTS_PER_KEY
 from provisioner.quantities import format_number, format_size
-from provisioner.units import format_duration
+from provisioner.units import format_count, format_duration
 
 Row = tuple[str, ...]
 OPTION_HEADS = ("Option", "A month", "A day", "Note")
 LINE_HEADS = ("Item", "Quantity", "Unit price", "A month")
-
-
-def _count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"
 
 
 def _span(values: set[str]) -> str:
@@ -103,11 +99,11 @@ def workload(forecast: Forecast) -> str:
     kept = {format_duration(stream.keeps(one)) for stream in streams for one in stream.subscriptions}
     parts = [
         f"{format_number(forecast.rate)} changes/s of {format_size(forecast.bytes_per_second / forecast.rate)}",
-        _count(len(streams), "migration") * (len(streams) > 1),
-        _count(tables, "table") * bool(tables),
+        format_count(len(streams), "migration") * (len(streams) > 1),
+        format_count(tables, "table") * bool(tables),
         f"batch size {_span({f'{stream.batch_size:,}' for stream in streams})}",
         f"peak {_span({f'{format_number(stream.peak_factor)}x' for stream in streams})}",
-        _count(sum(len(stream.subscriptions) for stream in streams), "subscription"),
+        format_count(sum(len(stream.subscriptions) for stream in streams), "subscription"),
         f"retention {_span(kept)}",
         *sorted({stream.region for stream in streams}),
     ]

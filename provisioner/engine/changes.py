@@ -103,7 +103,9 @@ def described(plan: dict[str, Any], changes: Sequence[Change]) -> Iterator[str]:
             role = change.values["role"].rpartition(".")[2]
             grouped[sign, f"{{}} on {brief(where)} for {brief(change.values['member'])}"].append(role)
         elif change.type in (ALERT, API) and change.action in ("create", "delete"):
-            grouped[sign, f"{_NAMES[change.type][0]}s: {{}}"].append(change.name)
+            # An alert is named `SUBJECT: KIND`.
+            subject, _, name = change.name.rpartition(": ")
+            grouped[sign, f"{_NAMES[change.type][0]}s{subject and f' on {subject}'}: {{}}"].append(name)
         elif not change.is_grant:
             notes = ["taken over as it is"] * change.imported + ["under its new key"] * change.moved
             notes += _differences(change)

@@ -18,7 +18,6 @@ SOURCE = Path(__file__).parent.parent / "terraform"
 HEADER = "# Rendered by pubsub-provisioner."
 # Ends the display name of each account that we create. `destroy` deletes no other.
 OUR_ACCOUNT = "(made by pubsub-provisioner)"
-ACCOUNT_ADDRESS = "module.account.google_service_account.default[0]"
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from provisioner.policies.plan import MAKE_ONE, MAX_BYTES, NotAPlan, parse_plan,
 from provisioner.policies.rules import RULES
 from provisioner.policies.waivers import apply_waivers
 from provisioner.report import Report
+from provisioner.units import format_count
 
 STDIN = "-"
 
@@ -83,5 +84,5 @@ def _summary(estate: Estate) -> str:
     }
     if not any(counts.values()) and not estate.revoked:
         return "no Pub/Sub resources in this plan."
-    parts = [f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items() if count or noun == "grant"]
+    parts = [format_count(count, noun) for noun, count in counts.items() if count or noun == "grant"]
     return f"judged {', '.join(parts)}."

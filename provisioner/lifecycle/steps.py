@@ -4,6 +4,7 @@ from provisioner import consent, progress
 from provisioner.lifecycle import stranded, summary
 from provisioner.lifecycle.job import Job, Proposal
 from provisioner.policies.findings import Finding
+from provisioner.policies.model import short_id
 from provisioner.report import Report
 from provisioner.report.common import printable
 from provisioner.spec import Migration
@@ -35,7 +36,8 @@ def plan_lines(job: Job, proposal: Proposal) -> list[str]:
 
 def show(job: Job, proposal: Proposal, findings: list[Finding]) -> None:
     """The plan, and every warning that should be seen before consenting to it."""
-    warnings = [printable(f"Warning, {one.rule}: {one.message}") for one in findings if one.status == "warn"]
+    warned = (one for one in findings if one.status == "warn")
+    warnings = [printable(f"Warning, {one.rule} on {short_id(one.resource)}: {one.message}") for one in warned]
     progress.say("\n".join([*plan_lines(job, proposal), *warnings]))
 
 

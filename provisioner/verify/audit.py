@@ -10,6 +10,7 @@ from provisioner import progress
 from provisioner.cloud import Cloud
 from provisioner.policies.findings import Finding
 from provisioner.policies.judge import Options
+from provisioner.units import format_count
 from provisioner.verify import estate, health, rules, twin
 from provisioner.verify.project import MOST_POLICIES, Project
 from provisioner.verify.reading import REVIEWER, Once, Unread, find, together
@@ -32,9 +33,8 @@ def audit(cloud: Cloud, options: Options) -> Audit:
         return Audit([listing.finding("missing", project.path, what, "roles/pubsub.viewer")], "Nothing was audited.")
     topics = [one for one in listing.topics if not twin.is_twin(one)]
     subscriptions = [one for one in listing.subscriptions if not twin.is_twin(one)]
-    line = (
-        f"Read {len(topics):,} topic(s) and {len(subscriptions):,} subscription(s) of {cloud.project}. Changed nothing."
-    )
+    counted = f"{format_count(len(topics), 'topic')} and {format_count(len(subscriptions), 'subscription')}"
+    line = f"Read {counted} of {cloud.project}. Changed nothing."
 
     # A dead-letter topic may be in another project.
     others = {one.dead_letter_policy.dead_letter_topic for one in subscriptions} - {"", *(one.name for one in topics)}

@@ -1,6 +1,7 @@
 """The few lines of a report that say what was proved, and how."""
 
 from provisioner.policies.findings import Finding
+from provisioner.units import format_count
 from provisioner.verify import probe
 from provisioner.verify.live import Stream
 from provisioner.verify.reading import Unread
@@ -24,9 +25,8 @@ def lines(stream: Stream, findings: list[Finding], probed: bool) -> list[str]:
     access = [one for one in findings if one.rule in _ACCESS]
     settings = [one for one in findings if one.rule not in _ACCESS and one.rule not in _PROVED]
     migration = stream.migration
-    counted = (
-        f"{_count(len(migration.all_topics), 'topic')} and {_count(len(migration.all_subscriptions), 'subscription')}"
-    )
+    topics = format_count(len(migration.all_topics), "topic")
+    counted = f"{topics} and {format_count(len(migration.all_subscriptions), 'subscription')}"
     if stream.identity.acted:
         how = f"called and tested as {migration.account.email.partition('@')[0]}, by {stream.identity.means}"
         wider = any(one.status == "warn" and one.rule == "excess-permission" for one in access)
@@ -56,9 +56,5 @@ def _short(findings: list[Finding]) -> str:
     """How the step fell short of a full pass, if it did."""
     words = {"fail": "failed", "unknown": "could not be made", "waived": "waived"}
     counts = {word: sum(one.status == status for one in findings) for status, word in words.items()}
-    parts = [f"{_count(count, 'check')} {word}" for word, count in counts.items() if count]
+    parts = [f"{format_count(count, 'check')} {word}" for word, count in counts.items() if count]
     return f"{', '.join(parts)}, of {len(findings)}" if parts else ""
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
