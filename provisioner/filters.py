@@ -1,6 +1,7 @@
 """Pub/Sub's subscription filter language. The spec checks filters with it, and the sandbox runs them."""
 
 import re
+import string
 from collections.abc import Callable, Mapping
 from typing import NoReturn
 
@@ -47,7 +48,7 @@ class _Parser:
         self.at = 0
 
     def take(self, pattern: str) -> str | None:
-        match = re.compile(rf"\s*({pattern})").match(self.text, self.at)
+        match = re.compile(rf"\s*({pattern})", re.ASCII).match(self.text, self.at)
         if match is None:
             return None
         self.at = match.end()
@@ -58,7 +59,9 @@ class _Parser:
         return self.fail(expected) if token is None else token
 
     def fail(self, expected: str) -> NoReturn:
-        rest = self.text[self.at :].lstrip()
+        rest = self.text[self.at :].lstrip(string.whitespace)
+        if rest[:1].isspace():
+            expected = f"a plain space in place of U+{ord(rest[0]):04X}"
         place = f"at character {len(self.text) - len(rest) + 1} ({rest[:20]})" if rest else "at the end"
         raise ValueError(f"{place}, expected {expected}")
 

@@ -46,6 +46,8 @@ def read(path: Path) -> Document:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         fix = "Indent with spaces" if "\\t" in str(error.problem) else "Check the indentation and quotes near it"
+        if mark and "\xa0" in (mark.buffer or ""):
+            fix = "The file has no-break spaces, as pasted text may. Replace them with plain ones"
         raise BadInput(f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {error.problem}. {fix}.") from error
     except yaml.YAMLError as error:
         raise BadInput(f"{path}: not text in UTF-8 ({str(error).splitlines()[0]}). Save it as UTF-8.") from error

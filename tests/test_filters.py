@@ -32,6 +32,7 @@ def test_filters_match_as_google_documents(text, matching, other):
         ("attributes.id = 1", "in quotes"),
         ('attributes.a.b = "1"', "Quote a key"),
         ('attributes.a = "\\q"', "not an escape"),
+        ('attributes.a\xa0= "1"', "plain space in place of U.00A0"),
         ("(attributes:a", "closing bracket"),
         ("(" * 256, "at the end"),
         ('attributes.a = "' + "é" * 120 + '"', "257 bytes"),
