@@ -47,7 +47,7 @@ def read(path: Path) -> Document:
         mark = error.problem_mark
         fix = "Indent with spaces" if "\\t" in str(error.problem) else "Check the indentation and quotes near it"
         if mark and "\xa0" in (mark.buffer or ""):
-            fix = "The file has no-break spaces, as pasted text may. Replace them with plain ones"
+            fix += ". The file also has no-break spaces, which YAML does not take for spaces"
         raise BadInput(f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {error.problem}. {fix}.") from error
     except yaml.YAMLError as error:
         raise BadInput(f"{path}: not text in UTF-8 ({str(error).splitlines()[0]}). Save it as UTF-8.") from error

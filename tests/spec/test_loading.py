@@ -96,6 +96,7 @@ subscriptions:
         ("waivers: [{rule: odering, resource: a, reason: b}]", "not a rule"),
         ("waivers: [{rule: ordering, resource: a, reason: ' '}]", "Say why"),
         ("labels:\n\ta: b", "Indent with spaces"),
+        ("# a\xa0note\nlabels:\n\ta: b", "Indent with spaces"),
         ("target:\xa0gcp\nlabels: {}", "no-break spaces"),
         ("---\nproject: other", "second YAML document"),
         ("labels: " + "[" * 100_000, "nested more than 20"),
