@@ -78,6 +78,9 @@ class Recording:
         """The time to seek to, for a subscription that has been repaired after an outage. Otherwise 0."""
         if not (old.outage and old.topic and new.live) or losses.is_broken(new.live):
             return 0
+        # A seek acks all that is older than its goal, so it is safe only on a subscription that this run created.
+        if old.live and not losses.is_broken(old.live):
+            return 0
         retains = marks.retains(old.topic, self.began)
         if not retains.seconds:
             return 0

@@ -78,6 +78,16 @@ def test_topic_retention_gives_back_what_was_missed_and_not_what_was_read(provis
     assert len([call for call in stage.sandbox.calls(stage.project) if call["method"] == "Seek"]) == 1
 
 
+def test_replaced_labels_never_cost_a_backlog(provisioned):
+    stage = provisioned("topic: {retention: 1h}\nsubscriptions: {reader: {retention: 7d}}")
+    stage.publish(changes(50))
+    stage.advance(5 * HOUR)
+    stage.update("subscription", labels={"owner": "another-tool"})
+    stage.provision()
+    assert stage.unacked() == 50
+    assert "Seek" not in [call["method"] for call in stage.sandbox.calls(stage.project)]
+
+
 def detach(stage):
     stage.cloud.publisher.detach_subscription({"subscription": stage.subscription.path})
 
