@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from provisioner.spec.migration import Migration, Subscription
+from provisioner.spec.migration import Migration, WantedSubscription
 
 Json = dict[str, Any]
 
@@ -73,12 +73,12 @@ def dashboard(migration: Migration) -> Json:
     return {"labels": labels, "gridLayout": {"widgets": [chart(metric) for metric in _CHARTED]}}
 
 
-def _watched(migration: Migration) -> dict[str, Subscription]:
+def _watched(migration: Migration) -> dict[str, WantedSubscription]:
     """One subscription of each consumer, by its id without the table."""
     return {one.stem: one for one in migration.all_subscriptions}
 
 
-def _subscription_thresholds(migration: Migration, name: str, one: Subscription) -> Iterator[tuple[str, Json]]:
+def _subscription_thresholds(migration: Migration, name: str, one: WantedSubscription) -> Iterator[tuple[str, Json]]:
     def series(metric: str) -> str:
         return _filter(migration, "subscription", metric, name, bool(one.table))
 

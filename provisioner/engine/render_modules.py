@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from provisioner.engine.alerts import variables
 from provisioner.engine.render_hcl import Block, Code, expression
-from provisioner.spec.migration import SIDE_LABEL, Migration, Subscription, Topic
+from provisioner.spec.migration import SIDE_LABEL, Migration, WantedSubscription, WantedTopic
 
 # Ends the display name of each account that we create. `destroy` deletes no other.
 OUR_ACCOUNT = "(made by pubsub-provisioner)"
@@ -60,7 +60,7 @@ def alerts(migration: Migration) -> Iterator[Block]:
         yield _call("alerts", "alerts", variables(migration))
 
 
-def labels_of(migration: Migration, topic: Topic) -> Code:
+def labels_of(migration: Migration, topic: WantedTopic) -> Code:
     return Code(f"merge({LABELS}, {expression(SIDE_LABEL)})") if topic == migration.side_topic else LABELS
 
 
@@ -76,7 +76,7 @@ def _common(needs_agent: bool) -> dict[str, Any]:
     }
 
 
-def _topic(migration: Migration, topic: Topic, readers: list[Code]) -> dict[str, Any]:
+def _topic(migration: Migration, topic: WantedTopic, readers: list[Code]) -> dict[str, Any]:
     schema = topic.schema
     return {
         "name": topic.name,
@@ -92,7 +92,7 @@ def _topic(migration: Migration, topic: Topic, readers: list[Code]) -> dict[str,
     }
 
 
-def _subscription(migration: Migration, one: Subscription, names: dict[str, str]) -> dict[str, Any]:
+def _subscription(migration: Migration, one: WantedSubscription, names: dict[str, str]) -> dict[str, Any]:
     arguments = {
         "name": one.name,
         "topic_id": Code(f"module.{names[one.topic.path]}.created_id"),

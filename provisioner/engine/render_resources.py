@@ -14,7 +14,7 @@ from provisioner.engine.render_hcl import Block, Code, expression
 from provisioner.engine.render_modules import AGENT, DELETION_POLICY, LABELS, PROJECT, labels_of
 from provisioner.spec import api_fields
 from provisioner.spec.grants import Needed, delivery_grants, key_grant
-from provisioner.spec.migration import Migration, Subscription, Topic, digest
+from provisioner.spec.migration import Migration, WantedSubscription, WantedTopic, digest
 
 TYPES = {
     "topics": "google_pubsub_topic",
@@ -63,14 +63,14 @@ class Resources:
     def _address(self, path: str) -> Code:
         return Code(f"module.{self._modules[path]}") if path in self._modules else Block(head(path)).address
 
-    def topic(self, topic: Topic) -> Block:
+    def topic(self, topic: WantedTopic) -> Block:
         fields = api_fields.topic(self._migration, topic)
         fields["labels"] = labels_of(self._migration, topic)
         if topic.schema:
             fields["schema_settings"]["schema"] = self.id_of(topic.schema.path)
         return self._resource(fields, [self.grant_address(key_grant(topic.kms_key, AGENT))] if topic.kms_key else [])
 
-    def subscription(self, one: Subscription) -> Block:
+    def subscription(self, one: WantedSubscription) -> Block:
         fields = api_fields.subscription(self._migration, one)
         fields |= {"topic": self.id_of(one.topic.path), "labels": LABELS, "expiration_policy": {"ttl": ""}}
         # Text is the provider's default, and it reads no block back for it.

@@ -12,7 +12,7 @@ from provisioner.engine.render_modules import AGENT, PROJECT
 from provisioner.engine.render_resources import Resources, head, hidden
 from provisioner.spec import Migration
 from provisioner.spec.grants import Needed, needed_grants
-from provisioner.spec.migration import Schema, Subscription, digest
+from provisioner.spec.migration import WantedSchema, WantedSubscription, digest
 
 ACCOUNT = Block(("resource", "google_service_account", "stream"))
 
@@ -117,7 +117,7 @@ class Module:
             self._expressions[argument, value] = self._variable(name, description, "string", value, required=True)
         return self._expressions[argument, value]
 
-    def _declare_destination(self, one: Subscription) -> None:
+    def _declare_destination(self, one: WantedSubscription) -> None:
         name, whose = _variable_name(one.key), f"subscription {one.key}"
         if one.push:
             url = self._destination("push_endpoint", one.push.endpoint, f"{name}_endpoint", f"Where {whose} pushes to.")
@@ -199,7 +199,7 @@ def _account(migration: Migration) -> Block:
     return Block(ACCOUNT.head, arguments, [Block(("lifecycle",), {"ignore_changes": [Code("display_name")]})])
 
 
-def _schema(schema: Schema) -> Block:
+def _schema(schema: WantedSchema) -> Block:
     kind = "AVRO" if schema.type == "avro" else "PROTOCOL_BUFFER"
     arguments = {"project": PROJECT, "name": schema.name, "type": kind, "definition": schema.definition}
     comment = "A topic whose schema is deleted refuses every publish, so the topic must move to a new one first."

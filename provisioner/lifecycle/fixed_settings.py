@@ -8,12 +8,12 @@ from google import pubsub_v1 as pubsub
 
 from provisioner.lifecycle.context import Job
 from provisioner.spec import sections
-from provisioner.spec.migration import Migration, Subscription
+from provisioner.spec.migration import Migration, WantedSubscription
 from pubsub_policies.findings import Finding
 from pubsub_policies.units import format_duration
 
 
-def differences(wanted: Subscription, live: pubsub.Subscription) -> list[str]:
+def differences(wanted: WantedSubscription, live: pubsub.Subscription) -> list[str]:
     differing = []
     if wanted.ordering != live.enable_message_ordering:
         differing.append("ordering")
@@ -22,7 +22,7 @@ def differences(wanted: Subscription, live: pubsub.Subscription) -> list[str]:
     return differing
 
 
-def _standing(job: Job) -> list[tuple[Subscription, pubsub.Subscription]]:
+def _standing(job: Job) -> list[tuple[WantedSubscription, pubsub.Subscription]]:
     live = job.listed(job.seen().subscriptions)
     return [(one, live[one.path]) for one in job.migration.subscriptions if one.path in live]
 
@@ -36,7 +36,7 @@ def as_it_stands(job: Job, but: Collection[str] = ()) -> Migration:
             kept[one.path] = replace(one, ordering=live.enable_message_ordering, filter=live.filter)
             if one.ordering and not live.enable_message_ordering:
                 reason = "until it is replaced"
-                waivers.append(sections.Waiver(rule="ordering", resource=one.name, reason=reason, until=None))
+                waivers.append(sections.WaiverSection(rule="ordering", resource=one.name, reason=reason, until=None))
     subscriptions = tuple(kept.get(one.path, one) for one in migration.subscriptions)
     return replace(
         migration, spec=migration.spec.model_copy(update={"waivers": tuple(waivers)}), subscriptions=subscriptions

@@ -16,7 +16,7 @@ from provisioner import progress
 from provisioner.cloud import Cloud, clock, desired, iam
 from provisioner.errors import CannotFinish
 from provisioner.lifecycle import fixed_settings
-from provisioner.spec.migration import Migration, Subscription
+from provisioner.spec.migration import Migration, WantedSubscription
 from provisioner.stream import marks, snapshots
 
 _TAKEN, _DELETED, _RESTORED = "taken", "deleted", "restored"
@@ -26,13 +26,13 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def agreed(wanted: Subscription) -> dict[str, str]:
+def agreed(wanted: WantedSubscription) -> dict[str, str]:
     """Labels for what the user consented to, so that a second run asks again only if the spec has changed."""
     delivery = wanted.push or wanted.bigquery or wanted.cloud_storage
     return {"filter": digest(wanted.filter), "delivery": digest(delivery.model_dump_json() if delivery else "")}
 
 
-def recreate(cloud: Cloud, migration: Migration, wanted: Subscription, journal: pubsub.Snapshot | None) -> None:
+def recreate(cloud: Cloud, migration: Migration, wanted: WantedSubscription, journal: pubsub.Snapshot | None) -> None:
     def reach(step: str) -> None:
         labels.update(step=step, **agreed(wanted))
         snapshot = {"name": wanted.journal, "labels": labels}
@@ -65,7 +65,7 @@ def recreate(cloud: Cloud, migration: Migration, wanted: Subscription, journal: 
 
 
 def _take_snapshot(
-    cloud: Cloud, migration: Migration, wanted: Subscription, old: pubsub.Subscription | None
+    cloud: Cloud, migration: Migration, wanted: WantedSubscription, old: pubsub.Subscription | None
 ) -> pubsub.Snapshot:
     if old is None:
         raise CannotFinish(f"{wanted.name} has just been deleted. Run `provisioner provision {migration.reference}`.")
@@ -82,13 +82,13 @@ def _take_snapshot(
         raise CannotFinish(f"The snapshot of {wanted.name} failed, so nothing was deleted: {error.message}") from error
 
 
-def _retention(cloud: Cloud, wanted: Subscription) -> int:
+def _retention(cloud: Cloud, wanted: WantedSubscription) -> int:
     """At the seek. A topic retention that the spec raises is not in force until Terraform runs, which is later."""
     topic = cloud.call(cloud.publisher.get_topic, topic=wanted.topic.path)
     return int(max(wanted.retention, pubsub.Topic.pb(topic).message_retention_duration.seconds))
 
 
-def _create(cloud: Cloud, migration: Migration, wanted: Subscription) -> None:
+def _create(cloud: Cloud, migration: Migration, wanted: WantedSubscription) -> None:
     """As pull, and with no grants, so that nothing is delivered ahead of the backlog."""
     plain = dataclasses.replace(wanted, push=None, bigquery=None, cloud_storage=None, dead_letter=None)
     try:

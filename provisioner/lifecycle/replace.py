@@ -13,7 +13,7 @@ from provisioner.lifecycle.context import Run
 from provisioner.lifecycle.proposal import Proposal, Request, propose, with_globs
 from provisioner.lifecycle.provision import Provision
 from provisioner.report import Report
-from provisioner.spec.migration import Subscription
+from provisioner.spec.migration import WantedSubscription
 from provisioner.stream import snapshots
 from pubsub_policies.findings import Finding
 from pubsub_policies.losses import accept_losses
@@ -27,13 +27,13 @@ _JUDGED_AS_RISKS = ("filter", "enable_message_ordering", "retain_acked_messages"
 class Replace(Provision):
     accepts_gaps = False
 
-    def _live(self, one: Subscription) -> pubsub.Subscription | None:
+    def _live(self, one: WantedSubscription) -> pubsub.Subscription | None:
         return self.job.listed(self.job.seen().subscriptions).get(one.path)
 
-    def _journal(self, one: Subscription) -> pubsub.Snapshot | None:
+    def _journal(self, one: WantedSubscription) -> pubsub.Snapshot | None:
         return self.job.listed(self.job.seen().snapshots).get(one.journal)
 
-    def _due(self) -> list[Subscription]:
+    def _due(self) -> list[WantedSubscription]:
         """Of one key: for the table that was named, or for every table."""
         migration, options = self.job.migration, self.job.options
         if options.subscription:
@@ -69,7 +69,7 @@ class Replace(Provision):
     def _accepted(self, findings: list[Finding]) -> list[Finding]:
         return accept_losses(findings, with_globs(self.job.options.confirmed, [one.resource for one in findings]))
 
-    def _risks(self, wanted: Subscription) -> Iterator[Finding]:
+    def _risks(self, wanted: WantedSubscription) -> Iterator[Finding]:
         old, journal = self._live(wanted), self._journal(wanted)
         if journal is not None and ("step" not in journal.labels or journal.topic != wanted.topic.path):
             message = f"the snapshot {journal.name} is in the way: it is not a journal of this subscription's replace"
@@ -112,7 +112,7 @@ class Replace(Provision):
             *fixed_settings.pending(job, but=due.keys()),
         ]
 
-    def _edited(self, wanted: Subscription, change: Change) -> Iterator[Finding]:
+    def _edited(self, wanted: WantedSubscription, change: Change) -> Iterator[Finding]:
         """The backlog is carried over, so the subscription's other edits are judged as if made in place."""
         journal, agreed = self._journal(wanted), recreate.agreed(wanted)["delivery"]
         if journal is None or journal.labels.get("delivery", agreed) != agreed:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from provisioner import connectors
 from provisioner.lifecycle.plan_text import brief
 from provisioner.spec.grants import needed_grants
-from provisioner.spec.migration import Migration, Subscription
+from provisioner.spec.migration import Migration, WantedSubscription
 from pubsub_policies.units import format_count, format_duration
 
 
@@ -29,7 +29,7 @@ def lines(migration: Migration, counts: dict[str, int]) -> Iterator[str]:
         yield f"  alerts        to {format_count(len(alerts.channels), 'channel')}, and a backlog dashboard"
 
 
-def _by_key(migration: Migration) -> dict[str, Subscription]:
+def _by_key(migration: Migration) -> dict[str, WantedSubscription]:
     """One subscription for each key, under a name that stands for all of its tables."""
     groups = defaultdict(list)
     for one in migration.all_subscriptions:
@@ -40,7 +40,7 @@ def _by_key(migration: Migration) -> dict[str, Subscription]:
     }
 
 
-def _settings(one: Subscription) -> Iterator[str]:
+def _settings(one: WantedSubscription) -> Iterator[str]:
     yield f"ack {format_duration(one.ack_deadline)}" if one.delivery == "pull" else one.delivery.replace("_", " ")
     yield f"retention {format_duration(one.retention)}"
     yield "ordered" if one.ordering else "UNORDERED"

@@ -6,12 +6,12 @@ Rendered resources and the verifier's wanted messages are both made from these, 
 from typing import Any
 
 from provisioner.spec import sections
-from provisioner.spec.migration import Migration, Subscription, Topic
+from provisioner.spec.migration import Migration, WantedSubscription, WantedTopic
 
 Fields = dict[str, Any]
 
 
-def topic(migration: Migration, one: Topic) -> Fields:
+def topic(migration: Migration, one: WantedTopic) -> Fields:
     storage = _given(
         allowed_persistence_regions=list(one.storage_regions or ()), enforce_in_transit=one.enforce_in_transit
     )
@@ -25,7 +25,7 @@ def topic(migration: Migration, one: Topic) -> Fields:
     )
 
 
-def subscription(migration: Migration, one: Subscription) -> Fields:
+def subscription(migration: Migration, one: WantedSubscription) -> Fields:
     retry, dead = one.retry, one.dead_letter
     return _given(
         name=one.path,
@@ -48,7 +48,7 @@ def subscription(migration: Migration, one: Subscription) -> Fields:
     )
 
 
-def _push(push: sections.Push) -> Fields:
+def _push(push: sections.PushSection) -> Fields:
     return _given(
         push_endpoint=push.endpoint,
         oidc_token=_given(service_account_email=push.service_account, audience=push.audience),
@@ -56,7 +56,7 @@ def _push(push: sections.Push) -> Fields:
     )
 
 
-def _bigquery(export: sections.BigQuery) -> Fields:
+def _bigquery(export: sections.BigQuerySection) -> Fields:
     return _given(
         table=export.table,
         use_topic_schema=export.columns == "topic_schema",
@@ -67,7 +67,7 @@ def _bigquery(export: sections.BigQuery) -> Fields:
     )
 
 
-def _cloud_storage(export: sections.CloudStorage) -> Fields:
+def _cloud_storage(export: sections.CloudStorageSection) -> Fields:
     avro = _given(write_metadata=export.write_metadata, use_topic_schema=export.use_topic_schema)
     return _given(
         bucket=export.bucket,

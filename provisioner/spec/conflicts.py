@@ -8,7 +8,7 @@ from provisioner.cost import inputs
 from provisioner.formats.yamlfile import Place
 from provisioner.spec import sections
 from provisioner.spec.fields import check_resource_name, composed
-from provisioner.spec.migration import Migration, Subscription
+from provisioner.spec.migration import Migration, WantedSubscription
 from provisioner.spec.table_conflicts import stray_placeholders, table_conflicts
 from provisioner.spec.workload import workload_conflicts
 from pubsub_policies import limits
@@ -102,7 +102,7 @@ def _storage(migration: Migration) -> Iterator[Problem]:
         yield ("topic", "enforce_in_transit"), f"it needs regions to enforce. Add `storage_regions: {migration.region}`"
 
 
-def _subscription(migration: Migration, one: Subscription) -> Iterator[Problem]:
+def _subscription(migration: Migration, one: WantedSubscription) -> Iterator[Problem]:
     kinds = [kind for kind in ("push", "bigquery", "cloud_storage") if getattr(one, kind)]
     if len(kinds) > 1:
         yield (kinds[1],), f"a subscription delivers one way, and this has {kinds[0]} too. Make it two"
@@ -127,14 +127,14 @@ def _subscription(migration: Migration, one: Subscription) -> Iterator[Problem]:
         yield from _cloud_storage(migration, one.cloud_storage, one.ack_deadline)
 
 
-def _bigquery(migration: Migration, export: sections.BigQuery) -> Iterator[Problem]:
+def _bigquery(migration: Migration, export: sections.BigQuerySection) -> Iterator[Problem]:
     if export.columns == "topic_schema" and not migration.schema:
         yield ("bigquery", "columns"), "topic_schema needs topic.schema. Add one, or use table_schema"
     if export.columns == "data" and export.drop_unknown_fields:
         yield ("bigquery", "drop_unknown_fields"), "it needs `columns: table_schema` or `topic_schema`. Set one"
 
 
-def _cloud_storage(migration: Migration, export: sections.CloudStorage, ack_deadline: int) -> Iterator[Problem]:
+def _cloud_storage(migration: Migration, export: sections.CloudStorageSection, ack_deadline: int) -> Iterator[Problem]:
     if export.max_duration and export.max_duration > ack_deadline:
         yield (
             ("ack_deadline",),

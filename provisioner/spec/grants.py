@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from provisioner.spec.migration import Migration, Subscription
+from provisioner.spec.migration import Migration, WantedSubscription
 
 Kind = Literal["topic", "subscription", "account", "table", "bucket", "key"]
 
@@ -56,7 +56,7 @@ def key_grant(key: str, agent: str) -> Needed:
     return Needed("key", key, "roles/cloudkms.cryptoKeyEncrypterDecrypter", agent, "encrypt and decrypt messages")
 
 
-def _for_subscription(one: Subscription, account: str, agent: str) -> Iterator[Needed]:
+def _for_subscription(one: WantedSubscription, account: str, agent: str) -> Iterator[Needed]:
     for member in one.consumers:
         yield Needed("subscription", one.path, "roles/pubsub.subscriber", member, "pull and ack changes")
         yield Needed("subscription", one.path, "roles/pubsub.viewer", member, "read the subscription's flags at start")
@@ -70,7 +70,7 @@ def _for_subscription(one: Subscription, account: str, agent: str) -> Iterator[N
     yield from delivery_grants(one, agent)
 
 
-def delivery_grants(one: Subscription, agent: str) -> Iterator[Needed]:
+def delivery_grants(one: WantedSubscription, agent: str) -> Iterator[Needed]:
     """What Pub/Sub needs in order to push or export. It refuses to create an export that it cannot write."""
     if one.push and one.push.service_account:
         yield Needed("account", one.push.service_account, TOKEN_CREATOR, agent, "sign push requests")

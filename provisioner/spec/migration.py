@@ -20,7 +20,7 @@ SIDE_LABEL = {"carries": "no-changes"}
 
 
 @dataclass(frozen=True)
-class Account:
+class WantedAccount:
     email: str
     # False where the spec names an existing account, which is then never created or deleted.
     managed: bool
@@ -31,7 +31,7 @@ class Account:
 
 
 @dataclass(frozen=True)
-class Schema:
+class WantedSchema:
     name: str
     path: str
     type: str
@@ -40,41 +40,41 @@ class Schema:
 
 
 @dataclass(frozen=True)
-class Topic:
+class WantedTopic:
     name: str
     path: str
     retention: int | None = None
     storage_regions: tuple[str, ...] | None = None
     enforce_in_transit: bool = False
     kms_key: str | None = None
-    schema: Schema | None = None
+    schema: WantedSchema | None = None
     # Where each table has its own topic: the table, as the spec lists it.
     table: str | None = None
 
 
 @dataclass(frozen=True)
-class Subscription:
+class WantedSubscription:
     # Its key in the spec. Where each table has its own topic, a key has a subscription for each table.
     key: str
     name: str
     path: str
-    topic: Topic
+    topic: WantedTopic
     ack_deadline: int
     retention: int
     ordering: bool
     exactly_once: bool
     consumers: tuple[str, ...]
     # Its section of the spec. A setting that needs no default worked out is read from here.
-    written: sections.Subscription = field(compare=False)
+    written: sections.SubscriptionSection = field(compare=False)
     filter: str = ""
     drain: bool = False
-    retry: sections.Retry | None = None
+    retry: sections.RetrySection | None = None
     dead_letter: "DeadLetter | None" = None
     # Its `service_account` is always set.
-    push: sections.Push | None = None
-    bigquery: sections.BigQuery | None = None
+    push: sections.PushSection | None = None
+    bigquery: sections.BigQuerySection | None = None
     # Its `max_duration` is always set.
-    cloud_storage: sections.CloudStorage | None = None
+    cloud_storage: sections.CloudStorageSection | None = None
 
     @property
     def table(self) -> str | None:
@@ -111,7 +111,7 @@ class Subscription:
 class DeadLetter:
     max_attempts: int
     # All tables of one key share it, and its topic.
-    reader: Subscription
+    reader: WantedSubscription
 
 
 @dataclass(frozen=True)
@@ -121,13 +121,13 @@ class Migration:
     spec: sections.Spec
     target: str
     labels: dict[str, str]
-    account: Account
+    account: WantedAccount
     # Those that the connector publishes changes to, without dead-letter topics.
-    topics: tuple[Topic, ...]
+    topics: tuple[WantedTopic, ...]
     # Takes what the connector sends that is not a change, such as heartbeats. Nobody reads it.
-    side_topic: Topic | None
+    side_topic: WantedTopic | None
     # Those of the spec, without dead-letter readers.
-    subscriptions: tuple[Subscription, ...]
+    subscriptions: tuple[WantedSubscription, ...]
 
     @property
     def topic_name(self) -> str:
@@ -140,7 +140,7 @@ class Migration:
         return self.spec.tables or ()
 
     @property
-    def schema(self) -> Schema | None:
+    def schema(self) -> WantedSchema | None:
         """Only a migration with one topic can have one."""
         return self.topics[0].schema
 
@@ -159,20 +159,20 @@ class Migration:
         return self.spec.region
 
     @cached_property
-    def all_subscriptions(self) -> tuple[Subscription, ...]:
+    def all_subscriptions(self) -> tuple[WantedSubscription, ...]:
         return (*self.subscriptions, *self.dead_letter_readers)
 
     @cached_property
-    def dead_letter_readers(self) -> tuple[Subscription, ...]:
+    def dead_letter_readers(self) -> tuple[WantedSubscription, ...]:
         return tuple({one.key: one.dead_letter.reader for one in self.subscriptions if one.dead_letter}.values())
 
     @cached_property
-    def published_topics(self) -> tuple[Topic, ...]:
+    def published_topics(self) -> tuple[WantedTopic, ...]:
         """Those that the migration's account may publish to."""
         return (*self.topics, self.side_topic) if self.side_topic else self.topics
 
     @cached_property
-    def all_topics(self) -> tuple[Topic, ...]:
+    def all_topics(self) -> tuple[WantedTopic, ...]:
         return (*self.published_topics, *(one.topic for one in self.dead_letter_readers))
 
     @property
@@ -193,10 +193,10 @@ class Migration:
         }
         return [f"{api}.googleapis.com" for api, wanted in needed.items() if wanted]
 
-    def labels_of(self, topic: Topic) -> dict[str, str]:
+    def labels_of(self, topic: WantedTopic) -> dict[str, str]:
         return self.labels | SIDE_LABEL if topic == self.side_topic else self.labels
 
-    def topic_for(self, table: str | None) -> Topic:
+    def topic_for(self, table: str | None) -> WantedTopic:
         """The topic of the table that `--table` names, or else the only topic."""
         if table is None and len(self.topics) == 1:
             return self.topics[0]
@@ -213,7 +213,7 @@ class Migration:
 
     def subscriptions_for(
         self, key: str | None, pull_only: bool = False, table: str | None = None
-    ) -> tuple[Subscription, ...]:
+    ) -> tuple[WantedSubscription, ...]:
         """One consumer's subscriptions, of one table or of all.
 
         `key` is a key or an id. Without it, only one consumer may be a candidate.
@@ -239,7 +239,7 @@ class Migration:
             raise BadInput(f"{self.path} has several subscriptions. Give --subscription one of: {keys}.{tables}")
         return tuple(meant)
 
-    def subscription(self, key: str | None, pull_only: bool = False, table: str | None = None) -> Subscription:
+    def subscription(self, key: str | None, pull_only: bool = False, table: str | None = None) -> WantedSubscription:
         """The one that `--subscription` and `--table` name, or else the only one that could be meant."""
         meant = self.subscriptions_for(key, pull_only, table)
         if len(meant) > 1:

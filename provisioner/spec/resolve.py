@@ -8,7 +8,15 @@ from pathlib import Path
 from provisioner import connectors
 from provisioner.spec import sections
 from provisioner.spec.fields import PLACEHOLDER
-from provisioner.spec.migration import Account, DeadLetter, Migration, Schema, Subscription, Topic, digest
+from provisioner.spec.migration import (
+    DeadLetter,
+    Migration,
+    WantedAccount,
+    WantedSchema,
+    WantedSubscription,
+    WantedTopic,
+    digest,
+)
 from pubsub_policies.units import DAY, MINUTE
 
 # Long enough to be noticed after a holiday, as nothing else holds these changes.
@@ -52,16 +60,16 @@ def fitted(text: str, allowed: str, least: int, most: int) -> str:
     return f"{slug[: most - 7].rstrip('-')}-{digest(text)}"
 
 
-def _account(spec: sections.Spec, name: str) -> Account:
+def _account(spec: sections.Spec, name: str) -> WantedAccount:
     chosen = spec.service_account or fitted(f"{name}-cdc", "a-z0-9-", 6, 30)
     if "@" in chosen:
-        return Account(chosen, managed=False)
-    return Account(f"{chosen}@{spec.project}.iam.gserviceaccount.com", managed=True)
+        return WantedAccount(chosen, managed=False)
+    return WantedAccount(f"{chosen}@{spec.project}.iam.gserviceaccount.com", managed=True)
 
 
-def _topic(spec: sections.Spec, name: str) -> Topic:
+def _topic(spec: sections.Spec, name: str) -> WantedTopic:
     """Every topic of a migration, a dead-letter topic too, is held to the same regions and key."""
-    return Topic(
+    return WantedTopic(
         name=name,
         path=f"projects/{spec.project}/topics/{name}",
         storage_regions=spec.topic.storage_regions,
@@ -70,13 +78,13 @@ def _topic(spec: sections.Spec, name: str) -> Topic:
     )
 
 
-def _topics(spec: sections.Spec, name: str, definition: str) -> Iterator[Topic]:
+def _topics(spec: sections.Spec, name: str, definition: str) -> Iterator[WantedTopic]:
     schema = None
     if written := spec.topic.message_schema:
         # A revision cannot change a schema's type, so another type is another schema.
         schema_name = written.name or f"{name}-{written.type}"
         path = f"projects/{spec.project}/schemas/{schema_name}"
-        schema = Schema(schema_name, path, written.type, written.encoding, definition)
+        schema = WantedSchema(schema_name, path, written.type, written.encoding, definition)
     for table in dict.fromkeys(spec.tables or [None]):
         yield replace(_topic(spec, _for_table(name, table)), retention=spec.topic.retention, schema=schema, table=table)
 
@@ -98,8 +106,8 @@ def _filled(template: str, table: str | None) -> str:
 
 
 def _subscriptions(
-    spec: sections.Spec, migration_name: str, key: str, topics: tuple[Topic, ...], account: Account
-) -> Iterator[Subscription]:
+    spec: sections.Spec, migration_name: str, key: str, topics: tuple[WantedTopic, ...], account: WantedAccount
+) -> Iterator[WantedSubscription]:
     written = spec.subscriptions[key]
     stem = written.name or f"{migration_name}-{key}"
     consumers = (account.member,) if written.consumers is None else written.consumers
@@ -116,7 +124,7 @@ def _subscriptions(
             continue
         name = _for_table(stem, topic.table)
         bucket = _cloud_storage(written, topic.table)
-        yield Subscription(
+        yield WantedSubscription(
             key=key,
             name=name,
             path=f"projects/{spec.project}/subscriptions/{name}",
@@ -138,7 +146,7 @@ def _subscriptions(
         )
 
 
-def _bigquery(written: sections.Subscription, table: str | None) -> sections.BigQuery | None:
+def _bigquery(written: sections.SubscriptionSection, table: str | None) -> sections.BigQuerySection | None:
     export = written.bigquery
     if export is None:
         return None
@@ -147,7 +155,7 @@ def _bigquery(written: sections.Subscription, table: str | None) -> sections.Big
     return export.model_copy(update={"table": f"{project}.{dataset.replace('-', '_')}.{name}"})
 
 
-def _cloud_storage(written: sections.Subscription, table: str | None) -> sections.CloudStorage | None:
+def _cloud_storage(written: sections.SubscriptionSection, table: str | None) -> sections.CloudStorageSection | None:
     export = written.cloud_storage
     if export is None:
         return None
@@ -158,9 +166,9 @@ def _cloud_storage(written: sections.Subscription, table: str | None) -> section
     )
 
 
-def _dead_letter_reader(spec: sections.Spec, key: str, stem: str, consumers: tuple[str, ...]) -> Subscription:
+def _dead_letter_reader(spec: sections.Spec, key: str, stem: str, consumers: tuple[str, ...]) -> WantedSubscription:
     name = f"{stem}-dead-letter"
-    return Subscription(
+    return WantedSubscription(
         key=f"{key}-dead-letter",
         name=name,
         path=f"projects/{spec.project}/subscriptions/{name}",
@@ -170,5 +178,5 @@ def _dead_letter_reader(spec: sections.Spec, key: str, stem: str, consumers: tup
         ordering=True,
         exactly_once=True,
         consumers=consumers,
-        written=sections.Subscription.model_validate({}),
+        written=sections.SubscriptionSection.model_validate({}),
     )

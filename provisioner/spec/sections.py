@@ -25,7 +25,7 @@ def _not_json(kind: object) -> object:
     return "protobuf" if kind == "protocol_buffer" else kind
 
 
-class Schema(Section):
+class SchemaSection(Section):
     type: Annotated[Literal["avro", "protobuf"], BeforeValidator(_not_json), AnyCase] = Field(
         description="The language of the schema file."
     )
@@ -36,7 +36,7 @@ class Schema(Section):
     encoding: Annotated[Literal["json", "binary"], AnyCase] = Field("json", description="How messages are written.")
 
 
-class Topic(Section):
+class TopicSection(Section):
     switches = frozenset({"schema"})
 
     name: fields.ResourceName | None = Field(
@@ -52,15 +52,17 @@ class Topic(Section):
         False, description="Pub/Sub refuses publishers and consumers that connect outside `storage_regions`."
     )
     kms_key: fields.KmsKey | None = Field(None, description="A Cloud KMS key. Pub/Sub's agent is granted its use.")
-    message_schema: Schema | None = Field(None, alias="schema", description="Pub/Sub rejects messages that do not fit.")
+    message_schema: SchemaSection | None = Field(
+        None, alias="schema", description="Pub/Sub rejects messages that do not fit."
+    )
 
 
-class Retry(Section):
+class RetrySection(Section):
     min_backoff: fields.Backoff = Field("10s", validate_default=True, description="First delay, 0s to 600s.")
     max_backoff: fields.Backoff = Field("600s", validate_default=True, description="Longest delay, 0s to 600s.")
 
 
-class DeadLetter(Section):
+class DeadLetterSection(Section):
     max_attempts: int = Field(
         5,
         ge=limits.DELIVERY_ATTEMPTS.least,
@@ -69,7 +71,7 @@ class DeadLetter(Section):
     )
 
 
-class Push(Section):
+class PushSection(Section):
     endpoint: fields.Endpoint = Field(description="The HTTPS address that receives each change.")
     service_account: fields.AccountEmail | None = Field(
         None, description="Whose OIDC token signs each request. Default: the migration's account."
@@ -81,7 +83,7 @@ class Push(Section):
     )
 
 
-class BigQuery(Section):
+class BigQuerySection(Section):
     table: fields.BigQueryTable = Field(
         description="An existing table, as PROJECT.DATASET.TABLE. With `tables`, it may hold `{table}` and `{schema}`."
     )
@@ -97,7 +99,7 @@ class BigQuery(Section):
     )
 
 
-class CloudStorage(Section):
+class CloudStorageSection(Section):
     bucket: fields.Bucket = Field(description="An existing bucket.")
     format: Annotated[Literal["avro", "text"], AnyCase] = Field(
         "avro", description="`avro` keeps each message's bounds, key and attributes; `text` writes bodies as lines."
@@ -124,7 +126,7 @@ class CloudStorage(Section):
     )
 
 
-class Subscription(Section):
+class SubscriptionSection(Section):
     switches = frozenset({"retry", "dead_letter", "push", "bigquery", "cloud_storage"})
 
     name: fields.ResourceName | None = Field(
@@ -154,30 +156,30 @@ class Subscription(Section):
     consumers: fields.Members | None = Field(
         None, description="Who may pull: each gets subscriber and viewer. Default: the migration's account."
     )
-    retry: Retry | None = Field(None, description="Backoff before a redelivery. Default: none, so at once.")
-    dead_letter: DeadLetter | None = Field(
+    retry: RetrySection | None = Field(None, description="Backoff before a redelivery. Default: none, so at once.")
+    dead_letter: DeadLetterSection | None = Field(
         None,
         description="Makes a dead-letter topic, its reader (key KEY-dead-letter) and their grants. "
         "A dead-lettered change is a skipped change.",
     )
-    push: Push | None = Field(None, description="Deliver to an HTTPS endpoint.")
-    bigquery: BigQuery | None = Field(None, description="Write to a BigQuery table.")
-    cloud_storage: CloudStorage | None = Field(None, description="Write to a Cloud Storage bucket.")
+    push: PushSection | None = Field(None, description="Deliver to an HTTPS endpoint.")
+    bigquery: BigQuerySection | None = Field(None, description="Write to a BigQuery table.")
+    cloud_storage: CloudStorageSection | None = Field(None, description="Write to a Cloud Storage bucket.")
 
 
-class Alerts(Section):
+class AlertsSection(Section):
     channels: Annotated[tuple[fields.Channel, ...], OneOrMore, Distinct] = Field(
         (), max_length=16, description="Cloud Monitoring notification channels. With none, nobody is told."
     )
 
 
-class State(Section):
+class StateSection(Section):
     bucket: fields.Bucket | None = Field(
         None, description="A Cloud Storage bucket for Terraform state. Default: local, under `.provisioner/`."
     )
 
 
-class Waiver(Section):
+class WaiverSection(Section):
     rule: str = Field(description="The rule's name, or its checkov id.")
     resource: str = Field(
         description="The topic's or subscription's id, or the migration's name for a cost rule. `*` matches any text."
@@ -220,8 +222,8 @@ class Spec(Section):
         False, description="Someone else's Terraform manages it now. The commands that run Terraform refuse it."
     )
     enable_apis: bool = Field(False, description="Turns on the APIs needed. Never turns one off.")
-    topic: Topic = Field({}, validate_default=True, description="The topic that changes are published to.")
-    subscriptions: dict[fields.Key, Subscription] = Field(
+    topic: TopicSection = Field({}, validate_default=True, description="The topic that changes are published to.")
+    subscriptions: dict[fields.Key, SubscriptionSection] = Field(
         {"reader": {}},
         validate_default=True,
         min_length=1,
@@ -229,13 +231,17 @@ class Spec(Section):
         description="One for each consumer, under a key of your choice. Default: one, keyed `reader`.",
     )
     workload: Workload | None = Field(None, description="What the forecast prices. Without it nothing is priced.")
-    alerts: Alerts | None = Field(None, description="Makes the Cloud Monitoring alerts and the backlog dashboard.")
-    state: State = Field({}, validate_default=True, description="Where Terraform state is kept on `gcp`.")
-    waivers: tuple[Waiver, ...] = Field((), description="Accepted failures. None covers the loss of data.")
+    alerts: AlertsSection | None = Field(
+        None, description="Makes the Cloud Monitoring alerts and the backlog dashboard."
+    )
+    state: StateSection = Field({}, validate_default=True, description="Where Terraform state is kept on `gcp`.")
+    waivers: tuple[WaiverSection, ...] = Field((), description="Accepted failures. None covers the loss of data.")
 
     @field_validator("subscriptions")
     @classmethod
-    def _fit_a_project(cls, subscriptions: dict[str, Subscription], info: ValidationInfo) -> dict[str, Subscription]:
+    def _fit_a_project(
+        cls, subscriptions: dict[str, SubscriptionSection], info: ValidationInfo
+    ) -> dict[str, SubscriptionSection]:
         tables = info.data.get("tables") or [None]
         count = sum(len(one.tables or tables) for one in subscriptions.values())
         if count > limits.MOST_PER_PROJECT:

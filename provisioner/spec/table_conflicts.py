@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from provisioner.connectors.connector import Problem
 from provisioner.spec.fields import PLACEHOLDER, check_bigquery_table, shown
-from provisioner.spec.migration import Migration, Subscription
+from provisioner.spec.migration import Migration, WantedSubscription
 
 # Debezium cuts a topic's name to Kafka's limit, and the table's part of it would then match no topic of ours.
 _LONGEST_TOPIC = 249
@@ -86,7 +86,7 @@ def _choices(migration: Migration) -> Iterator[Problem]:
         yield place, f"{shown(table)} is not in the spec's `tables`. {fix}"
 
 
-def _template(one: Subscription) -> tuple[str, str, str] | None:
+def _template(one: WantedSubscription) -> tuple[str, str, str] | None:
     """The key that may hold placeholders, its value as written, and its value for this table."""
     written = one.written
     if one.bigquery and written.bigquery:

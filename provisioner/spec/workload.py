@@ -21,7 +21,7 @@ _DURATION = WithJsonSchema({"type": "string", "title": "duration"})
 ByteQuota = Annotated[Decimal, BeforeValidator(inputs.BYTE_QUOTA.read), _SIZE]
 
 
-class Reader(Section):
+class ReaderSection(Section):
     location: Annotated[str, BeforeValidator(inputs.location)] | None = Field(
         None, description="Where its consumer runs: a region, or `internet`. Default: the spec's region."
     )
@@ -78,7 +78,7 @@ class Workload(Section):
     kafka_compression: Annotated[Decimal, BeforeValidator(inputs.COMPRESSION.read), _NUMBER] | None = Field(
         None, description="How many times smaller Kafka's producer would make the changes. Default: a range."
     )
-    readers: dict[Key, Reader] = Field({}, description="What else is known of a subscription, under its key.")
+    readers: dict[Key, ReaderSection] = Field({}, description="What else is known of a subscription, under its key.")
     quotas: Quotas = Field({}, validate_default=True, description="Quotas that Google has raised for this project.")
 
     @model_validator(mode="after")

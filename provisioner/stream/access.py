@@ -9,7 +9,7 @@ from provisioner import progress
 from provisioner.cloud import Cloud
 from provisioner.cloud.errors import message_of
 from provisioner.errors import CannotFinish, Refused
-from provisioner.spec.migration import Migration, Subscription
+from provisioner.spec.migration import Migration, WantedSubscription
 from provisioner.stream import snapshots
 
 
@@ -29,7 +29,7 @@ def as_migration(cloud: Cloud, migration: Migration) -> Cloud:
         ) from error
 
 
-def refuse_during_replace(cloud: Cloud, migration: Migration, subscription: Subscription) -> None:
+def refuse_during_replace(cloud: Cloud, migration: Migration, subscription: WantedSubscription) -> None:
     try:
         unfinished = snapshots.find(cloud, subscription.journal)
     except exceptions.Forbidden as error:
@@ -44,7 +44,7 @@ def refuse_during_replace(cloud: Cloud, migration: Migration, subscription: Subs
         )
 
 
-def live_subscription(cloud: Cloud, migration: Migration, subscription: Subscription) -> Live:
+def live_subscription(cloud: Cloud, migration: Migration, subscription: WantedSubscription) -> Live:
     cloud.expect([subscription.path])
     try:
         live = cloud.find(cloud.subscriber.get_subscription, subscription=subscription.path)

@@ -15,7 +15,7 @@ from provisioner.cloud.clock import format_time
 from provisioner.cloud.errors import message_of
 from provisioner.errors import BadInput, Refused
 from provisioner.formats.columns import columns
-from provisioner.spec.migration import Migration, Subscription
+from provisioner.spec.migration import Migration, WantedSubscription
 from provisioner.stream import access, marks, snapshots
 from pubsub_policies.model import short_id
 from pubsub_policies.units import format_duration
@@ -33,7 +33,7 @@ def _path(migration: Migration, name: str) -> str:
     return f"projects/{migration.project}/snapshots/{name}"
 
 
-def _owner_of_journal(migration: Migration, path: str) -> Subscription | None:
+def _owner_of_journal(migration: Migration, path: str) -> WantedSubscription | None:
     return next((one for one in migration.all_subscriptions if one.journal == path), None)
 
 
@@ -89,7 +89,7 @@ class _Destination:
 class Backlog:
     """One live subscription's. Each method returns the lines to print."""
 
-    def __init__(self, cloud: Cloud, migration: Migration, subscription: Subscription, yes: bool) -> None:
+    def __init__(self, cloud: Cloud, migration: Migration, subscription: WantedSubscription, yes: bool) -> None:
         self._cloud, self._migration, self._subscription, self._yes = cloud, migration, subscription, yes
         access.refuse_during_replace(cloud, migration, subscription)
         self._live = access.live_subscription(cloud, migration, subscription)

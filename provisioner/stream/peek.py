@@ -14,7 +14,7 @@ from provisioner.cloud import Cloud, clock
 from provisioner.cloud.attempts import Unread, attempt
 from provisioner.cloud.errors import message_of
 from provisioner.errors import CannotFinish, Refused
-from provisioner.spec.migration import Migration, Subscription
+from provisioner.spec.migration import Migration, WantedSubscription
 from provisioner.stream import access, snapshots, throwaway
 from provisioner.stream.lines import Splitter
 from provisioner.stream.reader import Delivery, Reader
@@ -28,7 +28,7 @@ _FIRST_MESSAGE_SECONDS = 30
 
 @dataclass
 class Peeked:
-    subscription: Subscription
+    subscription: WantedSubscription
     now: float
     # The oldest first, each with its table where that is known.
     oldest: list[Delivery] = field(default_factory=list)
@@ -48,7 +48,7 @@ def sweep(cloud: Cloud) -> None:
             _report(throwaway.sweep(cloud, listed))
 
 
-def peek(cloud: Cloud, migration: Migration, subscription: Subscription, limit: int) -> Peeked:
+def peek(cloud: Cloud, migration: Migration, subscription: WantedSubscription, limit: int) -> Peeked:
     access.refuse_during_replace(cloud, migration, subscription)
     live = access.live_subscription(cloud, migration, subscription)
     peeked, splitter = Peeked(subscription, clock.exact_now(cloud)), Splitter(migration)

@@ -13,7 +13,7 @@ from provisioner import backoff, concurrency, consent, progress
 from provisioner.cloud import Cloud
 from provisioner.errors import BadInput, CannotFinish, Refused
 from provisioner.formats.records import NO_TABLE, read_records
-from provisioner.spec.migration import Migration, Topic
+from provisioner.spec.migration import Migration, WantedTopic
 from provisioner.stream import access, counters
 from provisioner.stream.publisher import MAX_DATA_BYTES, Publisher
 from pubsub_policies.units import format_count, format_list
@@ -113,7 +113,7 @@ def records_of(files: Sequence[Checked]) -> Iterator[tuple[str, bytes]]:
             raise CannotFinish(f"{file.path} changed while it was being published. Publish only finished files.")
 
 
-def route(migration: Migration, files: Sequence[Checked], table: str | None) -> Topic | Mapping[str, Topic]:
+def route(migration: Migration, files: Sequence[Checked], table: str | None) -> WantedTopic | Mapping[str, WantedTopic]:
     """The one topic to publish to, or the topic for each key."""
     if table or not migration.tables:
         return migration.topic_for(table)
@@ -127,7 +127,7 @@ def route(migration: Migration, files: Sequence[Checked], table: str | None) -> 
     return {key: topics[key] for file in files for key in file.keys}
 
 
-def _check_topic(cloud: Cloud, migration: Migration, topic: Topic) -> None:
+def _check_topic(cloud: Cloud, migration: Migration, topic: WantedTopic) -> None:
     """The call that Wirekite's extractor makes at start, with its words for the answers."""
     cloud.expect([topic.path])
     try:
@@ -142,7 +142,7 @@ def _check_topic(cloud: Cloud, migration: Migration, topic: Topic) -> None:
     _check_subscriptions(cloud, migration, topic)
 
 
-def _check_subscriptions(cloud: Cloud, migration: Migration, topic: Topic) -> None:
+def _check_subscriptions(cloud: Cloud, migration: Migration, topic: WantedTopic) -> None:
     """Pub/Sub accepts a change that no subscription will get."""
     for _ in backoff.tries(_LISTING_SECONDS):
         attached = set(cloud.call(cloud.publisher.list_topic_subscriptions, topic=topic.path))
@@ -161,7 +161,7 @@ def publish(
     cloud: Cloud,
     migration: Migration,
     files: Sequence[Checked],
-    routed: Topic | Mapping[str, Topic],
+    routed: WantedTopic | Mapping[str, WantedTopic],
     batch_size: int,
     stall_seconds: float,
     yes: bool,
@@ -170,7 +170,7 @@ def publish(
     """`routed` comes from `route`. The counters are shown however it ends."""
     total = sum(file.records for file in files)
     paths: str | dict[str, str]
-    if isinstance(routed, Topic):
+    if isinstance(routed, WantedTopic):
         topics, paths, where = [routed], routed.path, routed.name
     else:
         topics, paths = list(routed.values()), {key: topic.path for key, topic in routed.items()}

@@ -15,7 +15,7 @@ from google.pubsub_v1 import Subscription as Live
 from provisioner import concurrency, progress
 from provisioner.cloud import Cloud
 from provisioner.errors import CannotFinish, Refused
-from provisioner.spec.migration import Migration, Subscription
+from provisioner.spec.migration import Migration, WantedSubscription
 from provisioner.stream import access, counters
 from provisioner.stream.lines import Splitter
 from provisioner.stream.outdir import Outdir, open_outdir
@@ -109,7 +109,7 @@ class _Follower:
             self._free.append(reader)
 
 
-def _checked(cloud: Cloud, migration: Migration, subscription: Subscription) -> Live:
+def _checked(cloud: Cloud, migration: Migration, subscription: WantedSubscription) -> Live:
     live = access.live_subscription(cloud, migration, subscription)
     fixes = {}
     if not live.enable_message_ordering:
@@ -125,7 +125,7 @@ def _checked(cloud: Cloud, migration: Migration, subscription: Subscription) -> 
     return live
 
 
-def _as_consumer(cloud: Cloud, migration: Migration, subscription: Subscription) -> Cloud:
+def _as_consumer(cloud: Cloud, migration: Migration, subscription: WantedSubscription) -> Cloud:
     if migration.account.member in subscription.consumers:
         return access.as_migration(cloud, migration)
     progress.say(f"Using your own credentials, as {migration.account.email} is not a consumer of {subscription.name}.")
@@ -142,7 +142,7 @@ def _summary(outdir: Outdir) -> str:
 def read(
     cloud: Cloud,
     migration: Migration,
-    subscriptions: Sequence[Subscription],
+    subscriptions: Sequence[WantedSubscription],
     folder: Path,
     idle: float | None,
     confirmed: Collection[str],

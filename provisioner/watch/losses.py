@@ -8,7 +8,7 @@ from google import pubsub_v1 as pubsub
 
 from provisioner.cloud.attempts import Unread
 from provisioner.cloud.monitoring import Point
-from provisioner.spec.migration import Subscription
+from provisioner.spec.migration import WantedSubscription
 from provisioner.stream import marks, snapshots
 from provisioner.stream.marks import Gap
 from provisioner.watch import backlogs, history, interference
@@ -24,7 +24,7 @@ DELETED_TOPIC = "_deleted-topic_"
 class Case:
     """One subscription of a spec, as it stands."""
 
-    wanted: Subscription
+    wanted: WantedSubscription
     live: pubsub.Subscription | None
     topic: pubsub.Topic | None
     # An unfinished `replace` holds its backlog.
@@ -37,7 +37,9 @@ class Case:
     doubt: Finding | None = None
 
 
-def examine(seen: Readings, wanted: Sequence[Subscription], in_state: Collection[str] = ()) -> list[Case] | Unread:
+def examine(
+    seen: Readings, wanted: Sequence[WantedSubscription], in_state: Collection[str] = ()
+) -> list[Case] | Unread:
     """`in_state` holds the paths of the subscriptions that Terraform remembers making."""
     topics, subscriptions, journals = seen.topics, seen.subscriptions, seen.snapshots
     if isinstance(topics, Unread):

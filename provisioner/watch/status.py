@@ -9,7 +9,7 @@ from provisioner import concurrency, watch
 from provisioner.cloud import Cloud
 from provisioner.cloud.attempts import Unread
 from provisioner.cloud.monitoring import Point
-from provisioner.spec.migration import Migration, Subscription
+from provisioner.spec.migration import Migration, WantedSubscription
 from provisioner.stream import snapshots
 from provisioner.target import Target
 from provisioner.watch import backlogs, outlook, readings
@@ -24,7 +24,7 @@ _RATES = ("topic/message_sizes", "subscription/ack_message_count")
 @dataclass(frozen=True)
 class Row:
     migration: Migration
-    subscription: Subscription
+    subscription: WantedSubscription
     outlook: Outlook
     # The rules that it fails.
     failed: frozenset[str]
@@ -61,7 +61,9 @@ def _project(target: Target, migrations: list[Migration]) -> tuple[list[Row], li
     return rows, findings
 
 
-def _outlook(seen: Readings, wanted: Subscription, published: Samples | Unread, acked: Samples | Unread) -> Outlook:
+def _outlook(
+    seen: Readings, wanted: WantedSubscription, published: Samples | Unread, acked: Samples | Unread
+) -> Outlook:
     if isinstance(seen.subscriptions, Unread):
         return Outlook("unknown")
     if (live := seen.subscriptions.get(wanted.path)) is None:
@@ -76,7 +78,7 @@ def _points(samples: Samples | Unread, name: str) -> list[Point] | None:
 
 
 def _with_outlooks(
-    migration: Migration, shared: list[Finding], outlooks: list[tuple[Subscription, Outlook]]
+    migration: Migration, shared: list[Finding], outlooks: list[tuple[WantedSubscription, Outlook]]
 ) -> Iterator[Finding]:
     """A missing subscription passes nothing, and one that nobody acks warns long before its retention ends."""
     states = {one.path: ahead.state for one, ahead in outlooks}
@@ -93,7 +95,7 @@ def _with_outlooks(
 def _unseen(
     seen: Readings,
     migration: Migration,
-    outlooks: list[tuple[Subscription, Outlook]],
+    outlooks: list[tuple[WantedSubscription, Outlook]],
     shared: list[Finding],
     acked: Samples | Unread,
 ) -> Iterator[Finding]:

@@ -71,8 +71,8 @@ def without(data, place):
 @pytest.mark.fast
 def test_every_key_changes_what_is_wanted_of_google():
     data = yamlfile.read(EVERYTHING).data
-    keys = {place: [place] for place, field in keys_of(sections.Topic, ("topic",)) if not field.is_required()}
-    for place, field in keys_of(sections.Subscription, ()):
+    keys = {place: [place] for place, field in keys_of(sections.TopicSection, ("topic",)) if not field.is_required()}
+    for place, field in keys_of(sections.SubscriptionSection, ()):
         if not field.is_required() and place != ("tables",):
             keys[place] = [("subscriptions", key, *place) for key in data["subscriptions"]]
     whole = effect(data)

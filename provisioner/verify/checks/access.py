@@ -6,7 +6,7 @@ from functools import partial
 from provisioner.cloud import iam
 from provisioner.cloud.attempts import REVIEWER, Spreading, Unread
 from provisioner.spec.grants import Needed
-from provisioner.spec.migration import Subscription
+from provisioner.spec.migration import WantedSubscription
 from provisioner.verify import fixes
 from provisioner.verify.checks.acting import untested
 from provisioner.verify.read.live import UNKNOWN_AGENT, Stream
@@ -109,7 +109,7 @@ def _harm(needed: Needed) -> str:
     return f"it cannot {needed.purpose}: without {permission} a connector stops with {symptom}"
 
 
-def _without_consumers(stream: Stream, one: Subscription) -> Finding:
+def _without_consumers(stream: Stream, one: WantedSubscription) -> Finding:
     """For `consumers: []`, which leaves granting a reader to someone else."""
     grants = stream.estate.grants_on.get(one.path, ())
     for grant in grants:

@@ -9,7 +9,7 @@ from google import pubsub_v1 as pubsub
 
 from provisioner.cloud import desired
 from provisioner.spec import Migration
-from provisioner.spec.migration import Schema, Subscription, Topic
+from provisioner.spec.migration import WantedSchema, WantedSubscription, WantedTopic
 from provisioner.verify import fixes
 from provisioner.verify.checks import settings
 from provisioner.verify.read import to_model
@@ -54,7 +54,7 @@ def newer_settings(stream: Stream, googles_own: Collection[str]) -> Iterator[Fin
             yield Finding("newer-setting", "unknown", path, message, fix, "called")
 
 
-def _schema(migration: Migration, wanted: Schema, live: pubsub.Schema) -> Finding:
+def _schema(migration: Migration, wanted: WantedSchema, live: pubsub.Schema) -> Finding:
     # Spacing means nothing in either language.
     if (live.type_, live.definition.split()) == (desired.schema(wanted).type_, wanted.definition.split()):
         return Finding(RULE, "pass", wanted.path, "its newest revision is the spec's file", evidence="called")
@@ -62,7 +62,7 @@ def _schema(migration: Migration, wanted: Schema, live: pubsub.Schema) -> Findin
     return Finding(RULE, "fail", wanted.path, message, fixes.provision(migration), "called", setting="definition")
 
 
-def _topic_fixes(migration: Migration, wanted: Topic, live: pubsub.Topic) -> dict[str, str]:
+def _topic_fixes(migration: Migration, wanted: WantedTopic, live: pubsub.Topic) -> dict[str, str]:
     own_fixes = _shortening(migration, wanted, live)
     if live.message_storage_policy.enforce_in_transit and not wanted.enforce_in_transit:
         demanded = (
@@ -72,7 +72,7 @@ def _topic_fixes(migration: Migration, wanted: Topic, live: pubsub.Topic) -> dic
     return own_fixes
 
 
-def _subscription(migration: Migration, wanted: Subscription, live: pubsub.Subscription) -> Iterator[Finding]:
+def _subscription(migration: Migration, wanted: WantedSubscription, live: pubsub.Subscription) -> Iterator[Finding]:
     own_fixes = _shortening(migration, wanted, live)
     if wanted.delivery in ("bigquery", "cloud_storage") and to_model.delivery(live) != wanted.delivery:
         restore = fixes.provision(migration, "--confirm", wanted.name)
@@ -87,7 +87,7 @@ def _subscription(migration: Migration, wanted: Subscription, live: pubsub.Subsc
     return _compare(migration, live, desired.subscription(migration, wanted), own_fixes)
 
 
-def _shortening(migration: Migration, wanted: Topic | Subscription, live: Any) -> dict[str, str]:
+def _shortening(migration: Migration, wanted: WantedTopic | WantedSubscription, live: Any) -> dict[str, str]:
     """The fix for a retention, where going back to the spec would discard changes."""
     if type(live).pb(live).message_retention_duration.seconds <= (wanted.retention or 0):
         return {}

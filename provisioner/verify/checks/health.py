@@ -6,7 +6,7 @@ from google import pubsub_v1 as pubsub
 
 from provisioner.cloud.attempts import Spreading, Unread
 from provisioner.spec import Migration
-from provisioner.spec.migration import Subscription
+from provisioner.spec.migration import WantedSubscription
 from provisioner.verify import fixes
 from provisioner.verify.read import to_model
 from provisioner.verify.read.live import Stream
@@ -71,7 +71,7 @@ def _account(stream: Stream) -> Finding:
     return Spreading("missing", "fail", email, f"the account does not exist, so {symptom}", fix, "called")
 
 
-def _attachment(migration: Migration, wanted: Subscription, live: pubsub.Subscription) -> Finding:
+def _attachment(migration: Migration, wanted: WantedSubscription, live: pubsub.Subscription) -> Finding:
     if live.detached:
         return detached(live, fixes.provision(migration))
     if live.topic == wanted.topic.path:
