@@ -1,7 +1,7 @@
 """Reads that may fail without ending the run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from google.api_core import exceptions
@@ -11,8 +11,8 @@ from pubsub_policies.findings import Finding, Status
 
 T = TypeVar("T")
 
-# The least of Google's roles that can read policies.
-REVIEWER = "roles/iam.securityReviewer"
+REVIEWER = errors.REVIEWER
+Spreading = errors.Propagating
 
 
 @dataclass(frozen=True)
@@ -35,18 +35,7 @@ class Unread:
 
     def finding(self, rule: str, resource: str, what: str, role: str, status: Status = "unknown") -> Finding:
         """`what` completes "could not …". `role` is the one that cures a denial."""
-        fix = f"Run it as someone with {role} on the project." if self.denied else self.fix
-        # An API that was just enabled goes on answering that it is off for a while.
-        made = Spreading if isinstance(self.error, errors.ApiDisabled) else Finding
-        return made(rule, status, resource, f"could not {what}: {self.problem}", fix)
-
-
-class Spreading(Finding):
-    """A finding that time alone may cure, because IAM and new accounts take minutes to spread."""
-
-    @classmethod
-    def of(cls, finding: Finding) -> "Spreading":
-        return cls(**{field.name: getattr(finding, field.name) for field in fields(finding)})
+        return errors.unknown(self.error, rule, resource, what, role, status)
 
 
 def attempt(read: Callable[..., T], /, *args: Any, **kwargs: Any) -> T | Unread:

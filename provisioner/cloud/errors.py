@@ -7,12 +7,17 @@ Forbidden, NotFound, Conflict, BadRequest and TooManyRequests.
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 
 import requests
 from google.api_core import exceptions
 from google.auth.exceptions import GoogleAuthError, TransportError
 
 from provisioner.errors import CannotFinish
+from pubsub_policies.findings import Finding, Status
+
+# This is the least of Google's roles that can read IAM policies.
+REVIEWER = "roles/iam.securityReviewer"
 
 _LOG_IN = "Run `gcloud auth application-default login`."
 _GET_ROLES = "Check the name, and your roles: `provisioner verify` and `provisioner plan` name those that you lack."
@@ -117,6 +122,33 @@ def explain(error: Exception) -> str:
 
 
 FAILURES = (exceptions.GoogleAPIError, GoogleAuthError, requests.RequestException)
+# Catch these around a read whose failure should not end the run.
+UNREADABLE = (*FAILURES, Blocked)
+
+
+class Propagating(Finding):
+    """A finding that time alone may cure, because grants, accounts and enabled APIs take minutes to propagate."""
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Propagating":
+        return cls(**{field.name: getattr(finding, field.name) for field in fields(finding)})
+
+
+def is_denied(error: Exception) -> bool:
+    """Say whether a role would cure the error."""
+    return isinstance(error, exceptions.Forbidden)
+
+
+def unknown(error: Exception, rule: str, resource: str, what: str, role: str, status: Status = "unknown") -> Finding:
+    """Report a failed read. `what` completes "could not …", and `role` is the one that cures a denial."""
+    problem, fix = diagnose(error)
+    if is_denied(error):
+        fix = f"Run it as someone with {role} on the project."
+    finding = Finding(rule, status, resource, f"could not {what}: {problem}", fix or "Run it again.")
+    if isinstance(error, ApiDisabled):
+        # An API that was just enabled goes on answering that it is off for a while.
+        return Propagating.of(finding)
+    return finding
 
 
 @contextmanager

@@ -10,6 +10,10 @@ from provisioner import backoff, concurrency, progress
 from provisioner.cloud import Cloud, errors
 from provisioner.errors import CannotFinish
 
+_SERVICES = ("bigquery", "cloudkms", "cloudresourcemanager", "iam", "iamcredentials", "monitoring", "pubsub")
+# These are all the APIs that a migration can need.
+APIS = tuple(f"{service}.googleapis.com" for service in _SERVICES)
+
 _OPERATION_SECONDS = 120
 # A cheap read of each API. Its answer does not matter, unless it is that the API is off.
 _READS = {
