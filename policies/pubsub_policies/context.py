@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import TypeVar
 
 from . import hcl
-from .iam import Access, Answer, identity, is_pubsub_role
-from .model import Account, Authority, Change, Ending, Estate, Grant, Resource, Subscription, Unknown, project_of
-from .options import Options, Written
+from .iam import AccessIndex, Answer, identity, is_pubsub_role
+from .model import Account, Authority, Ending, Estate, Grant, Resource, StreamChange, Subscription, Unknown, project_of
+from .options import RuleOptions, Written
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -24,14 +24,14 @@ def indexed(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 
 
 class Context:
-    def __init__(self, estate: Estate, options: Options) -> None:
+    def __init__(self, estate: Estate, options: RuleOptions) -> None:
         self.estate = estate
         self.options = options
         self._agreed: dict[object, Answer] = {}
 
     @cached_property
-    def access(self) -> Access:
-        return Access(self.estate)
+    def access(self) -> AccessIndex:
+        return AccessIndex(self.estate)
 
     def written(self, resource: Resource) -> Written:
         """Empty without the source files."""
@@ -131,7 +131,7 @@ class Context:
         return {before.topic for before in ended if isinstance(before, Subscription)}
 
     @cached_property
-    def changes(self) -> dict[str, Change]:
+    def changes(self) -> dict[str, StreamChange]:
         return {change.path: change for change in self.estate.changes}
 
     @cached_property

@@ -73,7 +73,7 @@ _UNPLACED_AGENT = "the agent of a project whose number is not known"
 _EVERYONE = tuple(map(identity, PUBLIC))
 
 
-class Access:
+class AccessIndex:
     """Answers from indexes, so that a large estate is not searched once for each of its grants.
 
     A resource that is not known yet is one of its own plan's, so it raises doubt only there.

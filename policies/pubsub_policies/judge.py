@@ -12,6 +12,7 @@ from .losses import accept_losses
 from .masking import masked
 from .model import Estate, Grant, Unknown
 from .options import Options as Options
+from .options import RuleOptions as RuleOptions
 from .rule import Rule, Verdict
 from .rules import RULES
 from .scope import Scope
@@ -20,9 +21,9 @@ _BUG = "Report this as a bug of pubsub-provisioner."
 _SEVERITY = {"pass": 0, "waived": 0, "warn": 1, "unknown": 2, "fail": 3}
 
 
-def judge(estate: Estate, options: Options | None = None, before: Estate | None = None) -> list[Finding]:
+def judge(estate: Estate, options: RuleOptions | None = None, before: Estate | None = None) -> list[Finding]:
     """Every finding, passes included. A fault that was as bad `before` the plan is marked old, and only warns."""
-    options = options or Options()
+    options = options or RuleOptions()
     findings = _Run(estate, options).findings()
     sensitive = estate.sensitive
     if before is not None:
@@ -53,7 +54,7 @@ def mark_old(findings: list[Finding], earlier: list[Finding]) -> list[Finding]:
 
 
 class _Run:
-    def __init__(self, estate: Estate, options: Options) -> None:
+    def __init__(self, estate: Estate, options: RuleOptions) -> None:
         self._estate, self._options = estate, options
         self._context = Context(estate, options)
         self._scope = Scope(options.cdc, estate)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .units import DAY, MINUTE
 
 
-class Range(NamedTuple):
+class Bounds(NamedTuple):
     least: int
     most: int
 
@@ -15,15 +15,15 @@ class Range(NamedTuple):
 
 
 # In seconds.
-ACK_DEADLINE = Range(10, 10 * MINUTE)
-RETENTION = Range(10 * MINUTE, 31 * DAY)
-BACKOFF = Range(0, 10 * MINUTE)
+ACK_DEADLINE = Bounds(10, 10 * MINUTE)
+RETENTION = Bounds(10 * MINUTE, 31 * DAY)
+BACKOFF = Bounds(0, 10 * MINUTE)
 LEAST_EXPIRY = DAY
 
-DELIVERY_ATTEMPTS = Range(5, 100)
+DELIVERY_ATTEMPTS = Bounds(5, 100)
 # When a Cloud Storage subscription starts a new file.
-FILE_SECONDS = Range(MINUTE, 10 * MINUTE)
-FILE_BYTES = Range(1000, 10 * 2**30)
+FILE_SECONDS = Bounds(MINUTE, 10 * MINUTE)
+FILE_BYTES = Bounds(1000, 10 * 2**30)
 LEAST_FILE_MESSAGES = 1000
 
 MOST_LABELS = 64
@@ -64,3 +64,6 @@ def is_push_endpoint(url: str) -> bool:
         return url.startswith("https://") and bool(urlsplit(url).hostname) and not re.search(r"\s", url)
     except ValueError:
         return False
+
+
+Range = Bounds

@@ -14,6 +14,9 @@ from .units import DAY as DAY
 
 # What Google puts in place of a topic's schema once that is deleted.
 DELETED_SCHEMA = "_deleted-schema_"
+# A subscription with this label set to DATAFLOW is read by a Dataflow job.
+READ_BY_LABEL = "read-by"
+DATAFLOW = "dataflow"
 
 Delivery = Literal["pull", "push", "bigquery", "cloud_storage"]
 # What a grant is on. A folder or an organisation counts as a project, a key ring as a key, and a dataset as a table.
@@ -149,7 +152,7 @@ class Authority(Resource):
 
 
 @dataclass(slots=True, kw_only=True, eq=False, repr=False)
-class Change(Resource):
+class StreamChange(Resource):
     """What a plan does to a topic, subscription or account that exists. Forgetting or abandoning one is not here."""
 
     action: Literal["update", "replace", "delete"]
@@ -220,7 +223,7 @@ class Estate:
     policies_read: frozenset[str] = frozenset()
 
     # Only a plan has these. `revoked` are grants that exist now and that it takes away.
-    changes: tuple[Change, ...] = ()
+    changes: tuple[StreamChange, ...] = ()
     revoked: tuple[Grant, ...] = ()
     authorities: tuple[Authority, ...] = ()
     keys: tuple[Key, ...] = ()

@@ -13,7 +13,7 @@ class Written(NamedTuple):
     values: str = ""
 
 
-class Options(NamedTuple):
+class RuleOptions(NamedTuple):
     # The patterns of --cdc. None given means that every subscription carries changes.
     cdc: tuple[str, ...] = ()
     confirmed: frozenset[str] = frozenset()
@@ -28,3 +28,6 @@ class Options(NamedTuple):
     revision_problem: Callable[[str, str, str], str | None] | None = None
     # What is written for a resource, given its plan and its address.
     read_source: Callable[[str, str], Written] | None = None
+
+
+Options = RuleOptions

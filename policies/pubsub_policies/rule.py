@@ -30,7 +30,7 @@ Said = Verdict | Iterator[Verdict] | None
 
 
 @dataclass(eq=False, repr=False)
-class Entry:
+class CatalogueEntry:
     """A name that a finding can carry."""
 
     name: str
@@ -43,7 +43,7 @@ class Entry:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Rule(Entry):
+class Rule(CatalogueEntry):
     """An entry that judges the model."""
 
     checkov_id: str

@@ -103,7 +103,9 @@ def check(
         from provisioner.gate.waivers import read_waivers
 
         accepted = read_waivers(waivers)
-    result = gate.check(gate.Request(plans, cdc, frozenset(confirmed), accepted, changed_only, with_checkov, source))
+    result = gate.check(
+        gate.CheckRequest(plans, cdc, frozenset(confirmed), accepted, changed_only, with_checkov, source)
+    )
     for copy_format, file in also:
         _write(file, report.render(result, copy_format), [*result.data["plans"], *plans, waivers or ""])
     return report.emit(result, output_format)

@@ -11,11 +11,11 @@ from provisioner.report import Report
 from provisioner.report.common import printable
 from pubsub_policies.catalogue import CATALOGUE, is_checkovs_own
 from pubsub_policies.findings import Finding
-from pubsub_policies.judge import Options, judge
+from pubsub_policies.judge import RuleOptions, judge
 from pubsub_policies.losses import unused_confirmations
 from pubsub_policies.model import Account, Estate, merged
 from pubsub_policies.plan import NotAPlan, read_plan
-from pubsub_policies.plan.instances import dig
+from pubsub_policies.plan.changes import dig
 from pubsub_policies.rules import RULES
 from pubsub_policies.scope import scope_hint
 from pubsub_policies.units import format_count
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from provisioner.gate.locations import Sources
 
 
-class Request(NamedTuple):
+class CheckRequest(NamedTuple):
     # Files, folders or globs.
     plans: Sequence[str]
     cdc: tuple[str, ...] = ()
@@ -58,14 +58,14 @@ class _Inputs:
         return Sources(self.folders, self._source)
 
 
-def check(request: Request) -> Report:
+def check(request: CheckRequest) -> Report:
     inputs = _read(request)
     if not inputs.estates:
         raise BadInput("\n".join(printable(f"{source}: {error}") for source, error in inputs.unreadable.items()))
     return _report(request, inputs, _findings(request, inputs))
 
 
-def _read(request: Request) -> _Inputs:
+def _read(request: CheckRequest) -> _Inputs:
     inputs = _Inputs(request.source)
     for number, (source, folder, plan) in enumerate(plans.load(request.plans)):
         try:
@@ -103,8 +103,8 @@ def _changes_anything(plan: dict[str, Any]) -> bool:
     return any(entry["change"]["actions"] not in (["no-op"], ["read"]) for entry in plan.get("resource_changes") or ())
 
 
-def _findings(request: Request, inputs: _Inputs) -> list[Finding]:
-    options = Options(
+def _findings(request: CheckRequest, inputs: _Inputs) -> list[Finding]:
+    options = RuleOptions(
         cdc=request.cdc,
         confirmed=request.confirmed,
         revision_problem=revision_problem,
@@ -125,7 +125,7 @@ def _findings(request: Request, inputs: _Inputs) -> list[Finding]:
     return apply_waivers(findings, request.waivers, ran=ran)
 
 
-def _report(request: Request, inputs: _Inputs, findings: list[Finding]) -> Report:
+def _report(request: CheckRequest, inputs: _Inputs, findings: list[Finding]) -> Report:
     if inputs.unchanged:
         # Another plan can still break what an unchanged one holds.
         quiet = inputs.unchanged | {""} if inputs.unchanged == inputs.estates.keys() else inputs.unchanged

@@ -16,7 +16,7 @@ _PARSER = tree_sitter.Parser(tree_sitter.Language(tree_sitter_hcl.language()))
 Head = tuple[str, ...]
 
 
-class Block(Protocol):
+class SourceBlock(Protocol):
     file: Path
 
     def line(self, setting: str = "") -> int:
@@ -30,9 +30,9 @@ class Block(Protocol):
         """Without comments."""
 
 
-def read_blocks(files: list[Path]) -> dict[Head, Block]:
+def read_blocks(files: list[Path]) -> dict[Head, SourceBlock]:
     """A file that cannot be read is left out: the finding then only lacks its line."""
-    blocks: dict[Head, Block] = {}
+    blocks: dict[Head, SourceBlock] = {}
     # An override file only amends a block that is elsewhere.
     for file in sorted(files, key=lambda file: file.name.partition(".")[0].endswith("override")):
         try:
@@ -45,7 +45,7 @@ def read_blocks(files: list[Path]) -> dict[Head, Block]:
     return blocks
 
 
-def _hcl_blocks(file: Path) -> Iterator[tuple[Head, Block]]:
+def _hcl_blocks(file: Path) -> Iterator[tuple[Head, SourceBlock]]:
     for node in _children(_PARSER.parse(file.read_bytes()).root_node):
         if node.type == "block":
             yield _head(node), _HclBlock(file, node)
@@ -91,7 +91,7 @@ class _HclBlock:
         return " ".join(words)
 
 
-def _json_blocks(file: Path) -> Iterator[tuple[Head, Block]]:
+def _json_blocks(file: Path) -> Iterator[tuple[Head, SourceBlock]]:
     # JSON is YAML, and that reader keeps lines.
     from provisioner.errors import BadInput
     from provisioner.formats import yamlfile

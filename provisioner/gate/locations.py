@@ -12,7 +12,7 @@ from pubsub_policies.names import without_keys
 from pubsub_policies.options import Written
 
 if TYPE_CHECKING:
-    from provisioner.gate.blocks import Block, Head
+    from provisioner.gate.blocks import Head, SourceBlock
 
 # OpenTofu prefers its own extension.
 _PATTERNS = ("*.tofu", "*.tf", "*.tofu.json", "*.tf.json")
@@ -21,10 +21,10 @@ _DOWNLOADED = "That code is downloaded, so look for an input of its module."
 
 class _Trail(NamedTuple):
     # The module calls from the root, as far as they were found, and the resource's block if that was.
-    calls: list["Block"]
-    block: "Block | None"
+    calls: list["SourceBlock"]
+    block: "SourceBlock | None"
     # The user's own block that leads into downloaded code.
-    last_own: "Block | None"
+    last_own: "SourceBlock | None"
 
 
 class Sources:
@@ -34,7 +34,7 @@ class Sources:
         """`beside` has the folder of each plan, and `given` is --source."""
         self._beside = beside
         self._given = None if given is None else Path(given)
-        self._folders: dict[tuple[str, ...], dict[Head, Block]] = {}
+        self._folders: dict[tuple[str, ...], dict[Head, SourceBlock]] = {}
         self._value_texts: dict[Path, str] = {}
         self._trails: dict[tuple[str, str], _Trail] = {}
 
@@ -83,7 +83,7 @@ class Sources:
         if (cached := _terragrunt_copy(root)) is not None:
             last_own, root = self._blocks(root, "terragrunt.hcl").get(("terraform",)), cached
         folder: Path | None = root
-        calls: list[Block] = []
+        calls: list[SourceBlock] = []
         names: list[str] = []
         while folder and steps[0] == "module" and len(steps) > 2:
             call = self._blocks(folder).get(("module", steps[1]))
@@ -98,7 +98,7 @@ class Sources:
                 folder, last_own = _downloaded(root, ".".join(names)), last_own or call
         return _Trail(calls, self._blocks(folder).get(("resource", *steps)) if folder else None, last_own)
 
-    def _blocks(self, folder: Path, *patterns: str) -> "dict[Head, Block]":
+    def _blocks(self, folder: Path, *patterns: str) -> "dict[Head, SourceBlock]":
         key = os.path.realpath(folder), *patterns
         if key not in self._folders:
             files = [file for pattern in patterns or _PATTERNS for file in sorted(folder.glob(pattern))]
@@ -130,5 +130,5 @@ def _downloaded(root: Path, key: str) -> Path | None:
         return None
 
 
-def _location(block: "Block", setting: str = "") -> Location:
+def _location(block: "SourceBlock", setting: str = "") -> Location:
     return Location(Path(os.path.relpath(block.file)).as_posix(), block.line(setting))

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from provisioner.gate.revisions import revision_problem
-from pubsub_policies.judge import Options, judge
+from pubsub_policies.judge import RuleOptions, judge
 from pubsub_policies.model import short_id
 from pubsub_policies.plan import parse_plan, read_plan
 from pubsub_policies.waivers import apply_waivers
@@ -18,7 +18,7 @@ def judged(document, changed_only=False, waivers=(), **options):
     """Findings for a plan, or for the name of one."""
     document = plan(document) if isinstance(document, str) else document
     before = read_plan(document, prior=True) if changed_only else None
-    options = Options(**{"revision_problem": revision_problem} | options)
+    options = RuleOptions(**{"revision_problem": revision_problem} | options)
     return apply_waivers(judge(read_plan(document), options, before), waivers)
 
 

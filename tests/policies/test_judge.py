@@ -7,7 +7,7 @@ import pytest
 
 from pubsub_policies import judge as judging
 from pubsub_policies.findings import Finding
-from pubsub_policies.judge import Options, judge
+from pubsub_policies.judge import RuleOptions, judge
 from pubsub_policies.losses import accept_losses
 from pubsub_policies.model import UNKNOWN, Estate, Grant, Subscription, Topic
 from pubsub_policies.scope import check_patterns
@@ -167,7 +167,7 @@ def live(*grants, unread=(), members=None, **fields):
     estate = Estate(
         live=True, grants=grants, policies_read=frozenset({PROJECT, TOPIC, DEAD, READER} - {*unread}), **fields
     )
-    return outcome(judge(estate, Options(members=members)))
+    return outcome(judge(estate, RuleOptions(members=members)))
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ..rule import Entry, Group
+from ..rule import CatalogueEntry, Group
 from ..rules import RULES
 from . import backlog, fit, gate, lifecycle, live
 
@@ -18,7 +18,7 @@ class Retired(NamedTuple):
 # Users' waivers and pipelines hold names and checkov ids, so one that is withdrawn moves here and is never reused.
 RETIRED: tuple[Retired, ...] = ()
 
-_LISTED: dict[Group, tuple[Entry, ...]] = {
+_LISTED: dict[Group, tuple[CatalogueEntry, ...]] = {
     "live": live.ENTRIES,
     "backlog": backlog.ENTRIES,
     "fit": fit.ENTRIES,
@@ -29,7 +29,7 @@ for _group, _entries in _LISTED.items():
     for _entry in _entries:
         _entry.group = _group
 ENTRIES = (*RULES, *(entry for entries in _LISTED.values() for entry in entries))
-CATALOGUE: dict[str, Entry] = {entry.name: entry for entry in ENTRIES}
+CATALOGUE: dict[str, CatalogueEntry] = {entry.name: entry for entry in ENTRIES}
 
 
 def is_checkovs_own(rule: str) -> bool:

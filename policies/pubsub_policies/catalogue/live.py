@@ -1,93 +1,93 @@
 """What `verify` and `audit` find in a live project."""
 
-from ..rule import Entry
+from ..rule import CatalogueEntry
 
 ENTRIES = (
-    Entry(
+    CatalogueEntry(
         "missing",
         "The topic, a subscription or the account is absent, detached or disabled.",
         "A connector cannot start without it.",
         "Run `provisioner provision`.",
     ),
-    Entry(
+    CatalogueEntry(
         "orphaned",
         "A subscription is on `_deleted-topic_`, or on another topic.",
         "It gets nothing from this stream. A new topic of the same name does not attach it again.",
         "Let its consumer finish the backlog, then re-create it with `provisioner provision --confirm NAME`.",
     ),
-    Entry(
+    CatalogueEntry(
         "drift",
         "A live setting differs from the spec.",
         "The next apply undoes it, and until then the spec does not describe the stream.",
         "Run `provisioner provision`, or put the live value in the spec.",
     ),
-    Entry(
+    CatalogueEntry(
         "newer-setting",
         "A topic or subscription has a setting that the installed client library does not know.",
         "It cannot be compared with the spec, and it may change where changes go.",
         "Upgrade google-cloud-pubsub, or look at the setting with gcloud and waive this rule.",
     ),
-    Entry(
+    CatalogueEntry(
         "permission",
         "A member lacks a permission that it needs.",
         "Its connector stops with a permission error.",
         "Run `provisioner provision` to restore the grant.",
     ),
-    Entry(
+    CatalogueEntry(
         "no-consumer",
         "Warns: a pull subscription has `consumers: []`, and nobody holds the subscriber role on it.",
         "Changes that nobody reads are lost when retention ends.",
         "List its reader in `consumers`.",
     ),
-    Entry(
+    CatalogueEntry(
         "excess-permission",
         "The migration's account can do more to Pub/Sub than the spec grants.",
         "A leaked key or a faulty connector could then harm other streams.",
         "Remove the grant that the finding names.",
     ),
-    Entry(
+    CatalogueEntry(
         "delivery-order",
         "The probe received one key's messages out of order.",
         "A consumer would apply an old change over a newer one.",
         "Check that the subscription is ordered and that publishers use one region.",
     ),
-    Entry(
+    CatalogueEntry(
         "delivery-once",
         "The probe saw a stale ack accepted, or an acked message come back.",
         "A consumer would apply a change twice.",
         "Check that exactly-once is on and that consumers use one region.",
     ),
-    Entry(
+    CatalogueEntry(
         "seek",
         "The probe could not purge its own subscription with a seek.",
         "`drain`, `replay` and `replace` rest on seeking.",
         "Run `provisioner verify` again: a seek can take a minute to settle.",
     ),
-    Entry(
+    CatalogueEntry(
         "resource-state",
         "Pub/Sub reports a topic or an export as failing.",
         "Changes are not being delivered.",
         "Restore the key, table, bucket or grant that the finding names.",
     ),
-    Entry(
+    CatalogueEntry(
         "key-file",
         "The key of `--credentials-file` is dead, or is another account's.",
         "A connector that uses it cannot sign in as the migration's account.",
         "Make a new one with `provisioner key`.",
     ),
-    Entry(
+    CatalogueEntry(
         "preflight",
         "The project, an API or one of the operator's roles is lacking.",
         "The apply would stop halfway.",
         "Enable the API or get the role that the finding names.",
     ),
-    Entry(
+    CatalogueEntry(
         "probe-cleanup",
         "Warns: the probe's throw-away topic or subscription could not be removed.",
         "It stays in the project until a later run sweeps it.",
         "Run `provisioner verify` again later.",
     ),
-    Entry(
+    CatalogueEntry(
         "alerts",
         "Warns: a `gcp` spec has no alerts, or no channel for them.",
         "Nobody hears of a dead consumer before retention ends.",

@@ -6,7 +6,8 @@ from typing import Any
 
 from ..model import UNKNOWN, Unknown, project_of
 from ..units import SensitiveNumber
-from .instances import Instance, Plan, Step, Values, dig
+from .changes import ResourceChange, Step, Values, dig
+from .instances import TerraformPlan
 from .references import Site
 from .resolve import KINDS, Resolver, path_of
 
@@ -14,7 +15,7 @@ from .resolve import KINDS, Resolver, path_of
 class Lookup:
     """What reading any one resource needs to know of the whole plan."""
 
-    def __init__(self, plan: Plan, source: str) -> None:
+    def __init__(self, plan: TerraformPlan, source: str) -> None:
         self.plan, self.source = plan, source
         self.resolver = Resolver(plan)
         self.sensitive: set[str] = set()
@@ -34,7 +35,7 @@ class Lookup:
             for value in self.sensitive
         )
 
-    def default_project(self, instance: Instance) -> str | None:
+    def default_project(self, instance: ResourceChange) -> str | None:
         """Of the instance's provider, where the plan shows it."""
         key = (self.plan.configuration(instance) or {}).get("provider_config_key", "")
         if key in self._projects_filled_in:
@@ -59,7 +60,7 @@ class Lookup:
 
 
 class Attributes:
-    def __init__(self, lookup: Lookup, instance: Instance, values: Values) -> None:
+    def __init__(self, lookup: Lookup, instance: ResourceChange, values: Values) -> None:
         self.lookup, self.instance, self.values = lookup, instance, values
         # The fields that every resource of the model has.
         self.origin: dict[str, Any] = {

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from ..iam import CONSUME, PUBLISH
 from ..model import Dependency, Ending
 from .attributes import Attributes, Lookup
-from .instances import Instance
+from .changes import ResourceChange
 from .resolve import role_name
 
 
@@ -53,7 +53,7 @@ def endings(lookup: Lookup) -> Iterator[Ending]:
         yield Ending(kind=kind, name=name, verb="replaces" if successor else verb, successor=successor, **before.origin)
 
 
-def _verb(instance: Instance) -> str:
+def _verb(instance: ResourceChange) -> str:
     before, after = instance.before, instance.after
     if before is None:
         return ""

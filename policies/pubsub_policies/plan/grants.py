@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..iam import PUBLIC, ROLES, is_pubsub_role
 from ..model import UNKNOWN, Grant, Level, Unknown
 from .attributes import Attributes
-from .instances import Step, dig
+from .changes import Step, dig
 from .references import references
 
 # For each kind of resource that has IAM: the level, and the attribute that names the resource.

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from .instances import InstanceKey, Step
+from .changes import InstanceKey, Step
 
 _MOST_WORDS = 24
 

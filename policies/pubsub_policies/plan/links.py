@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ..model import Link, Subscription, Topic, Unknown
 from .attributes import Attributes
-from .instances import dig
+from .changes import dig
 from .resolve import path_of
 
 

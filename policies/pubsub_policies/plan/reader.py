@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..model import Account, Change, Estate, Key, Link, Refusal, Schema, Subscription, Topic
+from ..model import Account, Estate, Key, Link, Refusal, Schema, StreamChange, Subscription, Topic
 from . import resources
 from .attributes import Attributes, Lookup
+from .changes import ResourceChange
 from .document import NotAPlan
 from .endings import endings
 from .grants import IAM_TYPES, is_outside, read_iam
-from .instances import Instance, Plan
+from .instances import TerraformPlan
 from .links import read_link
 from .refusals import grant_refusals, lacking_schemas, refusals
 from .resolve import CUSTOM_ROLES, KINDS, role_name
@@ -27,7 +28,7 @@ def read_plan(plan: dict[str, Any], source: str = "", *, one_of_several: bool = 
     """What the plan will leave or, with `prior`, what there is before it. `source` names the plan in findings."""
     try:
         # Addresses stand in for names that are not known yet, and other plans have the same addresses.
-        return _Reader(Lookup(Plan(plan, f"{source}:" if one_of_several else "", prior), source)).estate()
+        return _Reader(Lookup(TerraformPlan(plan, f"{source}:" if one_of_several else "", prior), source)).estate()
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         # The error's own text may quote a sensitive value.
         raise NotAPlan("parts of this plan are missing, or are not as Terraform writes them") from error
@@ -39,12 +40,12 @@ class _Reader:
         # By resource type, what will exist.
         self._after: dict[str, list[Attributes]] = defaultdict(list)
         self._kept: dict[str, list[tuple[Attributes, Any]]] = defaultdict(list)
-        self._changes: list[Change] = []
+        self._changes: list[StreamChange] = []
         self._iam: list[IamChange] = []
         for instance in lookup.plan.instances:
             self._read(instance)
 
-    def _read(self, instance: Instance) -> None:
+    def _read(self, instance: ResourceChange) -> None:
         after = Attributes(self._lookup, instance, instance.after) if instance.after else None
         changed = instance.destroyed or "update" in instance.actions
         before = Attributes(self._lookup, instance, instance.before) if changed and instance.before else None
@@ -136,9 +137,9 @@ class _Reader:
                 yield from (refusal for grant in new.grants for refusal in grant_refusals(attributes, grant))
 
 
-def _change(before: Attributes, old: Topic | Subscription | Account, new: Any) -> Change:
+def _change(before: Attributes, old: Topic | Subscription | Account, new: Any) -> StreamChange:
     instance = before.instance
     action: Any = "update"
     if instance.destroyed:
         action = "replace" if new else "delete"
-    return Change(action=action, before=old, after=new, forced_by=instance.forced_by, **before.origin)
+    return StreamChange(action=action, before=old, after=new, forced_by=instance.forced_by, **before.origin)

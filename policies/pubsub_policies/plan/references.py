@@ -7,7 +7,8 @@ passes through the last two is known only to come from something that the module
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .instances import Instance, InstanceKey, Plan, Scope, Step, dig, steps_of
+from .changes import InstanceKey, ModulePath, ResourceChange, Step, dig, steps_of
+from .instances import TerraformPlan
 from .keys import Hint, Keys
 
 _NOT_RESOURCES = ("count", "path", "terraform", "tofu", "self")
@@ -16,7 +17,7 @@ _NOT_RESOURCES = ("count", "path", "terraform", "tofu", "self")
 class Site(NamedTuple):
     """Where an expression is: in an instance of a resource block or of a module call."""
 
-    scope: Scope
+    scope: ModulePath
     block: dict[str, Any]
     key: InstanceKey
     siblings: dict[InstanceKey, Any]
@@ -25,7 +26,7 @@ class Site(NamedTuple):
 class Source(NamedTuple):
     """Instances that a value may come from. With no block, anything that `scope` can see."""
 
-    scope: Scope
+    scope: ModulePath
     block: str = ""
     # None for every instance.
     keys: tuple[InstanceKey, ...] | None = None
@@ -47,18 +48,18 @@ def references(expression: Any) -> list[tuple[Step, ...]]:
 
 
 class Tracer:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: TerraformPlan) -> None:
         self._plan = plan
         self._keys: dict[int, Keys] = {}
         self._siblings: dict[tuple[int, tuple[Step, ...]], frozenset[Step]] = {}
 
-    def site(self, instance: Instance) -> Site | None:
+    def site(self, instance: ResourceChange) -> Site | None:
         block = self._plan.configuration(instance)
         if block is None:
             return None
-        return Site(instance.scope, block, instance.key, self._plan.blocks[instance.scope][instance.block])
+        return Site(instance.module_path, block, instance.key, self._plan.blocks[instance.module_path][instance.block])
 
-    def _call_site(self, scope: Scope) -> Site:
+    def _call_site(self, scope: ModulePath) -> Site:
         name, key = scope[-1]
         return Site(scope[:-1], self._plan.call(scope), key, self._plan.calls[scope[:-1]][name])
 
@@ -147,13 +148,13 @@ class Tracer:
                 keys, rest = self._meant(self._plan.blocks[site.scope].get(block, {}), steps[size:], hints)
                 yield Source(site.scope, block, keys, rest[0] if rest else None)
 
-    def outputs(self, scope: Scope, steps: tuple[Step, ...], hints: tuple[Hint, ...] = ()) -> Iterator[Source]:
+    def outputs(self, scope: ModulePath, steps: tuple[Step, ...], hints: tuple[Hint, ...] = ()) -> Iterator[Source]:
         outputs = dig(self._plan.call(scope), ("module", "outputs")) or {}
         for name in steps[:1] or outputs:
             expression = dig(outputs, (name, "expression"))
             yield from self.sources(expression, Site(scope, {}, None, {}), (*hints, *map(Hint, steps[1:])))
 
-    def visible(self, scope: Scope) -> Iterator[Source]:
+    def visible(self, scope: ModulePath) -> Iterator[Source]:
         """A module's own resources, its children's outputs, and what it is given."""
         yield from (Source(scope, block) for block in self._plan.blocks[scope])
         yield from (Source(scope, name, outputs=()) for name in self._plan.calls[scope])

@@ -9,7 +9,7 @@ from ..iam import AGENT, ROLES, agent_number, is_pubsub_role
 from ..model import DELETED_SCHEMA, Grant, Refusal, Subscription, Topic
 from ..units import DAY, format_duration
 from .attributes import Attributes
-from .instances import Step
+from .changes import Step
 
 _OTHER_BASIC_ROLES = ("roles/browser", "roles/admin", "roles/writer", "roles/reader")
 
@@ -110,7 +110,7 @@ def _labels(attributes: Attributes) -> Iterator[Problem]:
 Check = Callable[[Attributes], Iterator[Problem]]
 
 
-def _within(allowed: limits.Range, *steps: Step, times: bool = True) -> Check:
+def _within(allowed: limits.Bounds, *steps: Step, times: bool = True) -> Check:
     def check(attributes: Attributes) -> Iterator[Problem]:
         value = attributes.seconds(*steps)
         if isinstance(value, int) and not allowed.holds(value):

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from ..iam import AGENT
 from ..model import UNKNOWN, Unknown
-from .instances import Instance, Plan, Step, Values, dig
+from .changes import ResourceChange, Step, Values, dig
+from .instances import TerraformPlan
 from .references import Site, Source, Tracer, references
 
 # What is asked for, and the resource types that give it.
@@ -52,14 +53,14 @@ def path_of(kind: str, values: Values, stand_in: str) -> str:
     return path if isinstance(name, str) and isinstance(project, str) else stand_in
 
 
-def role_name(instance: Instance, after: Values) -> str:
+def role_name(instance: ResourceChange, after: Values) -> str:
     """Of a custom role."""
     parent, attribute = CUSTOM_ROLES[instance.type]
     owner, name = after.get(attribute), after.get("role_id")
     return f"{parent}/{owner}/roles/{name}" if isinstance(owner, str) and isinstance(name, str) else instance.stand_in
 
 
-def _members(instance: Instance, after: Values, attribute: Step | None) -> list[str]:
+def _members(instance: ResourceChange, after: Values, attribute: Step | None) -> list[str]:
     if instance.type == "google_service_account" and after.get("email") is UNKNOWN:
         return [f"serviceAccount:{path_of('account', after, instance.stand_in)}"]
     if instance.type == "google_project_service_identity":
@@ -85,13 +86,13 @@ def _members(instance: Instance, after: Values, attribute: Step | None) -> list[
 
 
 class Resolver:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: TerraformPlan) -> None:
         self._plan = plan
         self.tracer = Tracer(plan)
         self._causes: dict[tuple[Source, str], Causes] = {}
         self._same_everywhere: dict[object, Causes] = {}
 
-    def resolve(self, instance: Instance, steps: tuple[Step, ...], kind: str) -> str | Unknown:
+    def resolve(self, instance: ResourceChange, steps: tuple[Step, ...], kind: str) -> str | Unknown:
         """`kind` is one of KINDS' values, "member", "role", or "policy" for the address of a policy's data source."""
         site = self.tracer.site(instance)
         if site is None:
@@ -104,11 +105,11 @@ class Resolver:
         own = not found or any(reference[0] in ("each", "count") for reference in found)
         # `topic[each.key]` and `topic["${each.key}-dead"]` have the same references, so the attribute counts too.
         origin = repr(
-            (self._plan.prefix, instance.scope, found or instance.block, (instance.key, steps) if own else None)
+            (self._plan.prefix, instance.module_path, found or instance.block, (instance.key, steps) if own else None)
         )
         return Unknown(origin, frozenset() if wild else values)
 
-    def is_unset(self, instance: Instance, attribute: str) -> bool:
+    def is_unset(self, instance: ResourceChange, attribute: str) -> bool:
         """An optional attribute that is left out, or set to null, plans as unknown: the provider will fill it in."""
         site = self.tracer.site(instance)
         if site is None:
@@ -160,7 +161,7 @@ class Resolver:
         parts = [self._of_instance(instance, attribute, kind) for instance in instances if instance.touched]
         return Causes(frozenset().union(*(part.values for part in parts)), any(part.wild for part in parts))
 
-    def _of_instance(self, instance: Instance, attribute: Step | None, kind: str) -> Causes:
+    def _of_instance(self, instance: ResourceChange, attribute: Step | None, kind: str) -> Causes:
         after = instance.after
         assert after is not None
         if attribute is not None and dig(after.unknown, (attribute,)) in (None, False):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from ..model import UNKNOWN, Account, Delivery, Schema, Subscription, Topic, Unknown
 from ..units import DAY
 from .attributes import Attributes
-from .instances import Step, Values
+from .changes import Step, Values
 
 # For each kind of delivery but pull: its block, where it delivers, and the account that it acts as.
 _EXPORTS: dict[Delivery, tuple[str, str, tuple[Step, ...]]] = {

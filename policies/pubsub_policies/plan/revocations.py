@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ..iam import identity, is_pubsub_role
 from ..model import UNKNOWN, Authority, Estate, Grant, Unknown
 from .attributes import Attributes
+from .changes import ResourceChange
 from .grants import IamResource, read_iam
-from .instances import Instance
 
 
 class IamChange(NamedTuple):
@@ -79,7 +79,7 @@ def _added_by_others(change: IamChange) -> list[Grant]:
     """The dropped grants that the last apply did not make. The author took the others out on purpose."""
     lookup = change.attributes.lookup
     drift = lookup.plan.drift.get(change.attributes.instance.address)
-    stored = drift and Instance(drift)
+    stored = drift and ResourceChange(drift)
     if not stored or not stored.before:
         return []
     ours = {

@@ -2,12 +2,12 @@
 
 from .. import hcl
 from ..context import Context
-from ..model import Change, Subscription, Topic, Unknown
+from ..model import StreamChange, Subscription, Topic, Unknown
 from ..rule import Verdict
 from ..units import format_duration, format_list
 
 
-def ending(change: Change) -> str:
+def ending(change: StreamChange) -> str:
     if change.action == "delete":
         return "the plan deletes it"
     if not change.forced_by:
@@ -22,7 +22,7 @@ def with_move(verdict: Verdict, old: str, new: str) -> Verdict:
     return verdict._replace(fix=f"To keep it, add a moved block from {old} to {new}.", hcl=hcl.moved(old, new))
 
 
-def lost(change: Change, context: Context, message: str, fix: str = "") -> Verdict:
+def lost(change: StreamChange, context: Context, message: str, fix: str = "") -> Verdict:
     verdict = Verdict("fail", f"{message}: {ending(change)}", fix, setting=next(iter(change.forced_by), ""))
     successor = context.estate.by_path.get(change.path)
     if successor is None:
@@ -33,7 +33,7 @@ def lost(change: Change, context: Context, message: str, fix: str = "") -> Verdi
     return verdict._replace(fix=fix)
 
 
-def shortened(change: Change) -> Verdict | None:
+def shortened(change: StreamChange) -> Verdict | None:
     assert isinstance(change.before, Topic | Subscription) and isinstance(change.after, Topic | Subscription)
     before, after = change.before.retention, change.after.retention
     setting = "message_retention_duration"

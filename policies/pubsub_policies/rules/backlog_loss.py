@@ -1,5 +1,5 @@
 from ..context import Context
-from ..model import Change, Subscription, Topic
+from ..model import StreamChange, Subscription, Topic
 from ..rule import Verdict, rule
 from ._loss import KEPT, lost, shortened
 
@@ -16,7 +16,7 @@ _DRAIN = "Keep it until its consumer has read everything."
     spec_fix="`provisioner replace` changes ordering or a filter and keeps the backlog.",
     plan_only=True,
 )
-def backlog_loss(change: Change, context: Context) -> Verdict:
+def backlog_loss(change: StreamChange, context: Context) -> Verdict:
     """The plan deletes or replaces a subscription, keeps fewer of its messages, or turns it into an export.
 
     Its consumer never gets those messages. Forgetting, moving or abandoning a subscription is no loss.
@@ -27,7 +27,7 @@ def backlog_loss(change: Change, context: Context) -> Verdict:
     return lost(change, context, "its backlog is lost", _DRAIN if goes else "")
 
 
-def _discarded(change: Change, context: Context) -> Verdict | None:
+def _discarded(change: StreamChange, context: Context) -> Verdict | None:
     before, after = change.before, change.after
     assert isinstance(before, Subscription) and isinstance(after, Subscription)
     if before.delivery in ("pull", "push") and after.delivery in ("bigquery", "cloud_storage"):

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from .. import hcl
 from ..context import Context
 from ..iam import identity
-from ..model import Account, Change, Grant
+from ..model import Account, Grant, StreamChange
 from ..rule import Verdict, rule
 from ..units import format_list
 from ._loss import with_move
@@ -11,7 +11,7 @@ from ._loss import with_move
 _FORGET = "Drop it from the state with a removed block that has destroy = false."
 
 
-def _subjects(context: Context) -> Iterator[Change | Grant]:
+def _subjects(context: Context) -> Iterator[StreamChange | Grant]:
     if context.has_pubsub:
         for change in context.estate.changes:
             if change.action == "replace" or (change.action == "delete" and _successor(change, context)):
@@ -19,7 +19,7 @@ def _subjects(context: Context) -> Iterator[Change | Grant]:
         yield from context.estate.revoked
 
 
-def _successor(change: Change, context: Context) -> str:
+def _successor(change: StreamChange, context: Context) -> str:
     ending = context.endings.get(("account", change.path))
     held = context.estate.by_path.get(change.path)
     return held.address if held else ending.successor if ending else ""
@@ -32,7 +32,7 @@ def _successor(change: Change, context: Context) -> str:
     fix="In each of those grants, name the topic or subscription by its .id, so that the grant is made again too.",
     plan_only=True,
 )
-def grant_loss(subject: Change | Grant, context: Context) -> Verdict | None:
+def grant_loss(subject: StreamChange | Grant, context: Context) -> Verdict | None:
     """A grant goes while Terraform keeps it: its topic, subscription or account is made again, or its twin is deleted.
 
     Terraform still believes in the grant, so clients are locked out until the next apply. A twin is a second resource

@@ -1,5 +1,5 @@
 from ..context import Context
-from ..model import Change, Topic
+from ..model import StreamChange, Topic
 from ..rule import Verdict, rule
 from ._loss import KEPT, lost, shortened
 
@@ -13,7 +13,7 @@ from ._loss import KEPT, lost, shortened
     fix="Keep the topic until its publishers and subscriptions have moved.",
     plan_only=True,
 )
-def topic_loss(change: Change, context: Context) -> Verdict:
+def topic_loss(change: StreamChange, context: Context) -> Verdict:
     """The plan deletes or replaces a topic, or shortens its retention.
 
     Its retained messages go, and its subscriptions get nothing more, even from a new topic of the same name.
