@@ -158,7 +158,7 @@ def _sort_samples(names: tuple[str, ...], samples: tuple[Path, ...]) -> tuple[tu
     """An option takes one value, so the rest of `--sample *.ckt` arrives among the names."""
     if not samples:
         return names, samples
-    from provisioner.measure.sample import SUFFIXES
+    from provisioner.source.workload.sample import SUFFIXES
 
     files = [name for name in names if name.lower().endswith(SUFFIXES)]
     return tuple(name for name in names if name not in files), (*samples, *map(Path, files))
@@ -195,7 +195,7 @@ def _streams(
 
     listed = read_tables(tables) if tables else None
     if samples and over:
-        from provisioner.measure.sample import measure_tables
+        from provisioner.source.workload.sample import measure_tables
 
         listed = measure_tables(samples, over)
     if migrations:

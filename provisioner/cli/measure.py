@@ -9,6 +9,7 @@ import click
 
 from provisioner import connectors
 from provisioner.cli import options
+from provisioner.cli.passwords import CommandWithUrl
 from provisioner.cost import inputs
 from provisioner.errors import BadInput, CannotFinish
 from pubsub_policies.units import DAY
@@ -16,7 +17,7 @@ from pubsub_policies.units import DAY
 _LONGEST = 31 * DAY
 
 
-@click.command()
+@click.command(cls=CommandWithUrl)
 @click.argument("url")
 @click.option("--over", "seconds", type=options.Duration(), required=True, help="How long to count, such as 10m or 1d.")
 @click.option(
@@ -48,7 +49,7 @@ def measure(url: str, seconds: int, out: Path, name: str, events: str | None, pa
     table_io_waits_summary_by_table, setup_instruments, setup_consumers, setup_objects and
     events_statements_summary_by_digest.
     """
-    from provisioner.measure import database, output
+    from provisioner.source.workload import database, output
 
     connector = connectors.get(name)
     if events and events not in connector.shapes:

@@ -10,7 +10,7 @@ from provisioner import connectors
 from provisioner.formats.columns import columns
 from tests import databases, streams
 from tests.interop import debezium
-from tests.measure.helpers import SCHEMAS, measuring, schema
+from tests.source.workload.helpers import SCHEMAS, measuring, schema
 
 pytestmark = [pytest.mark.interop, pytest.mark.timeout(1200)]
 

@@ -8,7 +8,7 @@ from provisioner.sandbox import session
 from provisioner.target import sandbox_target
 from tests import databases, streams
 from tests.interop import debezium
-from tests.measure.helpers import measuring, schema
+from tests.source.workload.helpers import measuring, schema
 
 pytestmark = [pytest.mark.interop, pytest.mark.timeout(1200)]
 

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 import pytest
 
 from provisioner.errors import BadInput, CannotFinish
-from provisioner.measure.database import connect
-from provisioner.measure.model import Name, QueryFailed
+from provisioner.source.connection import QueryFailed
+from provisioner.source.workload.database import connect
+from provisioner.source.workload.model import Name
 from tests import databases
-from tests.measure.helpers import as_meter, least_grants, measured, measuring, schema
+from tests.source.workload.helpers import as_meter, least_grants, measured, measuring, schema
 
 pytestmark = pytest.mark.interop
 

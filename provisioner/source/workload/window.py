@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from provisioner import progress
-from provisioner.measure.model import Counts, Database, Name, NotCounting, QueryFailed, Reading
 from provisioner.report.common import printable
+from provisioner.source.connection import QueryFailed
+from provisioner.source.workload.model import Counts, Database, Name, NotCounting, Reading
 from pubsub_policies.units import MINUTE, format_duration
 
 # Servers report their counts up to a second late, so a shorter interval would show peaks that never were.

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from unittest import mock
 
 from provisioner import connectors
-from provisioner.measure import database as measuring_database
-from provisioner.measure import output
+from provisioner.source.workload import database as measuring_database
+from provisioner.source.workload import output
 from tests.support import PROVISIONER, ROOT
 
 SCHEMAS = Path(__file__).with_name("schemas")

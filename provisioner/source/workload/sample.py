@@ -12,9 +12,9 @@ from provisioner.cost.model import Table
 from provisioner.cost.tables import checked
 from provisioner.errors import BadInput
 from provisioner.formats.records import NO_TABLE, read_records
-from provisioner.measure import debezium_lines
-from provisioner.measure.debezium_lines import Change
 from provisioner.report.common import printable
+from provisioner.source.workload import debezium_lines
+from provisioner.source.workload.debezium_lines import Change
 
 SUFFIXES = (".ckt", ".jsonl", ".json", ".ndjson")
 

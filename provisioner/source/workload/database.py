@@ -1,20 +1,24 @@
 """Measures a database: counts its changes over a window, then weighs its rows."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from provisioner import progress
 from provisioner.connectors import Connector
 from provisioner.errors import BadInput, CannotFinish
-from provisioner.measure import sizes
-from provisioner.measure.debezium_events import DebeziumEvents
-from provisioner.measure.model import Counts, Database, Disconnected, Layout, Name, QueryFailed
-from provisioner.measure.sizes import Events, Sizes, TabSeparatedEvents
-from provisioner.measure.window import Window, interval_for, watch
 from provisioner.report.common import printable
+from provisioner.source import connection
+from provisioner.source.connection import Disconnected, QueryFailed
+from provisioner.source.workload import sizes
+from provisioner.source.workload.debezium_events import DebeziumEvents
+from provisioner.source.workload.model import Counts, Database, Layout, Name
+from provisioner.source.workload.mysql import MySQL
+from provisioner.source.workload.postgresql import PostgreSQL
+from provisioner.source.workload.sizes import Events, Sizes, TabSeparatedEvents
+from provisioner.source.workload.window import Window, interval_for, watch
 from pubsub_policies.units import format_count
 
 # The tables that decide the bill get a large sample, and the long tail a small one.
@@ -49,31 +53,12 @@ class Measurement:
 
 @contextmanager
 def connect(url: str) -> Iterator[Database]:
-    """No message here quotes the URL, since it may hold a password."""
-    scheme, _, rest = url.strip().removeprefix("jdbc:").partition("://")
-    opener: Callable[[str], Database]
-    if scheme.lower() in ("postgresql", "postgres"):
-        from provisioner.measure.postgresql import PostgreSQL as opener
-
-        places = "PGPASSWORD or ~/.pgpass"
-    elif scheme.lower() in ("mysql", "mariadb"):
-        from provisioner.measure.mysql import MySQL as opener
-
-        places = "MYSQL_PWD or ~/.my.cnf"
-    else:
-        raise BadInput("The URL must start postgresql:// or mysql://, as in postgresql://USER@HOST/DATABASE.")
-    login, at, _ = rest.rpartition("@")
-    if at and any(mark in login for mark in "@/?#"):
-        raise BadInput(
-            "The URL is ambiguous. In a user name, password or option, write @ as %40, / as %2F, ? as %3F and # as %23."
-        )
-    try:
-        database = opener(f"{scheme.lower()}://{rest}")
-    except Disconnected as error:
-        fix = f" Put the password in {places}." if "password" in str(error) else ""
-        raise CannotFinish(f"Could not connect: {printable(str(error)).rstrip('.')}.{fix}") from None
-    with closing(database):
-        yield database
+    """Connect to a database, and check that it counts its changes."""
+    with connection.connect(url) as link:
+        if link.product == "postgresql":
+            yield PostgreSQL(link)
+        else:
+            yield MySQL(link)
 
 
 def measure(

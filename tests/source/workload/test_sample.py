@@ -10,7 +10,7 @@ import pytest
 
 from provisioner.cost.model import Table
 from provisioner.errors import BadInput
-from provisioner.measure.sample import measure_tables
+from provisioner.source.workload.sample import measure_tables
 
 pytestmark = pytest.mark.fast
 

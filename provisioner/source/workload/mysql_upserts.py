@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from provisioner.measure.model import Counts, Name
-from provisioner.measure.mysql_connection import Connection
+from provisioner.source.connection import Connection
+from provisioner.source.workload.model import Counts, Name
 
 _INSERTED = "SHOW GLOBAL STATUS LIKE 'Innodb_rows_inserted'"
 # A digest is a statement with its values taken out. A long one is cut short, and may have been an upsert.

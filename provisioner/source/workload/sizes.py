@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from provisioner.measure.debezium_events import DebeziumEvents
-from provisioner.measure.kinds import Encoding
-from provisioner.measure.model import Column, Counts, Layout, Rows, Sample
+from provisioner.source.workload.debezium_events import DebeziumEvents
+from provisioner.source.workload.kinds import Encoding
+from provisioner.source.workload.model import Column, Counts, Layout, Rows, Sample
 
 # Fewer rows than this say less about the window's changes than the whole sample does.
 _ENOUGH_ROWS = 20

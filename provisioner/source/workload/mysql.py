@@ -1,12 +1,12 @@
 """MySQL's and MariaDB's row counters and catalogue."""
 
 from provisioner.errors import BadInput, CannotFinish
-from provisioner.measure import mysql_sample
-from provisioner.measure.kinds import Encoding
-from provisioner.measure.model import STATEMENT_SECONDS, Counts, Layout, Name, NotCounting, QueryFailed, Reading, Sample
-from provisioner.measure.mysql_connection import Connection, Denied
-from provisioner.measure.mysql_sample import Table
-from provisioner.measure.mysql_upserts import Upserts
+from provisioner.source.connection import Connection, Denied, QueryFailed
+from provisioner.source.workload import mysql_sample
+from provisioner.source.workload.kinds import Encoding
+from provisioner.source.workload.model import STATEMENT_SECONDS, Counts, Layout, Name, NotCounting, Reading, Sample
+from provisioner.source.workload.mysql_sample import Table
+from provisioner.source.workload.mysql_upserts import Upserts
 
 _VARIABLES = """
 SHOW GLOBAL VARIABLES WHERE variable_name IN
@@ -47,16 +47,15 @@ WHERE table_schema = database() AND index_name = 'PRIMARY' AND seq_in_index = 1
 
 
 class MySQL:
-    def __init__(self, url: str) -> None:
-        self._connection = Connection(url)
-        self._query = self._connection.query
+    def __init__(self, connection: Connection) -> None:
+        self._query = connection.query
         ((self.name, self._started),) = self._query("SELECT database(), unix_timestamp()")
         if not self.name:
             raise BadInput("The URL names no database. End it with one, as in mysql://USER@HOST/DATABASE.")
-        self.product = "mariadb" if self._connection.is_mariadb else "mysql"
+        self.product = connection.product
         self._variables = dict(self._query(_VARIABLES))
         self._tables: dict[Name, Table] = {}
-        self._upserts = Upserts(self._connection)
+        self._upserts = Upserts(connection)
         # MariaDB's and Percona's own counter. It is exact for upserts, but does not tell one operation from another.
         self._counts_changes = self._variables.get("userstat") == "ON"
         self._counts_attempts = self._variables.get("performance_schema") == "ON" and self._instrumented()
@@ -164,6 +163,3 @@ class MySQL:
         except QueryFailed as error:
             return not isinstance(error, Denied)
         return True
-
-    def close(self) -> None:
-        self._connection.close()

@@ -4,23 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from provisioner.errors import CannotFinish
-from provisioner.measure.kinds import Encoding, Kind
+from provisioner.source.connection import QueryFailed
+from provisioner.source.workload.kinds import Encoding, Kind
 
 STATEMENT_SECONDS = 5
-# Listing thousands of tables takes longer than sampling one.
-CATALOGUE_SECONDS = 60
-CONNECT_SECONDS = 10
 # The most that is read of one table, whatever its size.
 SAMPLE_BYTES = 16_000_000
-
-
-class QueryFailed(CannotFinish):
-    """The server refused a statement, or it ran out of time."""
-
-
-class Disconnected(QueryFailed):
-    """The server cannot be reached. The next statement tries to connect again."""
 
 
 class NotCounting(QueryFailed):
@@ -147,5 +136,3 @@ class Database(Protocol):
 
     def caveats(self) -> list[str]:
         """What is known to have made this run's counts inexact."""
-
-    def close(self) -> None: ...

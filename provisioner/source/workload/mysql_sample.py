@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from provisioner.measure import kinds
-from provisioner.measure.kinds import Encoding
-from provisioner.measure.model import SAMPLE_BYTES, Column, Layout
+from provisioner.source.workload import kinds
+from provisioner.source.workload.kinds import Encoding
+from provisioner.source.workload.model import SAMPLE_BYTES, Column, Layout
 
 # MySQL has no TABLESAMPLE, so a sample is runs of this many rows, spread evenly over the key's range.
 _RUN = 100

@@ -4,8 +4,8 @@ import functools
 import json
 from collections.abc import Mapping, Sequence
 
-from provisioner.measure.kinds import Encoding
-from provisioner.measure.model import Column, Layout
+from provisioner.source.workload.kinds import Encoding
+from provisioner.source.workload.model import Column, Layout
 
 _NULL = len("null")
 _MILLISECONDS, _MICROSECONDS, _NANOSECONDS = 10**12, 10**15, 10**18

@@ -12,9 +12,9 @@ from provisioner.cost.fit import KEY_BYTES_LIMIT
 from provisioner.cost.tables import COLUMNS, OPTIONAL_COLUMNS, as_cell
 from provisioner.formats.columns import columns
 from provisioner.formats.quantities import format_number, format_size
-from provisioner.measure.database import Measured, Measurement
-from provisioner.measure.model import Layout, Name
 from provisioner.report.common import printable
+from provisioner.source.workload.database import Measured, Measurement
+from provisioner.source.workload.model import Layout, Name
 from pubsub_policies.units import DAY, format_duration, format_list
 
 _SHOWN = 10

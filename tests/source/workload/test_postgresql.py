@@ -9,11 +9,12 @@ import pytest
 
 from provisioner.cost.tables import read_tables
 from provisioner.errors import BadInput, CannotFinish
-from provisioner.measure import output
-from provisioner.measure.database import connect
-from provisioner.measure.model import Name, QueryFailed
+from provisioner.source.connection import QueryFailed
+from provisioner.source.workload import output
+from provisioner.source.workload.database import connect
+from provisioner.source.workload.model import Name
 from tests import databases
-from tests.measure.helpers import as_meter, least_grants, measured, measuring, schema, settle
+from tests.source.workload.helpers import as_meter, least_grants, measured, measuring, schema, settle
 
 pytestmark = pytest.mark.xdist_group("postgresql")
 

@@ -5,9 +5,9 @@ from click.testing import CliRunner
 
 from provisioner.cli.measure import measure
 from provisioner.errors import BadInput
-from provisioner.measure.database import connect
-from provisioner.measure.model import Counts, Name, Reading
-from provisioner.measure.window import Window, interval_for
+from provisioner.source.workload.database import connect
+from provisioner.source.workload.model import Counts, Name, Reading
+from provisioner.source.workload.window import Window, interval_for
 
 pytestmark = pytest.mark.fast
 

@@ -9,45 +9,46 @@ import pymysql
 from pymysql.constants import ER
 
 from provisioner.errors import BadInput
-from provisioner.measure.model import CATALOGUE_SECONDS, CONNECT_SECONDS, Disconnected, QueryFailed
+from provisioner.source.connection import CATALOGUE_SECONDS, CONNECT_SECONDS, Denied, Disconnected, QueryFailed
 
 _FILES = {"ssl-ca": "ca", "ssl-cert": "cert", "ssl-key": "key"}
-# Whether each mode checks the server's certificate, and the name in it.
+# Each mode says whether the server's certificate is checked, and whether the name in it is.
 _SSL_MODES = {"REQUIRED": (False, False), "VERIFY_CA": (True, False), "VERIFY_IDENTITY": (True, True)}
 
 
-class Denied(QueryFailed):
-    """The user lacks a grant."""
-
-
-class Connection:
+class MySQLConnection:
     def __init__(self, url: str) -> None:
         self._options = _options(url)
         self._link: pymysql.Connection[Any] | None = None
-        self.is_mariadb = False
+        self.product = "mysql"
+
+    def open(self) -> None:
+        self.query("SELECT 1")
 
     def query(self, statement: str, seconds: int = CATALOGUE_SECONDS) -> list[Any]:
-        """The rows of a statement that starts with SELECT or SHOW."""
+        """Return the rows of a statement that starts with SELECT or SHOW."""
         try:
             link = self._link or self._connect()
-            if self.is_mariadb:
-                statement = f"SET STATEMENT max_statement_time = {seconds} FOR {statement}"
-            else:
-                statement = statement.replace("SELECT", f"SELECT /*+ MAX_EXECUTION_TIME({seconds * 1000}) */", 1)
             with link.cursor() as cursor:
-                cursor.execute(statement)
+                cursor.execute(self._with_time_limit(statement, seconds))
                 return list(cursor.fetchall())
         except pymysql.Error as error:
+            cause = str(error.args[-1])
             if error.args[0] in (ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCESS_DENIED_ERROR):
-                raise Denied(f"{error.args[-1]}. `provisioner measure --help` lists the grants.") from None
+                raise Denied(f"{cause}. `provisioner measure --help` lists the grants.") from None
             if self._link and self._link.open:
-                raise QueryFailed(str(error.args[-1])) from None
+                raise QueryFailed(cause) from None
             self.close()
-            raise Disconnected(str(error.args[-1])) from None
+            raise Disconnected(cause) from None
         except KeyboardInterrupt:
-            # Half an answer may be waiting on the socket.
+            # Half an answer may be waiting on the socket, so the connection cannot be used again.
             self.close()
             raise
+
+    def _with_time_limit(self, statement: str, seconds: int) -> str:
+        if self.product == "mariadb":
+            return f"SET STATEMENT max_statement_time = {seconds} FOR {statement}"
+        return statement.replace("SELECT", f"SELECT /*+ MAX_EXECUTION_TIME({seconds * 1000}) */", 1)
 
     def close(self) -> None:
         if self._link and self._link.open:
@@ -64,7 +65,8 @@ class Connection:
             raise BadInput(f"A TLS certificate or key cannot be read: {error.strerror}.") from None
         link.password = link.password or os.fsencode(os.environ.get("MYSQL_PWD", ""))
         link.connect()
-        self.is_mariadb = "MariaDB" in link.get_server_info()
+        if "MariaDB" in link.get_server_info():
+            self.product = "mariadb"
         with link.cursor() as cursor:
             # Under SERIALIZABLE a read would lock rows.
             cursor.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY")
@@ -108,5 +110,5 @@ def _options(url: str) -> dict[str, Any]:
         "autocommit": True,
         "connect_timeout": CONNECT_SECONDS,
         "read_timeout": 2 * CATALOGUE_SECONDS,
-        "program_name": "provisioner measure",
+        "program_name": "provisioner",
     }

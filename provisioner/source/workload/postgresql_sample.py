@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from provisioner.measure import kinds
-from provisioner.measure.kinds import Encoding, Kind
-from provisioner.measure.model import SAMPLE_BYTES, Column, Layout, Name
+from provisioner.source.workload import kinds
+from provisioner.source.workload.kinds import Encoding, Kind
+from provisioner.source.workload.model import SAMPLE_BYTES, Column, Layout, Name
 
 _PAGE_BYTES = 8192
 _CHUNK_BYTES = 1996

@@ -1,44 +1,21 @@
 """PostgreSQL's row counters and catalogue."""
 
-import re
-from typing import Any
-
-import psycopg
-from psycopg.conninfo import conninfo_to_dict
-
-from provisioner.errors import BadInput, CannotFinish
-from provisioner.measure.kinds import Encoding
-from provisioner.measure.model import (
-    CATALOGUE_SECONDS,
-    CONNECT_SECONDS,
+from provisioner.errors import CannotFinish
+from provisioner.source.connection import Connection
+from provisioner.source.workload.kinds import Encoding
+from provisioner.source.workload.model import (
     STATEMENT_SECONDS,
     Counts,
-    Disconnected,
     Layout,
     Name,
     NotCounting,
-    QueryFailed,
     Reading,
     Sample,
 )
-from provisioner.measure.postgresql_sample import Query, Storage, column
+from provisioner.source.workload.postgresql_sample import Query, Storage, column
 
 _OLDEST_VERSION = 13
 _ROLLBACKS_WORTH_SAYING = 0.01
-# Keepalives notice a dead network within minutes, where the system's default takes hours.
-_DEFAULTS = {
-    "application_name": "provisioner measure",
-    "connect_timeout": CONNECT_SECONDS,
-    "keepalives_idle": 30,
-    "tcp_user_timeout": 120_000,
-}
-
-# These last for one transaction, so a connection pool never passes them on to its other clients.
-_GUARDS = (
-    "SET TRANSACTION READ ONLY; SET LOCAL statement_timeout = '{seconds}s'; SET LOCAL lock_timeout = '1s'; "
-    "SET LOCAL search_path = pg_catalog; SET LOCAL row_security = off; "
-    "SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0; "
-)
 _SERVER = """
 SELECT current_database(), current_setting('server_version_num')::int / 10000, pg_is_in_recovery(),
        current_setting('track_counts')::bool, txid_snapshot_xmax(txid_current_snapshot())
@@ -97,18 +74,8 @@ FROM txid_snapshot_xmax(txid_current_snapshot()) AS last,
 class PostgreSQL:
     product = "postgresql"
 
-    def __init__(self, url: str) -> None:
-        try:
-            given = conninfo_to_dict(url)
-        except (psycopg.Error, UnicodeError):
-            # The driver's own message quotes the URL, password and all.
-            raise BadInput(
-                "PostgreSQL's driver cannot read the URL. Check its ?options, and write any % in the password as %25."
-            ) from None
-        if not re.fullmatch("[0-9,]*", str(given.get("port", ""))):
-            raise BadInput("The URL's port is not a number. Write it like postgresql://USER@HOST:5432/DATABASE.")
-        self._options: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "UTF8"}
-        self._connection: psycopg.Connection | None = None
+    def __init__(self, connection: Connection) -> None:
+        self._query = connection.query
         self._tables: dict[Name, tuple[Layout, list[Storage]]] = {}
         # Each partition's count of inserts, at the first reading that had it and at the last.
         self._inserts: dict[int, tuple[int, int]] = {}
@@ -172,27 +139,3 @@ class PostgreSQL:
             f"{share:.0%} of this server's writing transactions were rolled back. PostgreSQL counts their rows and "
             "no connector sends them, so the rates may be that much too high."
         ]
-
-    def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-        self._connection = None
-
-    def _query(self, statement: str, seconds: int = CATALOGUE_SECONDS) -> list[Any]:
-        try:
-            if self._connection is None:
-                self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)
-            # Statements sent together are one transaction.
-            cursor = self._connection.execute((_GUARDS.format(seconds=seconds) + statement).encode())
-            while cursor.nextset():
-                pass
-            return cursor.fetchall()
-        except psycopg.DataError as error:
-            # The server's own message may quote the value.
-            raise QueryFailed(f"the server could not convert one of its values (SQLSTATE {error.sqlstate})") from None
-        except psycopg.Error as error:
-            cause = str(error).partition("\n")[0].removeprefix("connection failed: ")
-            if self._connection is None or self._connection.closed:
-                self.close()
-                raise Disconnected(cause) from None
-            raise QueryFailed(cause) from None

@@ -1,0 +1,33 @@
+"""No mistake on the command line brings a password into the output."""
+
+import pytest
+from click.testing import CliRunner
+
+from provisioner.cli.measure import measure
+
+pytestmark = pytest.mark.fast
+
+URL = "postgresql://meter:hunter2@127.0.0.1:9/shop"
+OPTIONS = ["--over", "1m", "--out", "tables.csv"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["shop", URL, *OPTIONS], "too many arguments"),
+        (["postgresql://meter@127.0.0.1:9/shop", "hunter2", *OPTIONS], "too many arguments"),
+        (["host=127.0.0.1", "password=hunter2", *OPTIONS], "too many arguments"),
+        (["tables.csv", "--over", "1m", "--out", URL], "'--out' was given"),
+        (["1m", "--over", URL, "--out", "tables.csv"], "'--over' was given"),
+        (["shop", *OPTIONS, "--connector", URL], "'--connector' was given"),
+        (["shop", *OPTIONS, "--table", URL], "'--table' was given"),
+        ([f"--{URL}", *OPTIONS], "An option is unknown"),
+        ([URL, *OPTIONS, "--password=hunter2"], "No such option"),
+        ([URL, *OPTIONS, "-phunter2"], "No such option"),
+    ],
+)
+def test_measure_never_echoes_a_password(arguments, message):
+    ran = CliRunner().invoke(measure, arguments)
+    assert ran.exit_code == 2
+    assert message in ran.output
+    assert "hunter2" not in ran.output
