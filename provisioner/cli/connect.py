@@ -7,7 +7,7 @@ import click
 
 from provisioner import connectors, progress
 from provisioner.cli import options
-from provisioner.connectors.connector import Request
+from provisioner.connectors.connector import ConfigRequest
 from provisioner.errors import BadInput
 
 _CONNECTORS = list(connectors.BY_OUTPUT)
@@ -47,7 +47,7 @@ def config(migration: str, connector: str | None, credentials_file: Path | None,
     meant = replace(loaded, spec=loaded.spec.model_copy(update={"connector": chosen.name}))
     if problems := [f"{loaded.path}: {'.'.join(map(str, place))}: {problem}." for place, problem in conflicts(meant)]:
         raise BadInput("\n".join(problems))
-    result = chosen.settings[connector](Request(loaded, credentials_file, subscription))
+    result = chosen.settings[connector](ConfigRequest(loaded, credentials_file, subscription))
     click.echo(result.text, nl=False)
     progress.say("\n".join(result.notes))
 

@@ -5,11 +5,11 @@ from provisioner.connectors.connector import Connector
 
 __all__ = ["BY_OUTPUT", "NAMES", "Connector", "get"]
 
-_ALL = {one.name: one for one in (wirekite.CONNECTOR, blunox.CONNECTOR, debezium.CONNECTOR)}
+_ALL = {connector.name: connector for connector in (wirekite.CONNECTOR, blunox.CONNECTOR, debezium.CONNECTOR)}
 
 NAMES = tuple(_ALL)
-# Each value of `config --for`, and whose settings it prints.
-BY_OUTPUT = {output: one for one in _ALL.values() for output in one.settings}
+# This maps each value of `config --for` to the connector whose settings it prints.
+BY_OUTPUT = {output: connector for connector in _ALL.values() for output in connector.settings}
 
 
 def get(name: str) -> Connector:

@@ -2,10 +2,10 @@
 
 import json
 
-from provisioner.connectors.connector import Connector, Request, Settings, stay_in_one_region
+from provisioner.connectors.connector import ConfigRequest, Connector, ConnectorSettings, stay_in_one_region
 
 
-def _connections(request: Request) -> Settings:
+def _connections(request: ConfigRequest) -> ConnectorSettings:
     migration = request.migration
     (topic,) = migration.topics
     connection: dict[str, object] = {"project_id": migration.project, "enable_message_ordering": True}
@@ -19,12 +19,12 @@ def _connections(request: Request) -> Settings:
     else:
         notes.append(f"Run it as {migration.account.email}, which needs no key; or add --credentials-file.")
     ends = {"sink": {**connection, "topic": topic.name}}
-    if request.subscription or any(one.delivery == "pull" for one in migration.subscriptions):
+    if request.subscription or any(subscription.delivery == "pull" for subscription in migration.subscriptions):
         source = migration.subscription(request.subscription, pull_only=True)
         ends["source"] = {**connection, "subscription": source.name}
         if migration.account.member not in source.consumers:
             notes.append(f"The source must run as a consumer of {source.name}, which the migration's account is not.")
-    return Settings(json.dumps(ends, indent=2) + "\n", notes)
+    return ConnectorSettings(json.dumps(ends, indent=2) + "\n", notes)
 
 
 CONNECTOR = Connector(

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from provisioner.spec import Migration
 
-# The keys that lead to a place in a spec, and what is wrong there.
+# A problem is the keys that lead to a place in a spec, and what is wrong there.
 Problem = tuple[tuple[str | int, ...], str]
 
 
 @dataclass(frozen=True)
-class Request:
-    """What `config` was asked."""
+class ConfigRequest:
+    """The arguments of `config`."""
 
     migration: "Migration"
     key_file: Path | None
@@ -22,10 +22,10 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Settings:
-    # Ready to paste.
+class ConnectorSettings:
+    # The text is ready to paste.
     text: str
-    # For the person who pastes it.
+    # The notes are for the person who pastes it.
     notes: list[str]
 
 
@@ -33,7 +33,7 @@ class Settings:
 class Shape:
     """One value of a spec's `events`."""
 
-    # What a change weighs before any column is counted.
+    # A change weighs this much before any column is counted.
     least_change_bytes: int
     attribute_bytes: int
 
@@ -43,22 +43,22 @@ class Connector:
     name: str
     title: str
     ordering_key: Literal["table", "row"]
-    # Whether it can put several changes in one message.
+    # This is true if it can put several changes in one message.
     batches: bool
     topic_per_table: bool
-    # The first is the default. Empty where the format is not ours to choose, or to know.
+    # The first shape is the default. A connector whose format cannot be chosen has none.
     shapes: Mapping[str, Shape]
-    # Which of its size models `measure` uses.
+    # This chooses the model by which `measure` sizes a change.
     event_format: Literal["debezium-json", "tab-separated"]
     needs_kafka_proxy: bool
-    # How to give rows an ordering key where their table has no primary key. `{table}` stands for the table.
+    # This tells users how to give a table with no primary key an ordering key. `{table}` stands for the table.
     keyless_fix: str
-    # Added to the topic's name to name the one that takes what is not a row. None where it sends only rows.
+    # Messages that are not rows go to the topic whose name ends in this. It is None if the connector sends only rows.
     side_topic_suffix: str | None
     conflicts: Callable[["Migration"], Iterable[Problem]]
-    # By the value of `config --for`.
-    settings: Mapping[str, Callable[[Request], Settings]]
-    # From a message's data, attributes and ordering key to SCHEMA.TABLE. None where the message does not say.
+    # Each key is a value of `config --for`.
+    settings: Mapping[str, Callable[[ConfigRequest], ConnectorSettings]]
+    # This finds SCHEMA.TABLE from a message's data, attributes and ordering key, or None if the message does not say.
     table_of: Callable[[bytes, Mapping[str, str], str], str | None]
 
     def least_change_bytes(self, events: str | None) -> int:
@@ -68,7 +68,10 @@ class Connector:
         return self._shape(events).attribute_bytes
 
     def _shape(self, events: str | None) -> Shape:
-        return self.shapes[events or next(iter(self.shapes))] if self.shapes else Shape(0, 0)
+        if not self.shapes:
+            return Shape(0, 0)
+        default = next(iter(self.shapes))
+        return self.shapes[events or default]
 
 
 def key_values(lines: Mapping[str, str]) -> str:

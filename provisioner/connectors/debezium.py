@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from provisioner.connectors.connector import Connector, Problem, Request, Settings, Shape, key_values
+from provisioner.connectors.connector import ConfigRequest, Connector, ConnectorSettings, Problem, Shape, key_values
 from pubsub_policies import filters
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _OPERATIONS = ["c", "u", "d", "r", "t"]
 Transform = dict[str, str]
 
 
-def _settings(request: Request) -> Settings:
+def _settings(request: ConfigRequest) -> ConnectorSettings:
     migration = request.migration
     lines = {
         "debezium.sink.type": "pubsub",
@@ -62,7 +62,7 @@ def _settings(request: Request) -> Settings:
         "debezium.predicates.notRow.type": f"{_KAFKA}.predicates.TopicNameMatches",
         "debezium.predicates.notRow.pattern": _literal(migration.topic_name + _SIDE_SUFFIX),
     }
-    return Settings(key_values(lines), list(_notes(request)))
+    return ConnectorSettings(key_values(lines), list(_notes(request)))
 
 
 def _transforms(migration: "Migration") -> dict[str, Transform]:
@@ -103,7 +103,7 @@ def _route(migration: "Migration") -> Transform:
     return {"type": "io.debezium.transforms.ByLogicalTableRouter", "topic.regex": ".*", "topic.replacement": topic}
 
 
-def _notes(request: Request) -> Iterator[str]:
+def _notes(request: ConfigRequest) -> Iterator[str]:
     migration = request.migration
     yield "Add your own debezium.source.* settings, topic.prefix among them. Put your own transforms before these."
     yield (

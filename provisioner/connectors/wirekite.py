@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from provisioner.connectors.connector import Connector, Problem, Request, Settings, key_values, stay_in_one_region
+from provisioner.connectors.connector import (
+    ConfigRequest,
+    Connector,
+    ConnectorSettings,
+    Problem,
+    key_values,
+    stay_in_one_region,
+)
 from provisioner.errors import BadInput
 
 if TYPE_CHECKING:
@@ -15,19 +22,27 @@ if TYPE_CHECKING:
 def _conflicts(migration: "Migration") -> Iterator[Problem]:
     if migration.spec.topic.message_schema:
         yield ("topic", "schema"), "a schema would reject Wirekite's records, which are tab-separated lines. Remove it"
-    for key, one in migration.spec.subscriptions.items():
+    for key, section in migration.spec.subscriptions.items():
         place = ("subscriptions", key)
-        if one.filter:
+        if section.filter:
             yield (*place, "filter"), "Wirekite sets no attributes, so a filter would drop every change. Remove it"
-        if one.bigquery and one.bigquery.columns == "table_schema":
+        if section.bigquery and section.bigquery.columns == "table_schema":
             problem = "table_schema needs JSON, and Wirekite's records are tab-separated lines. Use data"
             yield (*place, "bigquery", "columns"), problem
-    if not any(one.delivery == "pull" and one.ordering and one.exactly_once for one in migration.subscriptions):
+    if not _has_reader(migration):
         yield ("subscriptions",), "Wirekite's reader needs a pull subscription with ordering and exactly_once. Add one"
 
 
-def _key_path(request: Request) -> str:
-    return str((request.key_file or Path(f"{request.migration.name}-key.json")).absolute())
+def _has_reader(migration: "Migration") -> bool:
+    for subscription in migration.subscriptions:
+        if subscription.delivery == "pull" and subscription.ordering and subscription.exactly_once:
+            return True
+    return False
+
+
+def _key_path(request: ConfigRequest) -> str:
+    path = request.key_file or Path(f"{request.migration.name}-key.json")
+    return str(path.absolute())
 
 
 def _notes(migration: "Migration") -> list[str]:
@@ -40,15 +55,18 @@ def _notes(migration: "Migration") -> list[str]:
     ]
 
 
-def _queue_target(request: Request) -> Settings:
+def _queue_target(request: ConfigRequest) -> ConnectorSettings:
     migration = request.migration
     (topic,) = migration.topics
     fields = {"type": "pubsub", "project": migration.project, "topic": topic.name}
-    return Settings(json.dumps({**fields, "credentials_file": _key_path(request)}, indent=2) + "\n", _notes(migration))
+    return ConnectorSettings(
+        json.dumps({**fields, "credentials_file": _key_path(request)}, indent=2) + "\n", _notes(migration)
+    )
 
 
-def _extractor(request: Request) -> Settings:
-    migration, key = request.migration, _key_path(request)
+def _extractor(request: ConfigRequest) -> ConnectorSettings:
+    migration = request.migration
+    key = _key_path(request)
     (topic,) = migration.topics
     # The format has no escapes, so a line break in the path would start another setting.
     if not key.isprintable() or key != key.strip():
@@ -61,7 +79,7 @@ def _extractor(request: Request) -> Settings:
     }
     if workload := migration.spec.workload:
         lines["queueBatchSize"] = str(workload.batch_size)
-    return Settings(key_values(lines), _notes(migration))
+    return ConnectorSettings(key_values(lines), _notes(migration))
 
 
 CONNECTOR = Connector(

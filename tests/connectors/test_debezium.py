@@ -6,7 +6,7 @@ import re
 import pytest
 
 from provisioner import connectors
-from provisioner.connectors.connector import Request
+from provisioner.connectors.connector import ConfigRequest
 from provisioner.errors import BadInput
 from tests import streams
 
@@ -24,7 +24,7 @@ def load(tmp_path):
 @pytest.fixture
 def settings(load):
     def printed(text=""):
-        lines = DEBEZIUM.settings["debezium"](Request(load(text), None, None)).text.splitlines()
+        lines = DEBEZIUM.settings["debezium"](ConfigRequest(load(text), None, None)).text.splitlines()
         return dict(line.removeprefix("debezium.").split("=", 1) for line in lines)
 
     return printed
