@@ -22,8 +22,13 @@ _SEVERITY = {"pass": 0, "waived": 0, "warn": 1, "unknown": 2, "fail": 3}
 
 
 def judge(estate: Estate, options: RuleOptions | None = None, before: Estate | None = None) -> list[Finding]:
-    """Every finding, passes included. A fault that was as bad `before` the plan is marked old, and only warns."""
+    """Run the rules, and accept the losses that --confirm names."""
     options = options or RuleOptions()
+    return accept_losses(run_rules(estate, options, before), options.confirmed)
+
+
+def run_rules(estate: Estate, options: RuleOptions, before: Estate | None = None) -> list[Finding]:
+    """Return every finding, passes included. A fault that was as bad `before` the plan is old, and only warns."""
     findings = _Run(estate, options).findings()
     sensitive = estate.sensitive
     if before is not None:
@@ -33,7 +38,7 @@ def judge(estate: Estate, options: RuleOptions | None = None, before: Estate | N
         ]
         findings = mark_old(findings, earlier)
         sensitive |= before.sensitive
-    return accept_losses(masked(findings, sensitive), options.confirmed, options.confirm_all)
+    return masked(findings, sensitive)
 
 
 def mark_old(findings: list[Finding], earlier: list[Finding]) -> list[Finding]:

@@ -17,7 +17,6 @@ class RuleOptions(NamedTuple):
     # The patterns of --cdc. None given means that every subscription carries changes.
     cdc: tuple[str, ...] = ()
     confirmed: frozenset[str] = frozenset()
-    confirm_all: bool = False
     # The members that IAM rules judge. None means all. Public access is always judged.
     members: frozenset[str] | None = None
     # The estate comes from a spec, so advice may name the commands that need one.

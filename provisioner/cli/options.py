@@ -24,7 +24,11 @@ migration = click.argument("migration")
 target = click.option("--target", type=click.Choice(["gcp", "sandbox"]), help="Overrides the spec's target.")
 yes = click.option("--yes", is_flag=True, help="Do not ask first. Never enough to discard data.")
 confirm = click.option(
-    "--confirm", "confirmed", multiple=True, metavar="NAME", help="Accept the loss of what NAME holds. Repeatable."
+    "--confirm",
+    "confirmed",
+    multiple=True,
+    metavar="NAME",
+    help="Accept a loss on this id, path or pattern. Repeatable.",
 )
 subscription = click.option(
     "--subscription", metavar="KEY", help="Its key in the spec. Needed only where more than one could be meant."

@@ -108,7 +108,7 @@ def _missed(job: Job, plan: dict[str, Any]) -> list[str]:
 def _gate(job: Job, request: Request, plan: dict[str, Any], changes: list[Change]) -> list[Finding]:
     confirmed = with_globs(request.confirmed, [one.path for one in changes if one.holds_messages])
     options = Options(
-        confirmed=confirmed, confirm_all=request.confirm_all, for_spec=True, revision_problem=revision_problem
+        confirmed=frozenset("*") if request.confirm_all else confirmed, for_spec=True, revision_problem=revision_problem
     )
     findings = judge(read_plan(plan), options)
     if not request.extras.empty:

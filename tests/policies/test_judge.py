@@ -115,7 +115,7 @@ def test_a_topic_and_a_subscription_of_one_name_are_confirmed_apart():
 def test_a_confirmed_loss_stays_visible_and_covers_only_its_name():
     found = outcome(judged("destroy", confirmed=frozenset({"orders-reader"})))
     assert {"warn backlog-loss orders-reader", "fail topic-loss orders"} <= found
-    assert not outcome(judged("destroy", confirm_all=True), ["fail"])
+    assert not outcome(judged("destroy", confirmed=frozenset({"orders*"})), ["fail"])
 
 
 @pytest.mark.parametrize(
