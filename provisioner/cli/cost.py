@@ -12,11 +12,11 @@ import click
 from provisioner import connectors
 from provisioner.cli import options
 from provisioner.cost import inputs
-from provisioner.cost.model import OwnLine, Stream, Terms
+from provisioner.cost.model import OwnLine, PricedStream, Terms
 from provisioner.errors import BadInput
 
 if TYPE_CHECKING:
-    from provisioner.cost.actual import Usage
+    from provisioner.cost.actual import ObservedTraffic
     from provisioner.report import Report
     from provisioner.spec import Migration
 
@@ -189,7 +189,7 @@ def _streams(
     samples: Sequence[Path],
     over: int | None,
     flags: dict[str, Any],
-) -> list[Stream]:
+) -> list[PricedStream]:
     from provisioner.cost.streams import from_migration, override
     from provisioner.cost.tables import read_tables
 
@@ -205,17 +205,17 @@ def _streams(
             "There is nothing to price. Name a migration (in make, MIGRATION=NAME), or give --tables with the file "
             "that `provisioner measure` writes, or --sample, or --changes-per-second and --change-bytes."
         )
-    return [override(Stream(), tables=listed, **flags)]
+    return [override(PricedStream(), tables=listed, **flags)]
 
 
-def _refuse_batches(streams: Sequence[Stream], migrations: Sequence["Migration"], flagged: bool) -> None:
+def _refuse_batches(streams: Sequence[PricedStream], migrations: Sequence["Migration"], flagged: bool) -> None:
     for migration, stream in zip_longest(migrations, streams):
         if stream.batch_problem:
             place = "--batch-size" if flagged else f"{migration.path}: workload.batch_size"
             raise BadInput(f"{place}: {stream.batch_problem}. Remove it.")
 
 
-def _fit_report(streams: Sequence[Stream], migrations: Sequence["Migration"], needs_forecast: bool) -> "Report":
+def _fit_report(streams: Sequence[PricedStream], migrations: Sequence["Migration"], needs_forecast: bool) -> "Report":
     from provisioner.cost.brief import how_to_price
     from provisioner.cost.fit import check_fit
     from provisioner.report import Report
@@ -234,7 +234,7 @@ def _fit_report(streams: Sequence[Stream], migrations: Sequence["Migration"], ne
     return Report(findings, data={"options": [], "unpriced_migrations": unpriced})
 
 
-def _read_usage(migration: "Migration", seconds: int | None) -> "Usage":
+def _read_usage(migration: "Migration", seconds: int | None) -> "ObservedTraffic":
     from provisioner.cloud import connect
     from provisioner.watch.usage import read_usage
 

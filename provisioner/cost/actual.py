@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from provisioner.cost.bill import dollars, option_data, total, with_range
 from provisioner.cost.doubts import ESTIMATE
-from provisioner.cost.model import ONE, ZERO, Stream, Table, Terms, added
+from provisioner.cost.model import ONE, ZERO, PricedStream, TableLoad, Terms, added
 from provisioner.cost.prices import Prices
 from provisioner.cost.pricing import Pricing
 from provisioner.cost.traffic import flows, measured_key
@@ -20,12 +20,12 @@ _CLOSE = Decimal("0.05")
 
 
 @dataclass(frozen=True)
-class Usage:
+class ObservedTraffic:
     """What Cloud Monitoring saw. Rates are a second."""
 
     seconds: int
     # The rate and size of messages on each topic that had any, named after its table if it has one.
-    topics: tuple[Table, ...]
+    topics: tuple[TableLoad, ...]
     requests: Decimal
     # By subscription key. One with no samples is absent.
     deliveries: Mapping[str, Decimal]
@@ -44,7 +44,7 @@ class Input(NamedTuple):
 class Actual:
     """The inputs are put right one after another, and each is charged with the step in cost that it makes."""
 
-    def __init__(self, stream: Stream, usage: Usage, prices: Prices, terms: Terms) -> None:
+    def __init__(self, stream: PricedStream, usage: ObservedTraffic, prices: Prices, terms: Terms) -> None:
         self.usage, self._why_unpriced = usage, stream.why_unpriced
         steps = [_as_messages(stream, usage)]
         for correct in (_seen_rate, _seen_size, _seen_requests, _seen_deliveries):
@@ -106,7 +106,7 @@ def _signed(usd: Decimal) -> str:
     return f"{'-' if usd < 0 else '+'}${abs(usd):,}"
 
 
-def _as_messages(stream: Stream, usage: Usage) -> Stream:
+def _as_messages(stream: PricedStream, usage: ObservedTraffic) -> PricedStream:
     """The forecast's traffic with a whole message as each change, since Monitoring does not see inside one."""
     batch, tables = stream.batch_size, []
     for table in stream.active:
@@ -122,7 +122,7 @@ def _as_messages(stream: Stream, usage: Usage) -> Stream:
     )
 
 
-def _inputs(stream: Stream) -> dict[str, Decimal]:
+def _inputs(stream: PricedStream) -> dict[str, Decimal]:
     rate = stream.changes_per_second
     requests = added(flow.requests(flow.per_second) for flow in flows(stream, stream.active, ESTIMATE))
     deliveries = added(one.share(ESTIMATE) * _published(stream, one.tables) for one in stream.subscriptions)
@@ -134,16 +134,16 @@ def _inputs(stream: Stream) -> dict[str, Decimal]:
     }
 
 
-def _published(stream: Stream, tables: frozenset[str] | None) -> Decimal:
+def _published(stream: PricedStream, tables: frozenset[str] | None) -> Decimal:
     return added(table.changes_per_second for table in stream.carried(ESTIMATE, tables))
 
 
-def _seen_rate(stream: Stream, usage: Usage) -> Stream:
+def _seen_rate(stream: PricedStream, usage: ObservedTraffic) -> PricedStream:
     factor = added(topic.changes_per_second for topic in usage.topics) / stream.changes_per_second
     return replace(stream, tables=tuple(table.faster(factor) for table in stream.tables))
 
 
-def _seen_size(stream: Stream, usage: Usage) -> Stream:
+def _seen_size(stream: PricedStream, usage: ObservedTraffic) -> PricedStream:
     if stream.topic_tables:
         return replace(stream, tables=usage.topics)
     # One topic does not show its tables apart, so the forecast's mix of them is kept.
@@ -151,13 +151,13 @@ def _seen_size(stream: Stream, usage: Usage) -> Stream:
     return replace(stream, tables=tuple(replace(one, change_bytes=one.change_bytes * factor) for one in stream.tables))
 
 
-def _seen_requests(stream: Stream, usage: Usage) -> Stream:
+def _seen_requests(stream: PricedStream, usage: ObservedTraffic) -> PricedStream:
     if not usage.requests:
         return stream
     return replace(stream, messages_per_request=max(ONE, stream.changes_per_second / usage.requests))
 
 
-def _seen_deliveries(stream: Stream, usage: Usage) -> Stream:
+def _seen_deliveries(stream: PricedStream, usage: ObservedTraffic) -> PricedStream:
     subscriptions = []
     for one in stream.subscriptions:
         if one.name in usage.deliveries and (published := _published(stream, one.tables)):

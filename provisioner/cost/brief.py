@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from provisioner.cost.bill import dollars, option_data, total, with_range
 from provisioner.cost.fit import check_fit
 from provisioner.cost.inputs import USD
-from provisioner.cost.model import Stream, Subscription, Terms, added
+from provisioner.cost.model import PricedStream, PricedSubscription, Terms, added
 from provisioner.cost.prices import load_prices
 from provisioner.cost.pricing import Pricing
 from provisioner.cost.pubsub import EXPORTS
@@ -51,7 +51,7 @@ def summarise(migrations: Sequence["Migration"]) -> Summary:
     return Summary(findings, lines, {"options": [*map(option_data, options)], "unpriced_migrations": unpriced})
 
 
-def how_to_price(stream: Stream) -> str:
+def how_to_price(stream: PricedStream) -> str:
     if stream.idle:
         return f"The tables of {stream.name} were idle. Run `provisioner measure` again while they are in use."
     return "Run `provisioner measure` on the database, and add `workload: {tables: FILE.csv}` to the spec."
@@ -70,7 +70,7 @@ def record(migration: "Migration") -> dict[str, Any]:
     return {"monthly_usd": str(monthly), "inputs": _inputs(stream)}
 
 
-def _inputs(stream: Stream) -> dict[str, str]:
+def _inputs(stream: PricedStream) -> dict[str, str]:
     tables = len(stream.active) if stream.lists_tables else stream.table_count
     return {
         "the rate": f"{format_number(stream.changes_per_second)} changes/s",
@@ -86,7 +86,7 @@ def _inputs(stream: Stream) -> dict[str, str]:
     } | {_SUBSCRIPTION + one.name: _delivery(stream, one) for one in stream.subscriptions}
 
 
-def _delivery(stream: Stream, one: Subscription) -> str:
+def _delivery(stream: PricedStream, one: PricedSubscription) -> str:
     text = EXPORTS.get(one.delivery, one.delivery)
     if one.tables:
         text += f" of {format_count(len(one.tables), 'table')}"

@@ -30,7 +30,7 @@ class Doubt(Enum):
 
 
 @dataclass(frozen=True)
-class Case:
+class Scenario:
     """Which doubts are at their cheap end and which at their dear end. The rest are at their estimate.
 
     No bill falls as a doubt moves from cheap to dear, so all cheap and all dear bound every other case.
@@ -44,13 +44,13 @@ class Case:
             return cheap
         return dear if doubt in self.dear else estimate
 
-    def only(self, *doubts: Doubt) -> "Case":
-        return Case(self.cheap.intersection(doubts), self.dear.intersection(doubts))
+    def only(self, *doubts: Doubt) -> "Scenario":
+        return Scenario(self.cheap.intersection(doubts), self.dear.intersection(doubts))
 
 
-ESTIMATE = Case()
+ESTIMATE = Scenario()
 
 
-def ends(doubts: Iterable[Doubt]) -> tuple[Case, Case]:
+def ends(doubts: Iterable[Doubt]) -> tuple[Scenario, Scenario]:
     chosen = frozenset(doubts)
-    return Case(cheap=chosen), Case(dear=chosen)
+    return Scenario(cheap=chosen), Scenario(dear=chosen)

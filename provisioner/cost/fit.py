@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from decimal import ROUND_DOWN, Context, Decimal
 
 from provisioner.cost.doubts import ESTIMATE
-from provisioner.cost.model import Stream, Table, added
+from provisioner.cost.model import PricedStream, TableLoad, added
 from provisioner.cost.quotas import check_quotas, largest_batch
 from provisioner.formats.quantities import KIB, MB, format_number, format_size
 from provisioner.formats.records import MAX_RECORD_BYTES as MESSAGE_LIMIT
@@ -17,7 +17,7 @@ KEY_BYTES_LIMIT = KIB
 _MEASURE = "Measure the tables with `provisioner measure`"
 
 
-def check_fit(streams: Sequence[Stream]) -> list[list[Finding]]:
+def check_fit(streams: Sequence[PricedStream]) -> list[list[Finding]]:
     """The findings of each stream, in their order. Names do not tell streams apart, as two projects may share one."""
     findings = {id(stream): list(_alone(stream)) for stream in streams}
     for stream, finding in check_quotas([stream for stream in streams if stream.tables]):
@@ -25,22 +25,22 @@ def check_fit(streams: Sequence[Stream]) -> list[list[Finding]]:
     return [findings[id(stream)] for stream in streams]
 
 
-def _alone(stream: Stream) -> Iterator[Finding]:
+def _alone(stream: PricedStream) -> Iterator[Finding]:
     if not stream.tables:
         return
     yield _row_keys(stream) if stream.keyed_by_row else _table_keys(stream)
     yield from (*_key_size(stream), _message_size(stream), *_outage(stream), *_workload(stream))
 
 
-def _change_bytes(stream: Stream, table: Table) -> Decimal:
+def _change_bytes(stream: PricedStream, table: TableLoad) -> Decimal:
     return table.change_bytes + stream.attributes / stream.batch_size
 
 
-def _load(stream: Stream, table: Table) -> Decimal:
+def _load(stream: PricedStream, table: TableLoad) -> Decimal:
     return stream.own_peak(table) * _change_bytes(stream, table)
 
 
-def _table_keys(stream: Stream) -> Finding:
+def _table_keys(stream: PricedStream) -> Finding:
     def finding(status: Status, message: str, fix: str = "") -> Finding:
         return Finding("key-throughput", status, stream.name, message, fix)
 
@@ -71,7 +71,7 @@ def _table_keys(stream: Stream) -> Finding:
     )
 
 
-def _row_keys(stream: Stream) -> Finding:
+def _row_keys(stream: PricedStream) -> Finding:
     """Each row has its own ordering key, but on one topic all rows without a primary key share one."""
 
     def finding(status: Status, message: str, fix: str = "") -> Finding:
@@ -105,7 +105,7 @@ def _row_keys(stream: Stream) -> Finding:
     return finding("pass", "changes are keyed by row, and no ordering key would pass its limit of 1 MB/s")
 
 
-def _key_size(stream: Stream) -> Iterator[Finding]:
+def _key_size(stream: PricedStream) -> Iterator[Finding]:
     longest = max(table.largest_key_bytes for table in stream.tables)
     if not stream.keyed_by_row or not longest:
         return
@@ -116,7 +116,7 @@ def _key_size(stream: Stream) -> Iterator[Finding]:
         yield Finding("key-size", "pass", stream.name, f"the longest key seen is {longest:,} B, within the 1 KB limit")
 
 
-def _message_size(stream: Stream) -> Finding:
+def _message_size(stream: PricedStream) -> Finding:
     def finding(status: Status, message: str, fix: str = "") -> Finding:
         return Finding("message-size", status, stream.name, message, fix)
 
@@ -135,7 +135,7 @@ def _message_size(stream: Stream) -> Finding:
     return finding("pass", f"the largest messages average {size}, within the 10 MB limit")
 
 
-def _outage(stream: Stream) -> Iterator[Finding]:
+def _outage(stream: PricedStream) -> Iterator[Finding]:
     if not stream.outage:
         return
     shortest = min(stream.subscriptions, key=stream.keeps)
@@ -151,7 +151,7 @@ def _outage(stream: Stream) -> Iterator[Finding]:
     yield Finding("outage", "fail", stream.name, f"{keeps}, so an outage of {outage} {loss}", fix)
 
 
-def _workload(stream: Stream) -> Iterator[Finding]:
+def _workload(stream: PricedStream) -> Iterator[Finding]:
     if stream.batch_problem:
         message = f"{stream.batch_problem}. It is priced at 1"
         yield Finding("workload", "warn", stream.name, message, "Remove workload.batch_size.")

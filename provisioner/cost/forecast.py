@@ -11,7 +11,7 @@ from provisioner.cost.doubts import ends
 from provisioner.cost.model import ONE, PUBSUB, added
 from provisioner.cost.pricing import Pricing
 from provisioner.cost.savings import Saving, savings
-from provisioner.cost.verdict import Verdict
+from provisioner.cost.verdict import CostVerdict
 from provisioner.formats.quantities import KB
 from provisioner.formats.records import MAX_RECORD_BYTES
 from pubsub_policies.findings import Finding, Status
@@ -41,8 +41,10 @@ class Forecast:
         self.kafka = min(self.kafkas, key=lambda option: option.monthly)
 
     @cached_property
-    def verdict(self) -> Verdict:
-        return Verdict(self.pricing, self.options, pubsub_fits=not self.broken_limits, kafka_fits=not self.nothing_fits)
+    def verdict(self) -> CostVerdict:
+        return CostVerdict(
+            self.pricing, self.options, pubsub_fits=not self.broken_limits, kafka_fits=not self.nothing_fits
+        )
 
     @cached_property
     def uncompressed_kafka(self) -> Decimal:

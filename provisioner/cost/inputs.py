@@ -17,7 +17,7 @@ _OPTIONS = {name: (name,) for name in TITLES} | {"kafka": KAFKAS}
 
 
 @dataclass(frozen=True)
-class Range:
+class InputRange:
     parse: Callable[[object], Decimal]
     least: Decimal | int
     most: int
@@ -39,21 +39,21 @@ class Range:
         return number
 
 
-RATE = Range(parse_rate, Decimal("1e-9"), 100_000_000, "changes a second")
+RATE = InputRange(parse_rate, Decimal("1e-9"), 100_000_000, "changes a second")
 # Far past Pub/Sub's message limit, so that a change too large for it is a finding with a fix.
-SIZE = Range(parse_size, 1, GB, "bytes")
-ATTRIBUTES = Range(parse_size, 0, 128_000, "bytes")
-BATCH = Range(parse_number, 1, MB, "changes to a message")
-PER_REQUEST = Range(parse_number, 1, 1000, "messages to a request")
-TABLE_COUNT = Range(parse_number, 1, MAX_TABLES, "tables")
-ROWS = Range(parse_number, 1, 10**13, "rows")
-SUBSCRIPTIONS = Range(parse_number, 1, 10_000, "subscriptions")
-PEAK = Range(parse_number, 1, 1000, "times the average rate")
-COMPRESSION = Range(parse_number, 1, 100, "(4 means a quarter of the size)")
-SHARE = Range(parse_number, 0, 1, "(0.25 means a quarter)")
-USD = Range(lambda value: parse_number(str(value).removeprefix("$")), 0, 10**12, "US dollars")
-MESSAGE_QUOTA = Range(parse_rate, 1, 10**10, "messages a second")
-BYTE_QUOTA = Range(parse_size, MB, 10_000 * GB, "bytes a second")
+SIZE = InputRange(parse_size, 1, GB, "bytes")
+ATTRIBUTES = InputRange(parse_size, 0, 128_000, "bytes")
+BATCH = InputRange(parse_number, 1, MB, "changes to a message")
+PER_REQUEST = InputRange(parse_number, 1, 1000, "messages to a request")
+TABLE_COUNT = InputRange(parse_number, 1, MAX_TABLES, "tables")
+ROWS = InputRange(parse_number, 1, 10**13, "rows")
+SUBSCRIPTIONS = InputRange(parse_number, 1, 10_000, "subscriptions")
+PEAK = InputRange(parse_number, 1, 1000, "times the average rate")
+COMPRESSION = InputRange(parse_number, 1, 100, "(4 means a quarter of the size)")
+SHARE = InputRange(parse_number, 0, 1, "(0.25 means a quarter)")
+USD = InputRange(lambda value: parse_number(str(value).removeprefix("$")), 0, 10**12, "US dollars")
+MESSAGE_QUOTA = InputRange(parse_rate, 1, 10**10, "messages a second")
+BYTE_QUOTA = InputRange(parse_size, MB, 10_000 * GB, "bytes a second")
 
 
 def _duration(value: object, least: int, most: int) -> int:

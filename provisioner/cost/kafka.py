@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from provisioner.cost.bill import MONTH, MONTH_HOURS, Line
-from provisioner.cost.doubts import Case, Doubt
-from provisioner.cost.model import CONFLUENT, MANAGED, ONE, SELF_MANAGED, ZERO, Stream, Terms, added
+from provisioner.cost.doubts import Doubt, Scenario
+from provisioner.cost.model import CONFLUENT, MANAGED, ONE, SELF_MANAGED, ZERO, PricedStream, Terms, added
 from provisioner.cost.prices import Price, Prices
 from provisioner.cost.transfer import Transfers
 from provisioner.formats.quantities import GIB, MB
@@ -47,11 +47,13 @@ _RATIOS_BY_SHAPE = {
 }
 
 
-def compression(stream: Stream, case: Case) -> Decimal:
-    return stream.kafka_compression or case.pick(Doubt.COMPRESSION, *_RATIOS_BY_SHAPE.get(stream.events or "", _RATIOS))
+def compression(stream: PricedStream, scenario: Scenario) -> Decimal:
+    return stream.kafka_compression or scenario.pick(
+        Doubt.COMPRESSION, *_RATIOS_BY_SHAPE.get(stream.events or "", _RATIOS)
+    )
 
 
-def cluster_region(streams: Sequence[Stream]) -> str:
+def cluster_region(streams: Sequence[PricedStream]) -> str:
     """The one with the most traffic."""
     traffic: dict[str, Decimal] = defaultdict(Decimal)
     for stream in streams:
@@ -64,7 +66,7 @@ class KafkaUsage:
 
     DOUBTS = (Doubt.SHARES, Doubt.SIZE, Doubt.ROUGH, Doubt.COMPRESSION)
 
-    def __init__(self, streams: Sequence[Stream], case: Case) -> None:
+    def __init__(self, streams: Sequence[PricedStream], scenario: Scenario) -> None:
         self.region = cluster_region(streams)
         self.written = self.read = self.peak_written = self.peak_read = self.stored = self.work = ZERO
         self.transfers = Transfers()
@@ -72,16 +74,18 @@ class KafkaUsage:
         self.connected: dict[str, Decimal] = defaultdict(Decimal)
         self.proxied = [one.connector.title for one in streams if one.connector and one.connector.needs_kafka_proxy]
         for stream in streams:
-            self._add(stream, case)
+            self._add(stream, scenario)
 
-    def _add(self, stream: Stream, case: Case) -> None:
-        ratio = compression(stream, case)
+    def _add(self, stream: PricedStream, scenario: Scenario) -> None:
+        ratio = compression(stream, scenario)
         framing = (stream.attributes + RECORD_OVERHEAD) / stream.batch_size
 
         @functools.cache
         def rates(names: frozenset[str] | None) -> tuple[Decimal, Decimal]:
             """On average and at the peak."""
-            sized = [(one, one.change_bytes + framing + (one.key_bytes or 0)) for one in stream.carried(case, names)]
+            sized = [
+                (one, one.change_bytes + framing + (one.key_bytes or 0)) for one in stream.carried(scenario, names)
+            ]
             average = added(table.changes_per_second * size for table, size in sized)
             return average / ratio, added(stream.peak(table) * size for table, size in sized) / ratio
 
@@ -111,8 +115,8 @@ def _work(written: Decimal, read: Decimal) -> Decimal:
 class KafkaBills:
     """That usage at a multiple of its rates."""
 
-    def __init__(self, usage: KafkaUsage, prices: Prices, terms: Terms, case: Case, scale: Decimal) -> None:
-        self._usage, self._prices, self._terms, self._case, self._scale = usage, prices, terms, case, scale
+    def __init__(self, usage: KafkaUsage, prices: Prices, terms: Terms, scenario: Scenario, scale: Decimal) -> None:
+        self._usage, self._prices, self._terms, self._scenario, self._scale = usage, prices, terms, scenario, scale
         self._vcpus = max(_MIN_VCPUS, math.ceil(usage.work * scale / _VCPU_WRITES))
         self._written, self._read = self._gib(usage.written), self._gib(usage.read)
         self._stored = usage.stored * scale / GIB
@@ -165,7 +169,7 @@ class KafkaBills:
         price = self._price("transfer.inter_zone")
         yield Line("Replication between zones", self._written * (REPLICAS - 1), price)
         yield Line("Producers to other zones", self._written * _OTHER_ZONES, price)
-        reads = self._terms.kafka_reads or self._case.pick(Doubt.ZONES, "local", "local", "leader")
+        reads = self._terms.kafka_reads or self._scenario.pick(Doubt.ZONES, "local", "local", "leader")
         yield Line("Reads from other zones", self._read * _OTHER_ZONES if reads == "leader" else ZERO, price)
 
     def _proxy(self) -> Iterator[Line]:
@@ -177,7 +181,9 @@ class KafkaBills:
         connected = self._usage.connected
         if not connected:
             return
-        needed = added(connected.values()) * self._scale * _HEADROOM / self._case.pick(Doubt.CONNECT, *_CONNECT_BYTES)
+        needed = (
+            added(connected.values()) * self._scale * _HEADROOM / self._scenario.pick(Doubt.CONNECT, *_CONNECT_BYTES)
+        )
         vcpus = max(_MIN_VCPUS, math.ceil(needed))
         hours = vcpus * _CONNECT_DCU * MONTH_HOURS
         yield Line("Kafka Connect", hours, self._price("connect.compute"), f"{vcpus:,} vCPUs")

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from provisioner.connectors import Connector
-from provisioner.cost.doubts import Case, Doubt
+from provisioner.cost.doubts import Doubt, Scenario
 from pubsub_policies.units import DAY
 
 ZERO, ONE = Decimal(0), Decimal(1)
@@ -29,7 +29,7 @@ def added(numbers: Iterable[Decimal]) -> Decimal:
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class TableLoad:
     """One table's changes. Without a name, it is the whole stream's, over tables that were not listed."""
 
     name: str
@@ -56,7 +56,7 @@ class Table:
     # Whether the average size could be anything up to `largest_bytes`.
     rough_size: bool = False
 
-    def faster(self, factor: Decimal) -> "Table":
+    def faster(self, factor: Decimal) -> "TableLoad":
         return replace(
             self,
             changes_per_second=self.changes_per_second * factor,
@@ -66,7 +66,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Subscription:
+class PricedSubscription:
     """One key of a spec's subscriptions, with all the tables that it is made for."""
 
     name: str
@@ -83,12 +83,12 @@ class Subscription:
     # BigQuery spreads each message over a row's columns.
     maps_columns: bool = False
 
-    def share(self, case: Case) -> Decimal:
-        return case.pick(Doubt.MATCHES, ZERO, ONE, ONE) if self.matches is None else self.matches
+    def share(self, scenario: Scenario) -> Decimal:
+        return scenario.pick(Doubt.MATCHES, ZERO, ONE, ONE) if self.matches is None else self.matches
 
 
 @dataclass(frozen=True)
-class Stream:
+class PricedStream:
     """One migration's topics, subscriptions and traffic. Without tables it cannot be priced."""
 
     name: str = "workload"
@@ -96,7 +96,7 @@ class Stream:
     region: str = "us-central1"
     connector: Connector | None = None
     events: str | None = None
-    tables: tuple[Table, ...] = ()
+    tables: tuple[TableLoad, ...] = ()
     # Whether it has none because those that were measured had no changes.
     idle: bool = False
     table_count: int | None = None
@@ -112,7 +112,7 @@ class Stream:
     attribute_bytes: Decimal | None = None
     ordering_key: Literal["table", "row"] | None = None
     peak_factor: Decimal = ONE
-    subscriptions: tuple[Subscription, ...] = (Subscription("reader"),)
+    subscriptions: tuple[PricedSubscription, ...] = (PricedSubscription("reader"),)
     topic_retention: int = 0
     outage: int = 0
     kafka_compression: Decimal | None = None
@@ -120,7 +120,7 @@ class Stream:
     quotas: Mapping[str, Decimal] = field(default_factory=dict)
 
     @cached_property
-    def active(self) -> tuple[Table, ...]:
+    def active(self) -> tuple[TableLoad, ...]:
         """The tables that have changes. An idle one counts only in the first snapshot."""
         return tuple(table for table in self.tables if table.changes_per_second)
 
@@ -173,10 +173,10 @@ class Stream:
         return max(map(self.connector.least_change_bytes, self.connector.shapes), default=self.envelope)
 
     @cached_property
-    def undersized(self) -> tuple[Table, ...]:
+    def undersized(self) -> tuple[TableLoad, ...]:
         return tuple(filter(self._is_undersized, self.active))
 
-    def _is_undersized(self, table: Table) -> bool:
+    def _is_undersized(self, table: TableLoad) -> bool:
         """Whether its size was typed, and is less than the connector can send."""
         return table.change_bytes < self.envelope and not table.connector
 
@@ -187,7 +187,7 @@ class Stream:
         return [name for name in self.topic_tables if name not in listed] if self.lists_tables else []
 
     @cached_property
-    def rough(self) -> tuple[Table, ...]:
+    def rough(self) -> tuple[TableLoad, ...]:
         return tuple(table for table in self.active if table.rough_size)
 
     @property
@@ -202,41 +202,41 @@ class Stream:
     def can_batch(self) -> bool:
         return not self.why_unbatched and not self.keyed_by_row
 
-    def own_peak(self, table: Table) -> Decimal:
+    def own_peak(self, table: TableLoad) -> Decimal:
         return max(table.peak_per_second or ZERO, table.changes_per_second * self.peak_factor)
 
-    def peak(self, table: Table) -> Decimal:
+    def peak(self, table: TableLoad) -> Decimal:
         """The table's part of the whole stream's peak."""
         if table.at_peak_per_second is None:
             return self.own_peak(table)
         return max(table.at_peak_per_second, table.changes_per_second * self.peak_factor)
 
-    def keeps(self, subscription: Subscription) -> int:
+    def keeps(self, subscription: PricedSubscription) -> int:
         """How long a change waits for that subscription before it is dropped."""
         return max(subscription.retention, self.topic_retention)
 
-    def carried(self, case: Case, names: frozenset[str] | None = None) -> list[Table]:
-        """The active tables, or those named, at the rates and sizes of that case."""
-        tables = list(self.active) if names is None else self._named(case, names)
-        return [self._sized(table, case) for table in tables] if self.rough or self.undersized else tables
+    def carried(self, scenario: Scenario, names: frozenset[str] | None = None) -> list[TableLoad]:
+        """The active tables, or those named, at the rates and sizes of that scenario."""
+        tables = list(self.active) if names is None else self._named(scenario, names)
+        return [self._sized(table, scenario) for table in tables] if self.rough or self.undersized else tables
 
-    def _sized(self, table: Table, case: Case) -> Table:
+    def _sized(self, table: TableLoad, scenario: Scenario) -> TableLoad:
         size = table.change_bytes
         if table.rough_size:
-            size = case.pick(Doubt.ROUGH, size.min(self.envelope or 1), size, size.max(table.largest_bytes))
-        if Doubt.SIZE in case.dear and self._is_undersized(table):
+            size = scenario.pick(Doubt.ROUGH, size.min(self.envelope or 1), size, size.max(table.largest_bytes))
+        if Doubt.SIZE in scenario.dear and self._is_undersized(table):
             # At worst, what was given is the row alone.
             size += self.largest_envelope
         return table if size == table.change_bytes else replace(table, change_bytes=size)
 
-    def _named(self, case: Case, names: frozenset[str]) -> list[Table]:
+    def _named(self, scenario: Scenario, names: frozenset[str]) -> list[TableLoad]:
         if self.lists_tables:
             return [self._by_name[name] for name in sorted(names) if name in self._by_name]
-        share = case.pick(Doubt.SHARES, ZERO, Decimal(len(names)) / len(self.topic_tables), ONE)
+        share = scenario.pick(Doubt.SHARES, ZERO, Decimal(len(names)) / len(self.topic_tables), ONE)
         return [table.faster(share) for table in self.active if share]
 
     @cached_property
-    def _by_name(self) -> dict[str, Table]:
+    def _by_name(self) -> dict[str, TableLoad]:
         return {table.name: table for table in self.active}
 
 

@@ -8,16 +8,16 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from provisioner.cost.doubts import Case, Doubt
-from provisioner.cost.inputs import Range
+from provisioner.cost.doubts import Doubt, Scenario
+from provisioner.cost.inputs import InputRange
 from provisioner.errors import BadInput
 from provisioner.formats.quantities import parse_number
 from provisioner.report.common import printable
 
 _LIST = Path(__file__).with_name("prices.toml")
 _MAX_FILE_BYTES = 100_000
-_PERCENT = Range(parse_number, 0, 100, "percent")
-_VALUE = Range(parse_number, 0, 1_000_000)
+_PERCENT = InputRange(parse_number, 0, 100, "percent")
+_VALUE = InputRange(parse_number, 0, 1_000_000)
 # How far a price may be off if it was not read from its vendor, and how much dearer another region may be.
 SECOND_HAND_PERCENT = 10
 BORROWED_PERCENT = 30
@@ -51,8 +51,8 @@ class Price:
     def less(self, discount: "Price") -> "Price":
         return self._times(1 - discount.value / 100)
 
-    def under(self, case: Case) -> "Price":
-        value = case.pick(self.doubt, self.low, self.value, self.high)
+    def under(self, scenario: Scenario) -> "Price":
+        value = scenario.pick(self.doubt, self.low, self.value, self.high)
         return self if value == self.value else replace(self, value=value)
 
     def _times(self, factor: Decimal) -> "Price":

@@ -6,9 +6,9 @@ from dataclasses import replace
 from decimal import Decimal
 
 from provisioner.cost.bill import MONTH, Line, Option, total
-from provisioner.cost.doubts import ESTIMATE, Case, Doubt, ends
+from provisioner.cost.doubts import ESTIMATE, Doubt, Scenario, ends
 from provisioner.cost.kafka import KafkaBills, KafkaUsage
-from provisioner.cost.model import LABOUR, ONE, PUBSUB, SELF_MANAGED, Stream, Table, Terms
+from provisioner.cost.model import LABOUR, ONE, PUBSUB, SELF_MANAGED, PricedStream, TableLoad, Terms
 from provisioner.cost.prices import Price, Prices
 from provisioner.cost.pubsub import PubSubUsage
 from provisioner.cost.traffic import MOST_PER_REQUEST
@@ -17,7 +17,7 @@ from provisioner.cost.traffic import MOST_PER_REQUEST
 class Pricing:
     """For streams that all have changes."""
 
-    def __init__(self, streams: Sequence[Stream], prices: Prices, terms: Terms) -> None:
+    def __init__(self, streams: Sequence[PricedStream], prices: Prices, terms: Terms) -> None:
         self.streams, self.prices, self.terms = streams, prices, terms
         # Metering reads every table, so it is done once for each case that can alter it.
         self._pubsub = functools.cache(functools.partial(PubSubUsage, streams))
@@ -35,24 +35,24 @@ class Pricing:
         }
         return tuple(doubt for doubt in Doubt if arises.get(doubt, True))
 
-    def pubsub_bill(self, case: Case = ESTIMATE, scale: Decimal = ONE) -> list[Line]:
-        usage = self._pubsub(case.only(*PubSubUsage.DOUBTS))
-        return self._finished(PUBSUB, usage.lines(self.prices, scale), case)
+    def pubsub_bill(self, scenario: Scenario = ESTIMATE, scale: Decimal = ONE) -> list[Line]:
+        usage = self._pubsub(scenario.only(*PubSubUsage.DOUBTS))
+        return self._finished(PUBSUB, usage.lines(self.prices, scale), scenario)
 
-    def kafka_bills(self, case: Case = ESTIMATE, scale: Decimal = ONE) -> dict[str, list[Line]]:
-        usage = self._kafka(case.only(*KafkaUsage.DOUBTS))
-        bills = KafkaBills(usage, self.prices, self.terms, case, scale).all()
-        return {name: self._finished(name, lines, case) for name, lines in bills.items()}
+    def kafka_bills(self, scenario: Scenario = ESTIMATE, scale: Decimal = ONE) -> dict[str, list[Line]]:
+        usage = self._kafka(scenario.only(*KafkaUsage.DOUBTS))
+        bills = KafkaBills(usage, self.prices, self.terms, scenario, scale).all()
+        return {name: self._finished(name, lines, scenario) for name, lines in bills.items()}
 
-    def bills(self, case: Case = ESTIMATE, scale: Decimal = ONE) -> dict[str, list[Line]]:
-        return {PUBSUB: self.pubsub_bill(case, scale)} | self.kafka_bills(case, scale)
+    def bills(self, scenario: Scenario = ESTIMATE, scale: Decimal = ONE) -> dict[str, list[Line]]:
+        return {PUBSUB: self.pubsub_bill(scenario, scale)} | self.kafka_bills(scenario, scale)
 
     def estimates(self) -> dict[str, Decimal]:
         return {name: total(lines) for name, lines in self.bills().items()}
 
     def options(self, scale: Decimal = ONE, known: Iterable[Doubt] = ()) -> list[Option]:
         """Pub/Sub first. The doubts in `known` are taken to be at their estimate."""
-        cheap, dear = (self.bills(case, scale) for case in ends(set(self.doubts).difference(known)))
+        cheap, dear = (self.bills(scenario, scale) for scenario in ends(set(self.doubts).difference(known)))
         return [Option(name, lines, cheap[name], dear[name]) for name, lines in self.bills(ESTIMATE, scale).items()]
 
     def first_snapshot(self) -> dict[str, Decimal] | None:
@@ -64,9 +64,10 @@ class Pricing:
         before, after = self.estimates(), Pricing(streams, self.prices, self.terms).estimates()
         return {name: after[name] - before[name] for name in before}
 
-    def _finished(self, option: str, lines: list[Line], case: Case) -> list[Line]:
+    def _finished(self, option: str, lines: list[Line], scenario: Scenario) -> list[Line]:
         return [
-            Line(line.name, line.quantity, line.price.under(case), line.size) for line in (*lines, *self._own(option))
+            Line(line.name, line.quantity, line.price.under(scenario), line.size)
+            for line in (*lines, *self._own(option))
         ]
 
     def _own(self, option: str) -> Iterator[Line]:
@@ -80,13 +81,15 @@ class Pricing:
             yield Line(f"{name} (your figure)", ONE, price)
 
 
-def _snapshot(stream: Stream) -> Stream | None:
+def _snapshot(stream: PricedStream) -> PricedStream | None:
     """The first snapshot as one more stream, whose month of traffic is every row once, in full batches."""
     if stream.snapshot_rows:
         size = stream.bytes_per_second / stream.changes_per_second
-        counted = [Table("", Decimal(stream.snapshot_rows), size)]
+        counted = [TableLoad("", Decimal(stream.snapshot_rows), size)]
     elif all(table.rows is not None for table in stream.tables):
-        counted = [Table(one.name, Decimal(one.rows or 0), one.row_bytes or one.change_bytes) for one in stream.tables]
+        counted = [
+            TableLoad(one.name, Decimal(one.rows or 0), one.row_bytes or one.change_bytes) for one in stream.tables
+        ]
     else:
         return None
     tables = tuple(table.faster(ONE / MONTH) for table in counted)

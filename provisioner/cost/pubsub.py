@@ -6,8 +6,8 @@ from dataclasses import replace
 from decimal import Decimal
 
 from provisioner.cost.bill import MONTH, Line
-from provisioner.cost.doubts import Case, Doubt
-from provisioner.cost.model import ONE, ZERO, Stream, Subscription, added
+from provisioner.cost.doubts import Doubt, Scenario
+from provisioner.cost.model import ONE, ZERO, PricedStream, PricedSubscription, added
 from provisioner.cost.prices import Prices
 from provisioner.cost.traffic import MIN_REQUEST_BYTES, Bend, Curve, Flow, billed, flows, pulled
 from provisioner.cost.transfer import Transfers
@@ -22,32 +22,36 @@ class PubSubUsage:
 
     DOUBTS = (Doubt.REQUESTS, Doubt.PULLS, Doubt.MATCHES, Doubt.SHARES, Doubt.SIZE, Doubt.ROUGH)
 
-    def __init__(self, streams: Sequence[Stream], case: Case) -> None:
+    def __init__(self, streams: Sequence[PricedStream], scenario: Scenario) -> None:
         self._exported: dict[str, Decimal] = defaultdict(Decimal)
         self._stored: dict[str, Decimal] = defaultdict(Decimal)
         self._transfers = Transfers()
         published: list[Bend] = []
         delivered: list[Bend] = []
         for stream in streams:
-            messages = flows(stream, stream.carried(case), case)
+            messages = flows(stream, stream.carried(scenario), scenario)
             published += billed(messages)
             self._stored["Topic retention"] += _volume(messages) * stream.topic_retention
             readers = defaultdict(list)
             for subscription in stream.subscriptions:
                 readers[subscription.tables].append(subscription)
             for names, subscriptions in readers.items():
-                read = messages if names is None else flows(stream, stream.carried(case, names), case)
-                delivered += self._deliver(stream, subscriptions, read, case)
+                read = messages if names is None else flows(stream, stream.carried(scenario, names), scenario)
+                delivered += self._deliver(stream, subscriptions, read, scenario)
         self._published, self._delivered = Curve(published), Curve(delivered)
 
     def _deliver(
-        self, stream: Stream, subscriptions: Sequence[Subscription], messages: list[Flow], case: Case
+        self,
+        stream: PricedStream,
+        subscriptions: Sequence[PricedSubscription],
+        messages: list[Flow],
+        scenario: Scenario,
     ) -> list[Bend]:
         """Meters subscriptions that have the same tables, and returns what they add to the basic delivery charge."""
         volume = _volume(messages)
         copies: dict[str, Decimal] = defaultdict(Decimal)
         for subscription in subscriptions:
-            share = subscription.share(case)
+            share = subscription.share(scenario)
             if subscription.delivery in EXPORTS:
                 self._exported[subscription.delivery] += volume * max(ONE, share)
             else:
@@ -56,7 +60,7 @@ class PubSubUsage:
             kept = "Retained acked messages" if subscription.retains_acked else "Backlog in the outage"
             self._stored[kept] += volume * min(ONE, share) * _stored_seconds(stream, subscription)
             self._transfers.add(stream.region, subscription.location or stream.region, volume * share)
-        bends = [(scale, change * copies["pull"]) for scale, change in billed(pulled(stream, messages, case))]
+        bends = [(scale, change * copies["pull"]) for scale, change in billed(pulled(stream, messages, scenario))]
         # What a filter drops is billed as delivered, but at its true size.
         bends.append((ZERO, volume * copies["dropped"]))
         if pushed := copies["push"]:
@@ -85,7 +89,7 @@ def _volume(messages: Sequence[Flow]) -> Decimal:
     return added(flow.per_second * flow.size for flow in messages)
 
 
-def _stored_seconds(stream: Stream, subscription: Subscription) -> Decimal:
+def _stored_seconds(stream: PricedStream, subscription: PricedSubscription) -> Decimal:
     """The seconds of traffic that a subscription keeps in billed storage, averaged over the month.
 
     What the topic holds is billed to the topic. An unacked message is billed from when it is a day old.

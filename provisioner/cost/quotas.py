@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from provisioner.cost.doubts import ESTIMATE
-from provisioner.cost.model import ONE, ZERO, Stream, Table, added
+from provisioner.cost.model import ONE, ZERO, PricedStream, TableLoad, added
 from provisioner.cost.regions import default_quota
 from provisioner.cost.traffic import flows
 from provisioner.formats.quantities import KB, format_number, format_size
@@ -23,11 +23,11 @@ _THROUGHPUTS = {
 }
 
 
-def largest_batch(stream: Stream, message_bytes: int = MESSAGE_LIMIT) -> int:
+def largest_batch(stream: PricedStream, message_bytes: int = MESSAGE_LIMIT) -> int:
     return int((message_bytes - stream.attributes) / stream.largest_change)
 
 
-def check_quotas(streams: Sequence[Stream]) -> Iterator[tuple[Stream, Finding]]:
+def check_quotas(streams: Sequence[PricedStream]) -> Iterator[tuple[PricedStream, Finding]]:
     sharing = defaultdict(list)
     for stream in streams:
         sharing[stream.project, stream.region].append(stream)
@@ -36,7 +36,7 @@ def check_quotas(streams: Sequence[Stream]) -> Iterator[tuple[Stream, Finding]]:
         yield from _throughputs(group)
 
 
-def _counted(stream: Stream, kind: str) -> list[tuple[list[Table], Decimal]]:
+def _counted(stream: PricedStream, kind: str) -> list[tuple[list[TableLoad], Decimal]]:
     """Sets of tables, and how many times each of their messages counts against that quota."""
     if kind == "publish":
         return [(stream.carried(ESTIMATE), ONE)]
@@ -47,12 +47,14 @@ def _counted(stream: Stream, kind: str) -> list[tuple[list[Table], Decimal]]:
     return [(stream.carried(ESTIMATE, names), count) for names, count in times.items() if count]
 
 
-def _quota(group: Sequence[Stream], kind: str) -> Decimal:
+def _quota(group: Sequence[PricedStream], kind: str) -> Decimal:
     raised = [stream.quotas[kind] for stream in group if kind in stream.quotas]
     return max(raised, default=default_quota(kind, group[0].region))
 
 
-def _for_each(rule: str, users: Sequence[Stream], use: str, quota: str, fix: str) -> Iterator[tuple[Stream, Finding]]:
+def _for_each(
+    rule: str, users: Sequence[PricedStream], use: str, quota: str, fix: str
+) -> Iterator[tuple[PricedStream, Finding]]:
     """The same verdict for each stream that draws on a quota. It fails if there is something to fix."""
     if len(users) > 1:
         use += f" across {len(users)} migrations in {users[0].project}"
@@ -61,11 +63,11 @@ def _for_each(rule: str, users: Sequence[Stream], use: str, quota: str, fix: str
         yield stream, Finding(rule, "fail" if fix else "pass", stream.name, message, fix)
 
 
-def _peak_changes(stream: Stream) -> Decimal:
+def _peak_changes(stream: PricedStream) -> Decimal:
     return added(times * stream.peak(table) for tables, times in _counted(stream, "exactly_once") for table in tables)
 
 
-def _exactly_once(group: Sequence[Stream]) -> Iterator[tuple[Stream, Finding]]:
+def _exactly_once(group: Sequence[PricedStream]) -> Iterator[tuple[PricedStream, Finding]]:
     users = [(stream, rate) for stream in group if (rate := _peak_changes(stream))]
     if not users:
         return
@@ -89,7 +91,7 @@ def _exactly_once(group: Sequence[Stream]) -> Iterator[tuple[Stream, Finding]]:
     yield from _for_each("exactly-once-quota", [stream for stream, _ in users], peak, format_number(quota), fix)
 
 
-def _peak_bytes(stream: Stream, kind: str) -> Decimal:
+def _peak_bytes(stream: PricedStream, kind: str) -> Decimal:
     """Quota counts each request in whole kB. A push request holds one message."""
     use = ZERO
     for tables, times in _counted(stream, kind):
@@ -100,7 +102,7 @@ def _peak_bytes(stream: Stream, kind: str) -> Decimal:
     return use
 
 
-def _throughputs(group: Sequence[Stream]) -> Iterator[tuple[Stream, Finding]]:
+def _throughputs(group: Sequence[PricedStream]) -> Iterator[tuple[PricedStream, Finding]]:
     for kind, label in _THROUGHPUTS.items():
         users = [(stream, rate) for stream in group if (rate := _peak_bytes(stream, kind))]
         if not users:

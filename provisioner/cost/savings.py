@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from provisioner.cost.model import KAFKAS, PUBSUB, Stream, Subscription
+from provisioner.cost.model import KAFKAS, PUBSUB, PricedStream, PricedSubscription
 from provisioner.cost.pricing import Pricing
 from provisioner.cost.quotas import largest_batch
 from provisioner.formats.quantities import MB
@@ -14,7 +14,7 @@ GOOD_BATCH = 100
 # A table is worth naming from this share of all bytes, if it has twice those of any other.
 _LARGE_SHARE = Decimal("0.25")
 
-Edit = Callable[[Stream], Stream]
+Edit = Callable[[PricedStream], PricedStream]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def savings(pricing: Pricing) -> list[Saving]:
     return sorted(worthwhile, key=lambda saving: -saving.monthly)
 
 
-def _good_batch(stream: Stream) -> int:
+def _good_batch(stream: PricedStream) -> int:
     """One that keeps messages under 1 MB, and never less than it has."""
     return max(stream.batch_size, min(GOOD_BATCH, largest_batch(stream, MB)) if stream.can_batch else 1)
 
@@ -77,16 +77,16 @@ def _edits(pricing: Pricing) -> Iterator[tuple[str, str, Edit]]:
             yield "table", f"Leave out {largest[1]}, if nobody needs it", _without(*largest)
 
 
-def _pulling(subscription: Subscription) -> Subscription:
+def _pulling(subscription: PricedSubscription) -> PricedSubscription:
     return replace(subscription, delivery="pull") if subscription.delivery == "push" else subscription
 
 
-def _each_reader(edit: Callable[[Subscription], Subscription]) -> Edit:
+def _each_reader(edit: Callable[[PricedSubscription], PricedSubscription]) -> Edit:
     return lambda stream: replace(stream, subscriptions=tuple(map(edit, stream.subscriptions)))
 
 
 def _without(stream_name: str, table_name: str) -> Edit:
-    def edit(stream: Stream) -> Stream:
+    def edit(stream: PricedStream) -> PricedStream:
         kept = tuple(table for table in stream.tables if (stream.name, table.name) != (stream_name, table_name))
         return replace(stream, tables=kept)
 
@@ -94,7 +94,7 @@ def _without(stream_name: str, table_name: str) -> Edit:
 
 
 def _with_events(shape: str) -> Edit:
-    def edit(stream: Stream) -> Stream:
+    def edit(stream: PricedStream) -> PricedStream:
         if not stream.connector or shape not in stream.connector.shapes or stream.undersized:
             return stream
         least = stream.connector.least_change_bytes(shape)

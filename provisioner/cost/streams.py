@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from provisioner import connectors
-from provisioner.cost.model import ONE, Stream, Subscription, Table
+from provisioner.cost.model import ONE, PricedStream, PricedSubscription, TableLoad
 from provisioner.cost.tables import read_tables
 from provisioner.errors import BadInput
 from pubsub_policies.units import format_list
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from provisioner.spec import Migration
 
 
-def from_migration(migration: "Migration", **flags: Any) -> Stream:
+def from_migration(migration: "Migration", **flags: Any) -> PricedStream:
     """A flag that is not None takes the place of what the spec says."""
     given = {name: value for name, value in flags.items() if value is not None}
     stream, workload = _without_traffic(migration), migration.spec.workload
@@ -28,7 +28,7 @@ def from_migration(migration: "Migration", **flags: Any) -> Stream:
     return override(stream, quotas={kind: quota for kind, quota in workload.quotas if quota}, **written | given)
 
 
-def _without_traffic(migration: "Migration") -> Stream:
+def _without_traffic(migration: "Migration") -> PricedStream:
     """Dead-letter readers are left out: a healthy stream sends them nothing."""
     spec = migration.spec
     readers = spec.workload.readers if spec.workload else {}
@@ -36,7 +36,7 @@ def _without_traffic(migration: "Migration") -> Stream:
     for key, one in {one.key: one for one in migration.subscriptions}.items():
         location, matches = (readers[key].location, readers[key].matches) if key in readers else (None, None)
         subscriptions.append(
-            Subscription(
+            PricedSubscription(
                 key,
                 one.delivery,
                 one.exactly_once,
@@ -47,7 +47,7 @@ def _without_traffic(migration: "Migration") -> Stream:
                 maps_columns=one.bigquery is not None and one.bigquery.columns != "data",
             )
         )
-    return Stream(
+    return PricedStream(
         name=migration.name,
         project=migration.project,
         region=migration.region,
@@ -61,7 +61,7 @@ def _without_traffic(migration: "Migration") -> Stream:
 
 
 def override(
-    stream: Stream,
+    stream: PricedStream,
     *,
     connector: str | None = None,
     changes_per_second: Decimal | None = None,
@@ -71,14 +71,14 @@ def override(
     retain_acked: bool = False,
     consumer_location: str | None = None,
     **fields: Any,
-) -> Stream:
+) -> PricedStream:
     """`stream` with whatever is not None. A rate scales its tables to that total, and a size is given to each."""
     stream = replace(stream, **{name: value for name, value in fields.items() if value is not None})
     stream = _with_traffic(_own_tables(stream), changes_per_second, change_bytes)
     stream = _with_connector(stream, connector)
     readers = stream.subscriptions
     if subscriptions:
-        more = (Subscription(f"reader-{number + 1}") for number in range(len(readers), subscriptions))
+        more = (PricedSubscription(f"reader-{number + 1}") for number in range(len(readers), subscriptions))
         readers = (*readers[:subscriptions], *more)
     readers = tuple(
         replace(
@@ -96,7 +96,7 @@ def override(
     return stream
 
 
-def _own_tables(stream: Stream) -> Stream:
+def _own_tables(stream: PricedStream) -> PricedStream:
     """Where a spec lists its tables, the connector sends no others."""
     if not stream.topic_tables or not stream.tables or not stream.lists_tables:
         return stream
@@ -110,11 +110,11 @@ def _own_tables(stream: Stream) -> Stream:
     return own if own.active else replace(stream, tables=(), idle=True)
 
 
-def _with_traffic(stream: Stream, rate: Decimal | None, size: Decimal | None) -> Stream:
+def _with_traffic(stream: PricedStream, rate: Decimal | None, size: Decimal | None) -> PricedStream:
     if not stream.tables and (rate or size):
         if not (rate and size):
             raise BadInput("--changes-per-second and --change-bytes go together. Add the other one.")
-        return replace(stream, tables=(Table("", rate, size),))
+        return replace(stream, tables=(TableLoad("", rate, size),))
     tables = stream.tables
     if rate:
         tables = tuple(table.faster(rate / stream.changes_per_second) for table in tables)
@@ -126,7 +126,7 @@ def _with_traffic(stream: Stream, rate: Decimal | None, size: Decimal | None) ->
     return replace(stream, tables=tables)
 
 
-def _with_connector(stream: Stream, name: str | None) -> Stream:
+def _with_connector(stream: PricedStream, name: str | None) -> PricedStream:
     """Sizes that were measured for a connector choose it, and are wrong for another format."""
     measured = {(table.connector, table.events) for table in stream.active if table.connector}
     connector = connectors.get(name) if name else stream.connector

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from provisioner import connectors
-from provisioner.cost.inputs import MAX_TABLES, RATE, SHAPES, SIZE, Range
-from provisioner.cost.model import Table
+from provisioner.cost.inputs import MAX_TABLES, RATE, SHAPES, SIZE, InputRange
+from provisioner.cost.model import TableLoad
 from provisioner.errors import BadInput
 from provisioner.formats.quantities import GB, MB, parse_rate, parse_size
 from provisioner.report.common import printable
@@ -36,10 +36,10 @@ _NEEDS_APOSTROPHE = tuple("=+-@#'")
 # A line number, and that row's cells by column.
 _Row = tuple[int, dict[str, str]]
 
-_RATES = Range(parse_rate, 0, RATE.most, RATE.unit)
-_SIZES = Range(parse_size, 0, 4 * GB, "bytes")
-_ROWS = Range(parse_rate, 0, 10**15, "rows")
-_SECONDS = Range(parse_rate, 1, 10**9, "seconds")
+_RATES = InputRange(parse_rate, 0, RATE.most, RATE.unit)
+_SIZES = InputRange(parse_size, 0, 4 * GB, "bytes")
+_ROWS = InputRange(parse_rate, 0, 10**15, "rows")
+_SECONDS = InputRange(parse_rate, 1, 10**9, "seconds")
 
 
 def _yes_or_no(cell: str, _: str) -> bool:
@@ -88,7 +88,7 @@ def as_cell(text: str) -> str:
     return f"'{text}" if text.startswith(_NEEDS_APOSTROPHE) else text
 
 
-def read_tables(path: Path) -> tuple[Table, ...]:
+def read_tables(path: Path) -> tuple[TableLoad, ...]:
     try:
         with path.open("rb") as file:
             content = file.read(_MAX_FILE_BYTES + 1)
@@ -103,7 +103,7 @@ def read_tables(path: Path) -> tuple[Table, ...]:
     return checked(path, tuple(_tables(path, rows, delimiter)))
 
 
-def checked(source: object, tables: tuple[Table, ...]) -> tuple[Table, ...]:
+def checked(source: object, tables: tuple[TableLoad, ...]) -> tuple[TableLoad, ...]:
     """`tables`, if they can be priced together."""
     total = sum((table.changes_per_second for table in tables), Decimal(0))
     if not total:
@@ -188,7 +188,7 @@ def _decimal_mark(path: Path, rows: Sequence[_Row], delimiter: str) -> str:
     return "."
 
 
-def _tables(path: Path, rows: Sequence[_Row], delimiter: str) -> Iterator[Table]:
+def _tables(path: Path, rows: Sequence[_Row], delimiter: str) -> Iterator[TableLoad]:
     mark = _decimal_mark(path, rows, delimiter)
     seen: dict[str, int] = {}
     problems: list[str] = []
@@ -221,7 +221,7 @@ def _name(cells: dict[str, str]) -> str:
     return printable(name)
 
 
-def _table(name: str, cells: dict[str, str], mark: str) -> Table:
+def _table(name: str, cells: dict[str, str], mark: str) -> TableLoad:
     column = "changes_per_second"
     try:
         rate = parse_rate(_needed(name, cells, column), mark)
@@ -236,7 +236,7 @@ def _table(name: str, cells: dict[str, str], mark: str) -> Table:
                 optional[column] = read(cell, mark)
     except ValueError as error:
         raise ValueError(f"{column}: {error}") from None
-    return Table(name, rate, size, **optional)
+    return TableLoad(name, rate, size, **optional)
 
 
 def _needed(name: str, cells: dict[str, str], column: str) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
-from provisioner.cost.doubts import Case, Doubt
-from provisioner.cost.model import ONE, ZERO, Stream, Table
+from provisioner.cost.doubts import Doubt, Scenario
+from provisioner.cost.model import ONE, ZERO, PricedStream, TableLoad
 
 MIN_REQUEST_BYTES = 1000
 MOST_PER_REQUEST = 1000
@@ -39,14 +39,14 @@ class Flow(NamedTuple):
         return requests if self.request_limit is None else min(requests, Decimal(self.request_limit))
 
 
-def flows(stream: Stream, tables: Iterable[Table], case: Case) -> list[Flow]:
+def flows(stream: PricedStream, tables: Iterable[TableLoad], scenario: Scenario) -> list[Flow]:
     keys = 1 if stream.lists_tables else stream.table_count or ASSUMED_TABLES
-    per_request = stream.messages_per_request or case.pick(Doubt.REQUESTS, MOST_PER_REQUEST, 1, 1)
-    estimated = not stream.messages_per_request and case.pick(Doubt.REQUESTS, False, True, False)
+    per_request = stream.messages_per_request or scenario.pick(Doubt.REQUESTS, MOST_PER_REQUEST, 1, 1)
+    estimated = not stream.messages_per_request and scenario.pick(Doubt.REQUESTS, False, True, False)
     overhead = MESSAGE_OVERHEAD + stream.attributes
-    full, key = Decimal(stream.batch_size), case.pick(Doubt.REQUESTS, _no_key, measured_key, _any_key)
+    full, key = Decimal(stream.batch_size), scenario.pick(Doubt.REQUESTS, _no_key, measured_key, _any_key)
     # At worst, a quiet table's batch leaves part full each second.
-    part_full = full > 1 and Doubt.REQUESTS in case.dear
+    part_full = full > 1 and Doubt.REQUESTS in scenario.dear
     result = []
     for table in tables:
         batch = max(ONE, min(full, table.changes_per_second / keys)) if part_full else full
@@ -56,29 +56,29 @@ def flows(stream: Stream, tables: Iterable[Table], case: Case) -> list[Flow]:
     return result
 
 
-def pulled(stream: Stream, published: list[Flow], case: Case) -> list[Flow]:
+def pulled(stream: PricedStream, published: list[Flow], scenario: Scenario) -> list[Flow]:
     """The estimate has a consumer receive messages in the groups that they were published in. Google promises none."""
-    per_pull = stream.messages_per_pull or case.pick(Doubt.PULLS, MOST_PER_REQUEST, None, 1)
+    per_pull = stream.messages_per_pull or scenario.pick(Doubt.PULLS, MOST_PER_REQUEST, None, 1)
     return [Flow(flow.per_second, flow.size, None, per_pull) for flow in published] if per_pull else published
 
 
-def _request_limit(stream: Stream, table: Table, keys: int) -> int | None:
+def _request_limit(stream: PricedStream, table: TableLoad, keys: int) -> int | None:
     """A request holds one ordering key, so changes keyed by row seldom share one."""
     if not stream.keyed_by_row:
         return REQUESTS_PER_KEY * keys
     return _KEYLESS_REQUESTS if table.has_key is False else None
 
 
-def _no_key(stream: Stream, table: Table) -> Decimal | int:
+def _no_key(stream: PricedStream, table: TableLoad) -> Decimal | int:
     return 0
 
 
-def measured_key(stream: Stream, table: Table) -> Decimal | int:
+def measured_key(stream: PricedStream, table: TableLoad) -> Decimal | int:
     """Google does not say whether it bills the ordering key. The estimate counts one that was measured."""
     return (table.key_bytes or 0) if stream.keyed_by_row else 0
 
 
-def _any_key(stream: Stream, table: Table) -> Decimal | int:
+def _any_key(stream: PricedStream, table: TableLoad) -> Decimal | int:
     if not stream.keyed_by_row:
         return len(table.name) or ASSUMED_TABLE_KEY_BYTES
     return ASSUMED_ROW_KEY_BYTES if table.key_bytes is None else table.key_bytes

@@ -25,7 +25,7 @@ def _best_lead(options: Sequence[Option]) -> Decimal:
     return max(_lead([one], [other for other in options if other is not one]) for one in options)
 
 
-class Verdict:
+class CostVerdict:
     def __init__(self, pricing: Pricing, options: Sequence[Option], pubsub_fits: bool, kafka_fits: bool) -> None:
         self.winner: Option | None = None
         # Kafka can beat Pub/Sub while it is too close to call between the ways to run it.

@@ -7,8 +7,8 @@ from decimal import Decimal
 
 from provisioner.cloud import Cloud, monitoring
 from provisioner.cloud.monitoring import Alignment, Point, Series
-from provisioner.cost.actual import Usage
-from provisioner.cost.model import ZERO, Table, added
+from provisioner.cost.actual import ObservedTraffic
+from provisioner.cost.model import ZERO, TableLoad, added
 from provisioner.errors import BadInput, CannotFinish
 from provisioner.spec import Migration
 from pubsub_policies.units import DAY, MINUTE, format_duration
@@ -35,7 +35,7 @@ class _Window:
         return Decimal(sum(point.value for point in points)) / self.seconds
 
 
-def read_usage(cloud: Cloud, migration: Migration, seconds: int | None) -> Usage:
+def read_usage(cloud: Cloud, migration: Migration, seconds: int | None) -> ObservedTraffic:
     """Without `seconds`: the last week, or since the first message if that came later."""
     if seconds and not MINUTE <= seconds <= monitoring.HISTORY_SECONDS:
         most = format_duration(monitoring.HISTORY_SECONDS)
@@ -56,12 +56,13 @@ def read_usage(cloud: Cloud, migration: Migration, seconds: int | None) -> Usage
         )
     # The size of a message is taken to include its ordering key.
     topics = tuple(
-        Table(tables[name], window.rate(points), _mean(points), key_bytes=ZERO) for name, points in published.items()
+        TableLoad(tables[name], window.rate(points), _mean(points), key_bytes=ZERO)
+        for name, points in published.items()
     )
     requests = window.read("topic/send_request_count", tables)
     accepted = added(window.rate(one.points) for one in requests if one.labels.get("response_class") == "success")
     cautions = (*_cautions(window, busy_for), *cloud.target.notice)
-    return Usage(window.seconds, topics, accepted, _deliveries(window, migration), cautions)
+    return ObservedTraffic(window.seconds, topics, accepted, _deliveries(window, migration), cautions)
 
 
 def _published(window: _Window, topics: Collection[str]) -> tuple[dict[str, list[Point]], float]:

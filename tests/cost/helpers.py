@@ -2,7 +2,7 @@ from decimal import Decimal
 
 from provisioner.cost.fit import check_fit
 from provisioner.cost.forecast import Forecast
-from provisioner.cost.model import Stream, Terms
+from provisioner.cost.model import PricedStream, Terms
 from provisioner.cost.prices import load_prices
 from provisioner.cost.pricing import Pricing
 from provisioner.cost.streams import override
@@ -14,7 +14,7 @@ BARE = "project: acme-prod\nregion: us-central1\n"
 
 
 def stream(rate, size=256, **fields):
-    return override(Stream(), changes_per_second=Decimal(rate), change_bytes=Decimal(size), **fields)
+    return override(PricedStream(), changes_per_second=Decimal(rate), change_bytes=Decimal(size), **fields)
 
 
 def forecast(*streams, **terms):

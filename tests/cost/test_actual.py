@@ -4,8 +4,8 @@ from decimal import Decimal
 
 from pytest import approx
 
-from provisioner.cost.actual import Actual, Usage
-from provisioner.cost.model import Stream, Subscription, Table, Terms
+from provisioner.cost.actual import Actual, ObservedTraffic
+from provisioner.cost.model import PricedStream, PricedSubscription, TableLoad, Terms
 from provisioner.stream.reader import Reader
 from pubsub_policies.units import HOUR
 from tests.cost.helpers import PRICES, stream, tib
@@ -60,7 +60,9 @@ def test_each_table_and_redelivery_is_counted_where_it_happened(make):  # noqa: 
 
 
 def test_batches_that_leave_part_full_show_as_more_and_smaller_messages():
-    usage = Usage(HOUR, (Table("", Decimal(1000), Decimal(256)),), Decimal(1000), {"reader": Decimal(1000)})
+    usage = ObservedTraffic(
+        HOUR, (TableLoad("", Decimal(1000), Decimal(256)),), Decimal(1000), {"reader": Decimal(1000)}
+    )
     seen = Actual(stream(1000, batch_size=100), usage, PRICES, Terms())
     assert [(one.forecast, one.actual) for one in seen.inputs[:2]] == [(10, 1000), (25_600, 256)]
     assert (seen.forecast, float(seen.pubsub.monthly)) == (
@@ -70,6 +72,6 @@ def test_batches_that_leave_part_full_show_as_more_and_smaller_messages():
 
 
 def test_a_filters_share_is_taken_from_its_deliveries():
-    filtered = Stream(subscriptions=(Subscription("eu", matches=None),))
-    usage = Usage(HOUR, (Table("", Decimal(100), Decimal(256)),), Decimal(100), {"eu": Decimal(25)})
+    filtered = PricedStream(subscriptions=(PricedSubscription("eu", matches=None),))
+    usage = ObservedTraffic(HOUR, (TableLoad("", Decimal(100), Decimal(256)),), Decimal(100), {"eu": Decimal(25)})
     assert Actual(filtered, usage, PRICES, Terms()).inputs[-1].actual == Decimal("0.25")

@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 from pytest import approx
 
-from provisioner.cost.model import Stream, Subscription, Table
+from provisioner.cost.model import PricedStream, PricedSubscription, TableLoad
 from provisioner.cost.streams import override
 from pubsub_policies.units import DAY
 from tests.cost.helpers import MONTH, forecast, line, option, stream, tib
@@ -47,19 +47,19 @@ def test_the_free_tier_covers_a_trickle_and_is_counted_once_in_a_fleet():
 
 
 def test_push_bills_the_minimum_for_each_message():
-    pushed = reading(Subscription("hook", "push", False), table_count=1).pubsub
+    pushed = reading(PricedSubscription("hook", "push", False), table_count=1).pubsub
     assert float(line(pushed, "Delivery").quantity) == approx(tib(1000 * 1000))
 
 
 @pytest.mark.parametrize("kind", ["bigquery", "cloud_storage"])
 def test_an_export_has_its_own_price_and_no_free_part(kind):
-    exported = line(reading(Subscription("out", kind, False), rate=1).pubsub, "Delivery to")
+    exported = line(reading(PricedSubscription("out", kind, False), rate=1).pubsub, "Delivery to")
     assert (float(exported.quantity), exported.price.value) == (approx(tib(300)), 50)
 
 
 def test_filtered_messages_are_billed_at_their_true_size_and_not_transferred():
     result = reading(
-        Subscription("eu", matches=Decimal("0.25"), location="us-east1"),
+        PricedSubscription("eu", matches=Decimal("0.25"), location="us-east1"),
         messages_per_request=1,
         kafka_compression=Decimal(1),
     )
@@ -126,7 +126,7 @@ def test_retained_acked_messages_are_billed_for_what_the_topic_does_not_hold():
 
 
 def test_no_charge_is_left_out_for_being_unknown():
-    subscriptions = (Subscription("reader"), Subscription("out", "bigquery", False))
+    subscriptions = (PricedSubscription("reader"), PricedSubscription("out", "bigquery", False))
     result = forecast(replace(stream(5000, connector="wirekite"), subscriptions=subscriptions))
     common = {"Kafka Connect", "Writes to BigQuery"}
     expected = {
@@ -152,8 +152,8 @@ def test_events_that_repeat_their_schema_compress_better():
 
 def test_rows_travel_alone_in_the_estimate_unless_they_have_no_key():
     def delivered(size, **fields):
-        tables = (Table("s.t", Decimal(5000), Decimal(size), **fields),)
-        item, low, _ = forecast(override(Stream(), tables=tables, connector="debezium")).pubsub.items()[1]
+        tables = (TableLoad("s.t", Decimal(5000), Decimal(size), **fields),)
+        item, low, _ = forecast(override(PricedStream(), tables=tables, connector="debezium")).pubsub.items()[1]
         return float(item.quantity), float(low) / 40
 
     assert delivered(463) == approx((tib(5000 * 1000), tib(5000 * 500)), rel=0.001)
@@ -162,11 +162,18 @@ def test_rows_travel_alone_in_the_estimate_unless_they_have_no_key():
 
 
 def test_the_first_snapshot_sends_every_row_once_even_of_an_idle_table():
-    busy = Table("s.busy", Decimal(1000), Decimal(2000), rows=10**8, row_bytes=Decimal(1063))
-    idle = Table("s.idle", Decimal(0), Decimal(0), rows=10**9, row_bytes=Decimal(463))
-    once = forecast(override(Stream(), tables=(busy, idle), connector="debezium")).first_snapshot
+    busy = TableLoad("s.busy", Decimal(1000), Decimal(2000), rows=10**8, row_bytes=Decimal(1063))
+    idle = TableLoad("s.idle", Decimal(0), Decimal(0), rows=10**9, row_bytes=Decimal(463))
+    once = forecast(override(PricedStream(), tables=(busy, idle), connector="debezium")).first_snapshot
     assert float(once["pubsub"]) == approx((10**8 * 1100 + 10**9 * 1000) * 2 / 2**40 * 40, abs=0.02)
     assert 0 < once["managed-kafka"] < once["confluent-cloud"]
-    assert forecast(Stream(tables=(busy, replace(idle, rows=None)))).first_snapshot is None
+    assert forecast(PricedStream(tables=(busy, replace(idle, rows=None)))).first_snapshot is None
     counted = forecast(stream(1000, 263, snapshot_rows=10**9)).first_snapshot
     assert float(counted["pubsub"]) == approx(10**9 * 300 * 2 / 2**40 * 40, abs=0.02)
+
+
+@pytest.mark.parametrize(("subscriptions", "units"), [(1, 1), (3, 1), (4, 2), (10, 3)])
+def test_confluent_is_sized_for_its_reads_too(subscriptions, units):
+    # One unit takes 25 MB/s in and 75 MB/s out. This stream writes 20 MB/s, and each subscription reads it all.
+    result = forecast(stream(20, 10**6 - 30, subscriptions=subscriptions, kafka_compression=Decimal(1)))
+    assert line(option(result, "confluent-cloud"), "Standard").quantity == units * 730

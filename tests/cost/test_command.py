@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from provisioner.cost.model import Stream
+from provisioner.cost.model import PricedStream
 from provisioner.cost.page import as_svg
 from provisioner.cost.tables import read_tables
 from tests.cost.helpers import BARE, forecast
@@ -26,7 +26,7 @@ def test_the_text_is_current(cli):
 
 def test_the_chart_is_current():
     assert_current(
-        ROOT / "docs" / "cost-chart.svg", as_svg(forecast(Stream(tables=read_tables(TABLES), batch_size=100)))
+        ROOT / "docs" / "cost-chart.svg", as_svg(forecast(PricedStream(tables=read_tables(TABLES), batch_size=100)))
     )
 
 

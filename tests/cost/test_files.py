@@ -6,14 +6,14 @@ from decimal import Decimal
 
 import pytest
 
-from provisioner.cost.model import Table
+from provisioner.cost.model import TableLoad
 from provisioner.cost.tables import as_cell, read_tables
 from provisioner.errors import BadInput
 
 pytestmark = pytest.mark.fast
 
 HEAD = "table,changes_per_second,change_bytes\n"
-CLEAN = (Table("s.a", Decimal(1500), Decimal(256)), Table("s.b", Decimal("0.5"), Decimal(1536)))
+CLEAN = (TableLoad("s.a", Decimal(1500), Decimal(256)), TableLoad("s.b", Decimal("0.5"), Decimal(1536)))
 PSQL = """\
 shop=# select * from rates;
  table | changes_per_second | change_bytes
@@ -107,8 +107,8 @@ def test_one_name_in_two_schemas_is_two_tables(saved):
 def test_measured_columns_and_idle_tables_are_kept(saved):
     more = ",peak_per_second,has_key,rows,row_bytes,connector\n"
     assert read_tables(saved(HEAD.replace("\n", more) + "a,2,9,5,no,NULL,,debezium\nb,0,,,yes,70,8,\n")) == (
-        Table("a", 2, 9, peak_per_second=5, has_key=False, connector="debezium"),
-        Table("b", 0, 0, has_key=True, rows=70, row_bytes=8),
+        TableLoad("a", 2, 9, peak_per_second=5, has_key=False, connector="debezium"),
+        TableLoad("b", 0, 0, has_key=True, rows=70, row_bytes=8),
     )
 
 

@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from provisioner.cost.model import Stream, Subscription, Table
+from provisioner.cost.model import PricedStream, PricedSubscription, TableLoad
 from provisioner.cost.streams import override
 from pubsub_policies.units import DAY
 from tests.cost.helpers import fit, stream
@@ -20,8 +20,8 @@ def statuses(rule, *streams):
 
 
 def test_one_table_over_its_key_limit_is_told_what_fits():
-    tables = (Table("s.quiet", Decimal(1), Decimal(9000)), Table("s.orders", Decimal(5000), Decimal(256)))
-    (finding,) = found("key-throughput", Stream(tables=tables, batch_size=100))
+    tables = (TableLoad("s.quiet", Decimal(1), Decimal(9000)), TableLoad("s.orders", Decimal(5000), Decimal(256)))
+    (finding,) = found("key-throughput", PricedStream(tables=tables, batch_size=100))
     assert finding.status == "fail"
     assert "s.orders peaks at 1.28 MB/s" in finding.message
     assert "about 3,900 changes/s" in finding.fix
@@ -52,7 +52,7 @@ def test_a_batch_over_the_message_limit_is_given_the_largest_that_fits():
 
 
 def test_a_sampled_outlier_warns_of_a_batch_that_could_overflow():
-    one = Stream(tables=(Table("s.t", Decimal(1), Decimal(300), 500_000),), batch_size=100)
+    one = PricedStream(tables=(TableLoad("s.t", Decimal(1), Decimal(300), 500_000),), batch_size=100)
     assert statuses("message-size", one) == ["warn"]
 
 
@@ -89,7 +89,7 @@ def test_quota_rounds_each_request_up_to_a_kilobyte():
 
 
 def test_push_has_a_quota_of_its_own():
-    one = replace(stream(41_000, region="asia-south1"), subscriptions=(Subscription("hook", "push", False),))
+    one = replace(stream(41_000, region="asia-south1"), subscriptions=(PricedSubscription("hook", "push", False),))
     assert statuses("throughput-quota", one) == ["pass", "fail"]
     assert statuses("exactly-once-quota", one) == []
 
@@ -101,11 +101,11 @@ def test_an_outage_must_end_before_retention_does():
 
 
 def debezium(*tables, **fields):
-    return override(Stream(), connector="debezium", tables=tables, **fields)
+    return override(PricedStream(), connector="debezium", tables=tables, **fields)
 
 
 def table(name, rate, **fields):
-    return Table(name, Decimal(rate), Decimal(600), **fields)
+    return TableLoad(name, Decimal(rate), Decimal(600), **fields)
 
 
 def test_tables_without_a_primary_key_share_one_key_on_a_topic():
@@ -120,7 +120,7 @@ def test_tables_without_a_primary_key_share_one_key_on_a_topic():
 
 def test_a_key_is_held_to_its_own_peak_and_a_quota_to_the_streams():
     peaks = {"peak_per_second": Decimal(10_000), "at_peak_per_second": Decimal(200)}
-    one = Stream(tables=(table("s.a", 100, **peaks), table("s.b", 100, **peaks)))
+    one = PricedStream(tables=(table("s.a", 100, **peaks), table("s.b", 100, **peaks)))
     assert statuses("key-throughput", one) == ["fail"]
     assert "peaks at 400 messages/s" in found("exactly-once-quota", one)[0].message
 

@@ -9,8 +9,8 @@ from provisioner import connectors
 from provisioner.cost import sentences
 from provisioner.cost.bill import total
 from provisioner.cost.breakeven import crossings
-from provisioner.cost.doubts import Case, Doubt
-from provisioner.cost.model import Stream, Subscription, Table
+from provisioner.cost.doubts import Doubt, Scenario
+from provisioner.cost.model import PricedStream, PricedSubscription, TableLoad
 from provisioner.cost.streams import override
 from pubsub_policies.units import DAY
 from tests.cost.helpers import forecast, judged, stream
@@ -20,11 +20,11 @@ def random_stream(rng):
     def spread(low, high):
         return Decimal(f"{10 ** rng.uniform(low, high):.4g}")
 
-    listed = tuple(Table(f"s.t{number}", spread(-2, 4), spread(1, 4)) for number in range(rng.randint(1, 6)))
+    listed = tuple(TableLoad(f"s.t{number}", spread(-2, 4), spread(1, 4)) for number in range(rng.randint(1, 6)))
     if rng.random() < 0.2:
         listed = (replace(listed[0], rough_size=True, largest_bytes=20_000), *listed[1:])
     by_row = rng.random() < 0.3
-    return Stream(
+    return PricedStream(
         connector=connectors.get("debezium" if by_row else "wirekite"),
         topic_tables=tuple(table.name for table in listed),
         region=rng.choice(["us-central1", "europe-west1", "asia-south1"]),
@@ -38,7 +38,7 @@ def random_stream(rng):
         outage=rng.choice([0, 3 * DAY]),
         kafka_compression=rng.choice([None, spread(0, 0.6)]),
         subscriptions=tuple(
-            Subscription(
+            PricedSubscription(
                 f"s{number}",
                 rng.choice(["pull", "pull", "push", "bigquery"]),
                 retention=rng.choice([DAY, 7 * DAY]),
@@ -98,7 +98,7 @@ def test_a_named_winner_still_wins_at_either_end_of_every_range():
         dear = [{doubt for doubt in Doubt if rng.random() < 0.5} for _ in range(4)]
         for ends in itertools.chain([set(), set(Doubt)], dear):
             # Priced afresh, with no use of the ranges that the verdict was drawn from.
-            bills = result.pricing.bills(Case(frozenset(Doubt) - ends, frozenset(ends)))
+            bills = result.pricing.bills(Scenario(frozenset(Doubt) - ends, frozenset(ends)))
             costs = {option.name: total(bills[option.name]) for option in rivals}
             assert all(option.low <= costs[option.name] <= option.high for option in rivals)
             lowest = min(costs, key=costs.get)

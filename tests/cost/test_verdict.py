@@ -7,7 +7,7 @@ from pytest import approx
 from provisioner.cost import inputs, sentences
 from provisioner.cost.doubts import Doubt
 from provisioner.cost.formats import as_data
-from provisioner.cost.model import Stream, Subscription, Table
+from provisioner.cost.model import PricedStream, PricedSubscription, TableLoad
 from provisioner.cost.streams import from_migration, override
 from provisioner.errors import BadInput
 from pubsub_policies.units import DAY
@@ -71,14 +71,16 @@ def test_kafka_is_not_promised_to_take_a_large_change():
 
 
 def test_a_rough_size_widens_the_range_and_a_short_window_is_owned_up_to():
-    table = Table("s.t", Decimal(700), Decimal(600), 9000, connector="debezium", measured_seconds=DAY)
+    table = TableLoad("s.t", Decimal(700), Decimal(600), 9000, connector="debezium", measured_seconds=DAY)
 
     def result(**fields):
-        return as_data(judged(override(Stream(), tables=(replace(table, **fields),))))
+        return as_data(judged(override(PricedStream(), tables=(replace(table, **fields),))))
 
     assert (result()["cheapest"], result()["cautions"]) == ("pubsub", [])
     assert (result(rough_size=True)["cheapest"], result(rough_size=True)["deciding_inputs"]) == (None, ["rough"])
-    assert "no figures for s.u," in as_data(judged(Stream(tables=(table,), topic_tables=("s.t", "s.u"))))["answer"]
+    assert (
+        "no figures for s.u," in as_data(judged(PricedStream(tables=(table,), topic_tables=("s.t", "s.u"))))["answer"]
+    )
     assert "measured for only 20s" in result(measured_seconds=20)["answer"]
 
 
@@ -146,7 +148,7 @@ def test_a_faulty_line(text, message):
 def test_savings_come_largest_first_and_each_is_what_the_change_would_save():
     one = replace(
         stream(2000, table_count=100, topic_retention=7 * DAY),
-        subscriptions=(Subscription("far", location="internet"),),
+        subscriptions=(PricedSubscription("far", location="internet"),),
     )
     result = forecast(one)
     saved = {saving.name: saving.monthly for saving in result.savings}
@@ -163,22 +165,22 @@ def test_a_saving_turns_the_verdict_only_if_kafka_does_not_gain_as_much():
 
 
 def test_debezium_is_offered_leaner_events_and_never_a_batch():
-    tables = (Table("s.big", Decimal(900), Decimal(3700)), Table("s.small", Decimal(100), Decimal(3700)))
-    result = forecast(override(Stream(), tables=tables, connector="debezium", events="with-schema"))
+    tables = (TableLoad("s.big", Decimal(900), Decimal(3700)), TableLoad("s.small", Decimal(100), Decimal(3700)))
+    result = forecast(override(PricedStream(), tables=tables, connector="debezium", events="with-schema"))
     saved = {saving.name: saving for saving in result.savings if saving.option == "pubsub"}
     assert list(saved) == ["table", "flat-events", "envelope-events"]
     assert "s.big" in saved["table"].action
     alike = (tables[0], replace(tables[0], name="s.other"))
-    assert "table" not in [saving.name for saving in forecast(Stream(tables=alike)).savings]
+    assert "table" not in [saving.name for saving in forecast(PricedStream(tables=alike)).savings]
     assert float(saved["table"].monthly / result.pubsub.monthly) == approx(0.9, abs=0.01)
 
 
 def test_measured_sizes_choose_their_connector_and_suit_no_other():
-    tables = (Table("s.t", Decimal(1), Decimal(136), connector="debezium", events="flat"),)
-    chosen = override(Stream(), tables=tables)
+    tables = (TableLoad("s.t", Decimal(1), Decimal(136), connector="debezium", events="flat"),)
+    chosen = override(PricedStream(), tables=tables)
     assert (chosen.keyed_by_row, chosen.attributes, chosen.undersized) == (True, 24, ())
     for other in ({"connector": "wirekite"}, {"connector": "debezium", "events": "envelope"}):
         with pytest.raises(BadInput, match="measured for debezium with flat events"):
-            override(Stream(), tables=tables, **other)
+            override(PricedStream(), tables=tables, **other)
     with pytest.raises(BadInput, match="Only debezium sends flat events"):
         stream(1, connector="wirekite", events="flat")

@@ -14,11 +14,11 @@ from provisioner.source import connection
 from provisioner.source.connection import Disconnected, QueryFailed
 from provisioner.source.workload import sizes
 from provisioner.source.workload.debezium_events import DebeziumEvents
-from provisioner.source.workload.model import Counts, Database, Layout, Name
-from provisioner.source.workload.mysql import MySQL
-from provisioner.source.workload.postgresql import PostgreSQL
+from provisioner.source.workload.model import CountedDatabase, Counts, Layout, Name
+from provisioner.source.workload.mysql import MySQLCounters
+from provisioner.source.workload.postgresql import PostgreSQLCounters
 from provisioner.source.workload.sizes import Events, Sizes, TabSeparatedEvents
-from provisioner.source.workload.window import Window, interval_for, watch
+from provisioner.source.workload.window import CountingWindow, interval_for, watch
 from pubsub_policies.units import format_count
 
 # The tables that decide the bill get a large sample, and the long tail a small one.
@@ -42,7 +42,7 @@ class Measured:
 
 @dataclass
 class Measurement:
-    window: Window
+    window: CountingWindow
     tables: list[Measured]
     connector: Connector
     events: str | None
@@ -52,23 +52,23 @@ class Measurement:
 
 
 @contextmanager
-def connect(url: str) -> Iterator[Database]:
+def connect(url: str) -> Iterator[CountedDatabase]:
     """Connect to a database, and check that it counts its changes."""
     with connection.connect(url) as link:
         if link.product == "postgresql":
-            yield PostgreSQL(link)
+            yield PostgreSQLCounters(link)
         else:
-            yield MySQL(link)
+            yield MySQLCounters(link)
 
 
 def measure(
-    database: Database, seconds: int, connector: Connector, events: str | None, patterns: Sequence[str] = ()
+    database: CountedDatabase, seconds: int, connector: Connector, events: str | None, patterns: Sequence[str] = ()
 ) -> Measurement:
     def wanted(name: Name) -> bool:
         return not patterns or any(_matches(name, pattern) for pattern in patterns)
 
     started = time.monotonic()
-    window = Window(database.read_counters(), interval_for(seconds), wanted)
+    window = CountingWindow(database.read_counters(), interval_for(seconds), wanted)
     layouts = database.describe()
     _check_choice(database.name, layouts, patterns)
     shape: Events = TabSeparatedEvents()
@@ -121,7 +121,7 @@ def _announce(chosen: Sequence[Layout]) -> None:
         )
 
 
-def _counted(name: Name, layout: Layout | None, window: Window) -> Measured:
+def _counted(name: Name, layout: Layout | None, window: CountingWindow) -> Measured:
     table = Measured(name, layout, window.tallies[name].counts, window.rate(name))
     if layout and layout.not_counted:
         table.rate, table.problem = None, layout.not_counted
@@ -132,7 +132,7 @@ def _counted(name: Name, layout: Layout | None, window: Window) -> Measured:
     return table
 
 
-def _weigh_all(database: Database, tables: Sequence[Measured], events: Events) -> None:
+def _weigh_all(database: CountedDatabase, tables: Sequence[Measured], events: Events) -> None:
     cause = "it was interrupted before its rows were sampled"
     try:
         with progress.Meter() as meter:
@@ -149,7 +149,7 @@ def _weigh_all(database: Database, tables: Sequence[Measured], events: Events) -
             table.problem = cause
 
 
-def _weigh(database: Database, table: Measured, layout: Layout, events: Events, thorough: bool) -> None:
+def _weigh(database: CountedDatabase, table: Measured, layout: Layout, events: Events, thorough: bool) -> None:
     rows, newest = (_THOROUGH_ROWS, table.counts.inserts) if thorough else (_QUICK_ROWS, 0)
     try:
         try:

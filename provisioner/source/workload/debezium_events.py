@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from provisioner.source.workload.kinds import Encoding
-from provisioner.source.workload.model import Column, Layout
+from provisioner.source.workload.model import Layout, SampledColumn
 
 _NULL = len("null")
 _MILLISECONDS, _MICROSECONDS, _NANOSECONDS = 10**12, 10**15, 10**18
@@ -95,7 +95,7 @@ def _fields(example: Mapping[str, object]) -> list[dict[str, object]]:
     ]
 
 
-def _column_schema(column: Column) -> dict[str, object]:
+def _column_schema(column: SampledColumn) -> dict[str, object]:
     kind = column.kind
     schema: dict[str, object] = {"type": kind.connect_type, "optional": not column.required, "field": column.name}
     if kind.logical_name:
@@ -113,14 +113,14 @@ def _column_schema(column: Column) -> dict[str, object]:
     return schema
 
 
-def _blank_bytes(column: Column) -> int:
+def _blank_bytes(column: SampledColumn) -> int:
     """A deleted row's column that the log does not hold: null if it may be, or else its type's zero."""
     if column.required and column.kind.measure == "fixed" and column.kind.connect_type == "string":
         return column.kind.typical_bytes
     return 2 if column.required else _NULL
 
 
-def _names_bytes(columns: Sequence[Column]) -> int:
+def _names_bytes(columns: Sequence[SampledColumn]) -> int:
     """A JSON object's braces, names, colons and commas."""
     return 1 + sum(_name_bytes(column.name) + 2 for column in columns)
 

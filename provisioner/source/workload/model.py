@@ -52,7 +52,7 @@ class Reading:
     counters: Mapping[object, tuple[Name, Counts]]
 
 
-class Column(NamedTuple):
+class SampledColumn(NamedTuple):
     name: str
     kind: Kind
     required: bool
@@ -75,12 +75,12 @@ class Layout:
     # Whether the log holds the whole old row for an update or delete, or only its key.
     logs_old_row: bool
     readable: bool
-    columns: list[Column] = field(default_factory=list)
+    columns: list[SampledColumn] = field(default_factory=list)
     # Why the server keeps no counters for it, if so.
     not_counted: str = ""
 
     @property
-    def key(self) -> list[Column]:
+    def key(self) -> list[SampledColumn]:
         return [column for column in self.columns if column.in_key]
 
 
@@ -119,7 +119,7 @@ class Sample(NamedTuple):
         return cls(older.plus(written), written, newest)
 
 
-class Database(Protocol):
+class CountedDatabase(Protocol):
     # `postgresql`, `mysql` or `mariadb`.
     product: str
     name: str

@@ -5,7 +5,7 @@ from provisioner.source.connection import Connection, Denied, QueryFailed
 from provisioner.source.workload import mysql_sample
 from provisioner.source.workload.kinds import Encoding
 from provisioner.source.workload.model import STATEMENT_SECONDS, Counts, Layout, Name, NotCounting, Reading, Sample
-from provisioner.source.workload.mysql_sample import Table
+from provisioner.source.workload.mysql_sample import MySQLTable
 from provisioner.source.workload.mysql_upserts import Upserts
 
 _VARIABLES = """
@@ -46,7 +46,7 @@ WHERE table_schema = database() AND index_name = 'PRIMARY' AND seq_in_index = 1
 """
 
 
-class MySQL:
+class MySQLCounters:
     def __init__(self, connection: Connection) -> None:
         self._query = connection.query
         ((self.name, self._started),) = self._query("SELECT database(), unix_timestamp()")
@@ -54,7 +54,7 @@ class MySQL:
             raise BadInput("The URL names no database. End it with one, as in mysql://USER@HOST/DATABASE.")
         self.product = connection.product
         self._variables = dict(self._query(_VARIABLES))
-        self._tables: dict[Name, Table] = {}
+        self._tables: dict[Name, MySQLTable] = {}
         self._upserts = Upserts(connection)
         # MariaDB's and Percona's own counter. It is exact for upserts, but does not tell one operation from another.
         self._counts_changes = self._variables.get("userstat") == "ON"
@@ -113,7 +113,7 @@ class MySQL:
             patterns = (layout.name, Name(self.name, "%"), Name("%", "%"))
             if not self._counts_changes and next((watched[one] for one in patterns if one in watched), "NO") == "NO":
                 layout.not_counted = "performance_schema.setup_objects leaves it out"
-            tables[table] = Table(layout, int(row_bytes), first_keys.get(table))
+            tables[table] = MySQLTable(layout, int(row_bytes), first_keys.get(table))
         for table, privileges, extra, *definition in self._query(_COLUMNS):
             if table in tables:
                 tables[table].add(mysql_sample.column(*definition), extra.lower())

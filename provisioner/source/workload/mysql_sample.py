@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from provisioner.source.workload import kinds
 from provisioner.source.workload.kinds import Encoding
-from provisioner.source.workload.model import SAMPLE_BYTES, Column, Layout
+from provisioner.source.workload.model import SAMPLE_BYTES, Layout, SampledColumn
 
 # MySQL has no TABLESAMPLE, so a sample is runs of this many rows, spread evenly over the key's range.
 _RUN = 100
@@ -28,7 +28,7 @@ _KINDS = {
 
 
 @dataclass
-class Table:
+class MySQLTable:
     layout: Layout
     # The server's rough figure, used only to bound the sample.
     stored_row_bytes: int
@@ -37,7 +37,7 @@ class Table:
     # A column that the server sets to the time of each write.
     written_at: str | None = None
 
-    def add(self, column: Column, extra: str) -> None:
+    def add(self, column: SampledColumn, extra: str) -> None:
         self.layout.columns.append(column)
         if column.name == self.first_key_column:
             self.key_is_integer = column.kind is kinds.INTEGER
@@ -54,17 +54,17 @@ def column(
     default: int,
     scale: int,
     longest: int | None,
-) -> Column:
+) -> SampledColumn:
     kind = _KINDS.get(type_name, kinds.STRING)
     if type_name == "datetime":
         kind = kinds.timestamp(scale)
     elif type_name == "timestamp":
         kind = kinds.zoned_timestamp(scale)
     allowed = definition.partition("(")[2].rstrip(")").replace("'", "") if kind is kinds.ENUM else ""
-    return Column(name, kind, bool(required), bool(in_key), bool(default), int(scale), longest, allowed)
+    return SampledColumn(name, kind, bool(required), bool(in_key), bool(default), int(scale), longest, allowed)
 
 
-def query(table: Table, rows: int, newest: int, since: int, encoding: Encoding) -> str:
+def query(table: MySQLTable, rows: int, newest: int, since: int, encoding: Encoding) -> str:
     """Every part has a LIMIT and follows the primary key, so none reads more rows than it weighs."""
     rows = max(1, min(rows, SAMPLE_BYTES // max(table.stored_row_bytes, 1)))
     size, key = (
@@ -86,7 +86,7 @@ def query(table: Table, rows: int, newest: int, since: int, encoding: Encoding) 
     )
 
 
-def _runs(table: Table, name: str, key: str | None, rows: int) -> Iterator[str]:
+def _runs(table: MySQLTable, name: str, key: str | None, rows: int) -> Iterator[str]:
     if not key or rows < 2 * _RUN:
         yield f"LIMIT {rows}"
         return
@@ -103,7 +103,7 @@ def _runs(table: Table, name: str, key: str | None, rows: int) -> Iterator[str]:
         yield f"WHERE {key} >= {edges[at]} AND {key} < {edges[at + 1]} ORDER BY {key} LIMIT {_RUN}"
 
 
-def _size(column: Column, encoding: Encoding) -> str:
+def _size(column: SampledColumn, encoding: Encoding) -> str:
     value = _quoted(column.name)
     if encoding == "text":
         return f"coalesce(length({value}), 0)"
@@ -112,7 +112,7 @@ def _size(column: Column, encoding: Encoding) -> str:
     return f"if({value} IS NULL, 4, {_json_size(value, column)} + {column.kind.wrapper_bytes})"
 
 
-def _json_size(value: str, column: Column) -> str:
+def _json_size(value: str, column: SampledColumn) -> str:
     match column.kind.measure:
         case "fixed":
             return str(column.kind.typical_bytes)

@@ -12,7 +12,7 @@ from provisioner.source.workload.model import (
     Reading,
     Sample,
 )
-from provisioner.source.workload.postgresql_sample import Query, Storage, column
+from provisioner.source.workload.postgresql_sample import SampleQuery, Storage, column
 
 _OLDEST_VERSION = 13
 _ROLLBACKS_WORTH_SAYING = 0.01
@@ -71,7 +71,7 @@ FROM txid_snapshot_xmax(txid_current_snapshot()) AS last,
 """
 
 
-class PostgreSQL:
+class PostgreSQLCounters:
     product = "postgresql"
 
     def __init__(self, connection: Connection) -> None:
@@ -121,7 +121,7 @@ class PostgreSQL:
             return last - first
 
         layout, partitions = self._tables[table]
-        query = Query(
+        query = SampleQuery(
             layout, sorted(partitions, key=inserted, reverse=True), self._version, self._first_transaction, encoding
         )
         return Sample.from_groups(self._query(query.text(rows, newest), STATEMENT_SECONDS))

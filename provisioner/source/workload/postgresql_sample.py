@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from provisioner.source.workload import kinds
 from provisioner.source.workload.kinds import Encoding, Kind
-from provisioner.source.workload.model import SAMPLE_BYTES, Column, Layout, Name
+from provisioner.source.workload.model import SAMPLE_BYTES, Layout, Name, SampledColumn
 
 _PAGE_BYTES = 8192
 _CHUNK_BYTES = 1996
@@ -51,7 +51,7 @@ class Storage(NamedTuple):
 
 def column(
     name: str, type_name: str, category: str, modifier: int, required: bool, in_key: bool, default: bool, allowed: str
-) -> Column | None:
+) -> SampledColumn | None:
     """None for a type that Debezium leaves out, such as a composite."""
     kind = _BY_NAME.get(type_name) or _BY_CATEGORY.get(category)
     scale, longest = None, None
@@ -66,11 +66,11 @@ def column(
         scale = 2
     elif type_name in ("varchar", "bpchar") and modifier >= 0:
         longest = modifier - 4
-    return Column(name, kind, required, in_key, default, scale, longest, allowed) if kind else None
+    return SampledColumn(name, kind, required, in_key, default, scale, longest, allowed) if kind else None
 
 
 @dataclass(frozen=True)
-class Query:
+class SampleQuery:
     layout: Layout
     # The one that took the most inserts is first.
     partitions: Sequence[Storage]
@@ -117,13 +117,13 @@ class Query:
         ]
         return ", ".join(sums)
 
-    def _if_outside(self, column: Column, then: str) -> str:
+    def _if_outside(self, column: SampledColumn, then: str) -> str:
         value = _quoted(column.name)
         if self.version >= 17:
             return f"CASE WHEN pg_column_toast_chunk_id({value}) IS NOT NULL THEN {then} ELSE 0 END"
         return f"CASE WHEN pg_column_size({value}) > {_CHUNK_BYTES} THEN {then} ELSE 0 END"
 
-    def _size(self, column: Column) -> str:
+    def _size(self, column: SampledColumn) -> str:
         value = _quoted(column.name)
         if self.encoding == "text":
             return f"octet_length(concat({value}))"
@@ -144,7 +144,7 @@ def _shares(partitions: Sequence[Storage], pages: int, rows: int) -> tuple[float
     return read, min(1, rows / max(rows_read, 1), SAMPLE_BYTES / max(bytes_read, 1))
 
 
-def _json_size(value: str, column: Column) -> str:
+def _json_size(value: str, column: SampledColumn) -> str:
     match column.kind.measure:
         case "fixed":
             return str(column.kind.typical_bytes)

@@ -8,7 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from provisioner.cost.inputs import MAX_TABLES
-from provisioner.cost.model import Table
+from provisioner.cost.model import TableLoad
 from provisioner.cost.tables import checked
 from provisioner.errors import BadInput
 from provisioner.formats.records import NO_TABLE, read_records
@@ -20,7 +20,7 @@ SUFFIXES = (".ckt", ".jsonl", ".json", ".ndjson")
 
 
 @dataclass(slots=True)
-class _Tally:
+class _SampleTally:
     events: str | None
     count: int = 0
     bytes: int = 0
@@ -39,8 +39,8 @@ class _Tally:
         self.key_bytes += len(key.encode(errors="replace"))
         self.largest_key = max(self.largest_key, len(key.encode(errors="replace")))
 
-    def table(self, name: str, seconds: int) -> Table:
-        return Table(
+    def table(self, name: str, seconds: int) -> TableLoad:
+        return TableLoad(
             printable(name),
             Decimal(self.count) / seconds,
             Decimal(self.bytes) / self.count,
@@ -54,15 +54,15 @@ class _Tally:
         )
 
 
-def measure_tables(paths: Sequence[Path], seconds: int) -> tuple[Table, ...]:
-    tallies: dict[str, _Tally] = {}
+def measure_tables(paths: Sequence[Path], seconds: int) -> tuple[TableLoad, ...]:
+    tallies: dict[str, _SampleTally] = {}
     for path in {path.resolve(): path for path in paths}.values():
         for name, size, key, events in _changes(path):
             tally = tallies.get(name)
             if tally is None:
                 if len(tallies) == MAX_TABLES:
                     raise BadInput(f"{path}: there are over {MAX_TABLES:,} tables. Check that it holds changes.")
-                tally = tallies[name] = _Tally(events)
+                tally = tallies[name] = _SampleTally(events)
             tally.count += 1
             tally.bytes += size
             if size > tally.largest:

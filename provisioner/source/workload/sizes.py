@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from provisioner.source.workload.debezium_events import DebeziumEvents
 from provisioner.source.workload.kinds import Encoding
-from provisioner.source.workload.model import Column, Counts, Layout, Rows, Sample
+from provisioner.source.workload.model import Counts, Layout, Rows, Sample, SampledColumn
 
 # Fewer rows than this say less about the window's changes than the whole sample does.
 _ENOUGH_ROWS = 20
@@ -48,12 +48,12 @@ class Sizes:
 def guess(table: Layout) -> Sample:
     """One made-up row, for a table that has none to sample."""
 
-    def largest(column: Column) -> int:
+    def largest(column: SampledColumn) -> int:
         if column.kind.varies and not column.allowed:
             return max(typical(column), min(column.longest or _LARGE_VALUE, _LARGE_VALUE))
         return typical(column)
 
-    def typical(column: Column) -> int:
+    def typical(column: SampledColumn) -> int:
         return min(column.kind.typical_bytes, column.longest + 2) if column.longest else column.kind.typical_bytes
 
     size, key = sum(map(typical, table.columns)), sum(map(typical, table.key))

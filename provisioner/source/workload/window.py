@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from provisioner import progress
 from provisioner.report.common import printable
 from provisioner.source.connection import QueryFailed
-from provisioner.source.workload.model import Counts, Database, Name, NotCounting, Reading
+from provisioner.source.workload.model import CountedDatabase, Counts, Name, NotCounting, Reading
 from pubsub_policies.units import MINUTE, format_duration
 
 # Servers report their counts up to a second late, so a shorter interval would show peaks that never were.
@@ -16,18 +16,18 @@ _SHORTEST_INTERVAL = 10
 
 
 @dataclass
-class Tally:
+class TableTally:
     counts: Counts = field(default_factory=Counts)
     # The time in which this table's counters were reset, which is left out of its rate.
     lost_seconds: float = 0
     peak: float = 0
 
 
-class Window:
+class CountingWindow:
     def __init__(self, first: Reading, interval: float, wanted: Callable[[Name], bool]) -> None:
         self.interval = interval
         self.last = first
-        self.tallies: dict[Name, Tally] = defaultdict(Tally)
+        self.tallies: dict[Name, TableTally] = defaultdict(TableTally)
         self.seconds = 0.0
         # The time in which every counter was reset, which is not part of `seconds`.
         self.lost_seconds = 0.0
@@ -39,7 +39,7 @@ class Window:
         # Whether the server stopped counting at some time since the last reading.
         self._paused = False
 
-    def read(self, database: Database) -> None:
+    def read(self, database: CountedDatabase) -> None:
         """A failed reading loses nothing: the counters run on, and the next one covers the gap."""
         # The second try is on a new connection, in case the old one was closed for being idle.
         for _ in range(2):
@@ -78,7 +78,7 @@ class Window:
 
     def rate(self, name: Name) -> float | None:
         """None where no interval can be trusted."""
-        tally = self.tallies.get(name, Tally())
+        tally = self.tallies.get(name, TableTally())
         seconds = self.seconds - tally.lost_seconds
         return tally.counts.changes / seconds if seconds > 0 else None
 
@@ -104,7 +104,7 @@ def interval_for(seconds: int) -> float:
     return seconds / max(1, round(seconds / interval))
 
 
-def watch(database: Database, window: Window, started: float, seconds: int) -> None:
+def watch(database: CountedDatabase, window: CountingWindow, started: float, seconds: int) -> None:
     """Read the counters until `seconds` after the monotonic time `started`."""
     end, due = started + seconds, started
     with progress.Meter() as meter:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from provisioner.cost.model import Table
+from provisioner.cost.model import TableLoad
 from provisioner.errors import BadInput
 from provisioner.source.workload.sample import measure_tables
 
@@ -35,8 +35,8 @@ def figures(tables):
 def test_records_give_each_table_its_rate_and_size(saved):
     first, second = saved("I\ts\ta\t1\nI\ts\tb\t12345\n", "1.ckt"), saved("U\ts\ta\t123\n", "2.ckt")
     assert measure_tables([first, second, first], 4) == (
-        Table("s.a", Decimal("0.5"), Decimal(9), 10, measured_seconds=4),
-        Table("s.b", Decimal("0.25"), Decimal(12), 12, measured_seconds=4),
+        TableLoad("s.a", Decimal("0.5"), Decimal(9), 10, measured_seconds=4),
+        TableLoad("s.b", Decimal("0.25"), Decimal(12), 12, measured_seconds=4),
     )
 
 

@@ -7,7 +7,7 @@ from provisioner.cli.measure import measure
 from provisioner.errors import BadInput
 from provisioner.source.workload.database import connect
 from provisioner.source.workload.model import Counts, Name, Reading
-from provisioner.source.workload.window import Window, interval_for
+from provisioner.source.workload.window import CountingWindow, interval_for
 
 pytestmark = pytest.mark.fast
 
@@ -20,7 +20,7 @@ def window_of(*readings):
         Reading(at, "epoch", {name: (name, Counts(n)) for name, n in zip((A, B), counts, strict=True) if n is not None})
         for at, *counts in readings
     )
-    window = Window(first, 60, lambda _: True)
+    window = CountingWindow(first, 60, lambda _: True)
     for reading in rest:
         window.add(reading)
     return window
