@@ -1,0 +1,3 @@
+project: acme-prod
+region: us-central1
+target: sandbox
