@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from provisioner.formats.schemas import check_revision, compile_schema
+from provisioner.formats.schemas import check_revision, compile_schema, same_definition
 from tests.support import ROOT
 
 AVRO = (ROOT / "migrations" / "order.avsc").read_text()
@@ -102,3 +102,24 @@ def test_a_protobuf_revision_may_only_add_or_remove_optional_fields(before, afte
         return
     with pytest.raises(ValueError, match=f"{said}.*a new name"):
         check_revision("protobuf", PAYMENT, PAYMENT.replace(before, after))
+
+
+ONE_LINE_AVRO = '{"type":"record","name":"Order","fields":[{"name":"note","type":"string","default":"a b"}]}'
+ONE_LINE_PROTOBUF = 'syntax="proto2";message Order{optional string note=1[default="a b"];}'
+
+
+@pytest.mark.parametrize(
+    ("kind", "original", "saved_again"),
+    [
+        ("avro", ONE_LINE_AVRO, json.dumps(json.loads(ONE_LINE_AVRO), indent="\t").replace("\n", "\r\n")),
+        (
+            "protobuf",
+            ONE_LINE_PROTOBUF,
+            'syntax = "proto2";\r\nmessage Order {\r\n\toptional string note = 1 [default = "a b"];\r\n}\r\n',
+        ),
+    ],
+)
+def test_layout_does_not_make_another_definition_but_a_space_in_a_value_does(kind, original, saved_again):
+    assert same_definition(kind, original, saved_again)
+    assert not same_definition(kind, original, original.replace("a b", "a  b"))
+    assert not same_definition(kind, original, "not a schema")

@@ -1,4 +1,4 @@
-"""Numbers, rates and sizes as people type and read them. A parser raises ValueError with the fix."""
+"""Parses and prints numbers, rates and sizes as people write them. A parser raises ValueError with the fix."""
 
 import re
 from collections.abc import Mapping
@@ -31,7 +31,9 @@ _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
 def _parse(text: str, units: Mapping[str, int], kind: str, decimal_mark: str) -> Decimal:
-    quantity = _QUANTITY.fullmatch(text.lower()) if len(text) <= _LONGEST else None
+    quantity = None
+    if len(text) <= _LONGEST:
+        quantity = _QUANTITY.fullmatch(text.lower())
     if not quantity or quantity[4] not in units:
         raise ValueError(f'"{text[:_LONGEST]}" is not {kind}')
     sign, digits, exponent, unit = quantity.groups("")
@@ -43,31 +45,32 @@ def _parse(text: str, units: Mapping[str, int], kind: str, decimal_mark: str) ->
 
 
 def parse_number(value: object) -> Decimal:
-    """`2.5`, `1,500` or `50k`. It is always finite; the caller sets the range."""
+    """Parse `2.5`, `1,500` or `50k`. It is always finite; the caller sets the range."""
     return _parse(str(value).strip(), _MULTIPLES, "a number. Write it like 2.5, 1500 or 50k", ".")
 
 
 def parse_rate(value: object, decimal_mark: str = ".") -> Decimal:
-    """A number, with or without `/s`."""
+    """Parse a number, with or without `/s`."""
     text = _PER_SECOND.sub("", str(value).strip()[: _LONGEST * 2])
     return _parse(text, _MULTIPLES, "a rate per second. Write it like 200, 1500 or 50k", decimal_mark)
 
 
 def parse_size(value: object, decimal_mark: str = ".") -> Decimal:
-    """Bytes in `256`, `2 kB` (2,000) or `1.5 KiB` (1,536). An average size need not be whole."""
+    """Return the bytes in `256`, `2 kB` (2,000) or `1.5 KiB` (1,536). An average size need not be whole."""
     return _parse(str(value).strip(), _BYTES, "a size. Write it like 256, 2 kB or 1.5 KiB", decimal_mark)
 
 
 def format_number(value: Decimal | int, digits: int = 3) -> str:
-    """With thousands separators, and as many decimals as it takes to show `digits` figures."""
+    """Write a number with thousands separators, and as many decimals as it takes to show `digits` figures."""
     number = Decimal(value)
-    places = max(0, digits - 1 - number.adjusted()) if number else 0
-    text = f"{number:,.{places}f}"
-    return text.rstrip("0").rstrip(".") if places else text
+    places = digits - 1 - number.adjusted()
+    if places <= 0 or not number:
+        return f"{number:,.0f}"
+    return f"{number:,.{places}f}".rstrip("0").rstrip(".")
 
 
 def format_size(size: Decimal | int) -> str:
-    """In the decimal units of Google's limits."""
+    """Write a size in the decimal units of Google's limits."""
     for unit, multiple in (("GB", GB), ("MB", MB), ("kB", KB)):
         if size >= multiple:
             return f"{format_number(Decimal(size) / multiple)} {unit}"

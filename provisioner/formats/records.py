@@ -9,15 +9,15 @@ from pathlib import Path
 
 from provisioner.errors import BadInput
 
-# Pub/Sub's limits on a message and on an ordering key.
+# These are Pub/Sub's limits on a message and on an ordering key.
 MAX_RECORD_BYTES = 10_000_000
 MAX_KEY_BYTES = 1_000
-# The key of a record that lacks the prefix. No table has it, since a table's key holds a dot.
+# A record that lacks the prefix gets this key. No table has it, since a table's key holds a dot.
 NO_TABLE = "_unkeyed"
 
 _BUFFER_BYTES = 1 << 20
 _WIDE = "UTF-16 or UTF-32 text. Convert it to UTF-8, as `iconv -f UTF-16 -t UTF-8` does"
-# How a file starts that would otherwise pass for records, and what it is.
+# A file that starts in one of these ways would otherwise pass for records.
 _NOT_RECORDS = {
     rb"\x1f\x8b": "compressed with gzip. Unpack it first, with gunzip",
     rb"PK\x03\x04": "a zip archive. Unpack it first",
@@ -31,7 +31,7 @@ _NOT_RECORDS = {
 
 
 def record_key(record: bytes) -> str:
-    """`schema.table`, always valid as an ordering key; or `NO_TABLE`."""
+    """Return `schema.table` if the record has one that is valid as an ordering key, and otherwise `NO_TABLE`."""
     fields = record.split(b"\t", 3)
     if len(fields) < 4 or len(fields[1]) + len(fields[2]) >= MAX_KEY_BYTES:
         return NO_TABLE
@@ -41,11 +41,13 @@ def record_key(record: bytes) -> str:
 @functools.lru_cache(maxsize=16_384)
 def _key(schema: bytes, table: bytes) -> str:
     key = (schema + b"." + table).decode(errors="backslashreplace")
-    return key if table and len(key.encode()) <= MAX_KEY_BYTES else NO_TABLE
+    if not table or len(key.encode()) > MAX_KEY_BYTES:
+        return NO_TABLE
+    return key
 
 
 def read_records(path: Path) -> Iterator[tuple[str, bytes]]:
-    """Each record's key and bytes, in constant memory.
+    """Yield each record's key and bytes, in constant memory.
 
     Only a line feed ends a record, and only it is removed. An empty line is no record, and a byte order mark is
     no part of the first.
@@ -61,7 +63,8 @@ def read_records(path: Path) -> Iterator[tuple[str, bytes]]:
                 raise BadInput(f"{path} is {what}.")
         if start.startswith(codecs.BOM_UTF8):
             file.read(len(codecs.BOM_UTF8))
-        for number, line in enumerate(iter(functools.partial(file.readline, MAX_RECORD_BYTES + 1), b""), 1):
+        read_line = functools.partial(file.readline, MAX_RECORD_BYTES + 1)
+        for number, line in enumerate(iter(read_line, b""), 1):
             record = line.removesuffix(b"\n")
             if len(record) > MAX_RECORD_BYTES:
                 raise BadInput(

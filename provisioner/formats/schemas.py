@@ -1,4 +1,4 @@
-"""Avro and Protocol Buffer topic schemas: which definitions, revisions and messages Pub/Sub accepts."""
+"""Says which Avro and Protocol Buffer definitions, revisions and messages Pub/Sub accepts."""
 
 import io
 import json
@@ -15,16 +15,19 @@ from pubsub_policies.limits import MOST_SCHEMA_BYTES
 # A record can hold itself, so the search for a field at fault must end somewhere.
 _DEEPEST_NAMED = 5
 
-# Takes a message and its encoding, "json" or "binary". Raises ValueError where it does not fit the schema.
+# A validator takes a message and its encoding, "json" or "binary", and raises ValueError if it does not fit.
 Validator = Callable[[bytes, str], None]
 
 
 @lru_cache(maxsize=64)
 def compile_schema(kind: str, definition: str) -> Validator:
-    """Raises ValueError where the definition is not one that Pub/Sub accepts."""
+    """Return the schema's validator, or raise ValueError if Pub/Sub would refuse the definition."""
     if len(definition.encode()) > MOST_SCHEMA_BYTES:
         raise ValueError(f"it is over Pub/Sub's limit of {MOST_SCHEMA_BYTES:,} bytes")
-    decode = _avro(definition) if kind == "avro" else _protobuf(definition)
+    if kind == "avro":
+        decode = _avro(definition)
+    else:
+        decode = _protobuf(definition)
 
     def validate(data: bytes, encoding: str) -> None:
         try:
@@ -33,6 +36,22 @@ def compile_schema(kind: str, definition: str) -> Validator:
             raise ValueError(f"the message does not fit the schema: {error}") from error
 
     return validate
+
+
+def same_definition(kind: str, first: str, second: str) -> bool:
+    """Say whether two definitions differ in layout at most, as when an editor has saved the file again."""
+    if first == second:
+        return True
+    try:
+        return _without_layout(kind, first) == _without_layout(kind, second)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _without_layout(kind: str, definition: str) -> object:
+    if kind == "avro":
+        return json.dumps(json.loads(definition), sort_keys=True)
+    return _message_class(definition).DESCRIPTOR.file.serialized_pb
 
 
 def _avro(definition: str) -> Validator:
@@ -67,8 +86,7 @@ def _message_class(definition: str) -> Any:
         protoc = [sys.executable, "-P", "-m", "grpc_tools.protoc", "-I.", "-oschema.pb", "schema.proto"]
         done = subprocess.run(protoc, cwd=folder, capture_output=True, text=True, errors="replace")
         if done.returncode:
-            cause = next((line for line in done.stderr.splitlines() if line.startswith("schema.proto:")), done.stderr)
-            raise ValueError(f"it is not a Protocol Buffer schema (line {cause.removeprefix('schema.proto:')[:200]})")
+            raise ValueError(f"it is not a Protocol Buffer schema ({_first_protoc_error(done.stderr)[:200]})")
         (file,) = descriptor_pb2.FileDescriptorSet.FromString(Path(folder, "schema.pb").read_bytes()).file
     if file.dependency:
         raise ValueError(f"it imports {file.dependency[0]}, and Pub/Sub allows no imports. Copy the types in")
@@ -78,15 +96,25 @@ def _message_class(definition: str) -> Any:
     return message_factory.GetMessages([file])[name]
 
 
+def _first_protoc_error(output: str) -> str:
+    for line in output.splitlines():
+        if line.startswith("schema.proto:"):
+            return "line " + line.removeprefix("schema.proto:")
+    return output
+
+
 def _protobuf(definition: str) -> Validator:
     from google.protobuf import json_format
 
     message = _message_class(definition)
 
     def decode(data: bytes, encoding: str) -> None:
-        if encoding == "json" and not data.lstrip().startswith(b"{"):
+        if encoding != "json":
+            parsed = message.FromString(data)
+        elif data.lstrip().startswith(b"{"):
+            parsed = json_format.Parse(data, message())
+        else:
             raise ValueError("it is not a JSON object")
-        parsed = json_format.Parse(data, message()) if encoding == "json" else message.FromString(data)
         if not parsed.IsInitialized():
             raise ValueError("a required field is missing")
         size = parsed.ByteSize()
@@ -98,7 +126,7 @@ def _protobuf(definition: str) -> Validator:
 
 
 def check_revision(kind: str, old: str, new: str) -> None:
-    """Raises ValueError, naming the field and the way forward, where Pub/Sub would refuse `new` after `old`."""
+    """Raise ValueError, naming the field and the way forward, where Pub/Sub would refuse `new` after `old`."""
     compile_schema(kind, new)
     if kind == "avro":
         faults = _avro_faults(old, new)
@@ -134,17 +162,20 @@ def _reads(reader: Any, writer: Any) -> bool:
 
 
 def _avro_fault(reader: Any, writer: Any, verb: str, path: str = "") -> str:
-    """Names the innermost field that is to blame. The library's own report loses the place inside a union."""
+    """Name the innermost field that is to blame. The library's own report loses the place inside a union."""
     if reader.type == writer.type == "array":
         return _avro_fault(reader.items, writer.items, verb, path)
     if reader.type == writer.type == "record" and path.count(".") < _DEEPEST_NAMED:
         for field in reader.fields:
             written = writer.fields_dict.get(field.name)
+            field_path = f"{path}.{field.name}"
             if written is None and not field.has_default:
-                return f"field {f'{path}.{field.name}'[1:]} is {verb} with no default"
+                return f"field {field_path[1:]} is {verb} with no default"
             if written is not None and not _reads(field.type, written.type):
-                return _avro_fault(field.type, written.type, verb, f"{path}.{field.name}")
-    where = f"field {path[1:]}" if path else "the top-level type"
+                return _avro_fault(field.type, written.type, verb, field_path)
+    where = "the top-level type"
+    if path:
+        where = f"field {path[1:]}"
     return f"{where} changes in a way that one revision cannot read from the other"
 
 
@@ -163,17 +194,22 @@ def _protobuf_faults(old: Any, new: Any, prefix: str, seen: set[str]) -> Iterato
                 yield f"field {name} is removed and is not optional"
             continue
         before, after = _protobuf_traits(field), _protobuf_traits(successor)
-        yield from (f"field {name} changes its {trait}" for trait in before if before[trait] != after[trait])
+        for trait in before:
+            if before[trait] != after[trait]:
+                yield f"field {name} changes its {trait}"
         if field.message_type and successor.message_type and field.message_type.full_name not in seen:
             yield from _protobuf_faults(field.message_type, successor.message_type, f"{name}.", seen)
 
 
 def _protobuf_traits(field: Any) -> dict[str, object]:
     named_type = field.message_type or field.enum_type
+    enum_values = None
+    if field.enum_type:
+        enum_values = {value.name: value.number for value in field.enum_type.values}
     return {
         "name": field.name,
         "number": field.number,
         "type": (field.type, named_type and named_type.full_name),
         "label": (field.is_repeated, field.is_required),
-        "enum's values": field.enum_type and {value.name: value.number for value in field.enum_type.values},
+        "enum's values": enum_values,
     }

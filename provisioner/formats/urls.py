@@ -8,12 +8,14 @@ _GOOGLES_PAGES = re.compile(r"(console\.developers|(console\.|docs\.)?cloud)\.go
 
 
 def masked(text: str) -> str:
-    """The text, with only the scheme and host of each URL in it."""
+    """Return the text with only the scheme and host of each URL in it."""
 
     def hide(url: re.Match[str]) -> str:
         scheme, login, host, rest = url.groups()
         if rest and not _GOOGLES_PAGES.fullmatch(host):
             rest = "(hidden)"
-        return "".join([scheme, "(hidden)@" if login else "", host, rest])
+        if login:
+            return f"{scheme}(hidden)@{host}{rest}"
+        return f"{scheme}{host}{rest}"
 
     return _URL.sub(hide, text)

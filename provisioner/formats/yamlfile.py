@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from provisioner.errors import BadInput
+from provisioner.formats.files import read_capped
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
@@ -24,28 +25,24 @@ Place = tuple[str | int, ...]
 class Document:
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
-    # (line, message) for each key that is given twice. The first value is kept.
+    # This holds a line and a message for each key that is given twice. The first value is kept.
     repeats: list[tuple[int, str]] = field(default_factory=list)
 
     def line(self, place: Place) -> int:
-        """The line of a key or, where it is absent, of its nearest parent."""
+        """Return the line of a key or, where it is absent, of its nearest parent."""
         while place and place not in self.lines:
             place = place[:-1]
         return self.lines.get(place, 1)
 
 
 def read(path: Path) -> Document:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}. Check the path.") from error
-    if len(content) > MAX_BYTES:
-        raise BadInput(f"{path}: the file is over the limit of {MAX_BYTES:,} bytes. Is it the right file?")
+    content = read_capped(path, MAX_BYTES)
     try:
         return _Builder(path, yaml.parse(content, Loader=yaml.SafeLoader)).build()
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        line = 1
+        if error.problem_mark:
+            line = error.problem_mark.line + 1
         raise BadInput(f"{path}:{line}: not valid YAML: {error.problem}. {_fix(error)}.") from error
     except yaml.YAMLError as error:
         raise BadInput(f"{path}: not text in UTF-8 ({str(error).splitlines()[0]}). Save it as UTF-8.") from error
@@ -77,11 +74,14 @@ class _Builder:
 
     def build(self) -> Document:
         for event in self.events:
-            if isinstance(event, yaml.DocumentStartEvent):
-                data = self.value(next(self.events), ())
-                if data is not None and self.document.data is not None:
-                    raise self.refuse(event, "a second YAML document starts here. Keep one in a file")
-                self.document.data = self.document.data if data is None else data
+            if not isinstance(event, yaml.DocumentStartEvent):
+                continue
+            data = self.value(next(self.events), ())
+            if data is None:
+                continue
+            if self.document.data is not None:
+                raise self.refuse(event, "a second YAML document starts here. Keep one in a file")
+            self.document.data = data
         return self.document
 
     def refuse(self, event: Any, message: str) -> BadInput:
@@ -102,14 +102,9 @@ class _Builder:
                 raise self.refuse(event, f"*{event.anchor} names no anchor above it. Quote it if it is text")
             value, size = self.anchors[event.anchor]
         elif isinstance(event, yaml.ScalarEvent):
-            value = None if not event.style and event.value.lower() in {"", "~", "null"} else event.value
-            if any("\ud800" <= character <= "\udfff" for character in event.value):
-                raise self.refuse(event, "an escape here is half of a character. Type the character itself")
+            value = self.scalar(event)
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = []
-            for item in self.until(yaml.SequenceEndEvent):
-                self.document.lines[(*place, len(value))] = _line(item)
-                value.append(self.value(item, (*place, len(value))))
+            value = self.sequence(place)
         else:
             value = self.mapping(place)
         self.values += size
@@ -118,6 +113,20 @@ class _Builder:
         if event.anchor and not isinstance(event, yaml.AliasEvent):
             self.anchors[event.anchor] = (value, self.values - before)
         return value
+
+    def scalar(self, event: yaml.ScalarEvent) -> str | None:
+        if re.search(r"[\ud800-\udfff]", event.value):
+            raise self.refuse(event, "an escape here is half of a character. Type the character itself")
+        if not event.style and event.value.lower() in {"", "~", "null"}:
+            return None
+        return str(event.value)
+
+    def sequence(self, place: Place) -> list[Any]:
+        items = []
+        for index, event in enumerate(self.until(yaml.SequenceEndEvent)):
+            self.document.lines[(*place, index)] = _line(event)
+            items.append(self.value(event, (*place, index)))
+        return items
 
     def mapping(self, place: Place) -> dict[str, Any]:
         own: dict[str, Any] = {}
@@ -130,5 +139,7 @@ class _Builder:
             if key in own:
                 self.document.repeats.append((line, f'"{key}" is given twice, first on line {first}. Keep one'))
             own.setdefault(key, value)
-        merged = own.pop("<<") if isinstance(own.get("<<"), dict) else {}
+        if not isinstance(own.get("<<"), dict):
+            return own
+        merged: dict[str, Any] = own.pop("<<")
         return merged | own
