@@ -224,11 +224,11 @@ def _fit_report(streams: Sequence[PricedStream], migrations: Sequence["Migration
 
     unpriced = [stream.name for stream in streams if not stream.tables]
     status: Status = "unknown" if needs_forecast and len(unpriced) == len(streams) else "warn"
-    findings = [
-        Finding("workload", status, one.name, f"{one.why_unpriced}, so it has no forecast", how_to_price(one))
-        for one in streams
-        if not one.tables
-    ]
+    findings = []
+    for stream in streams:
+        if not stream.tables:
+            message = f"{stream.why_unpriced}, so it has no forecast"
+            findings.append(Finding("workload", status, stream.name, message, how_to_price(stream)))
     for migration, own in zip_longest(migrations, check_fit(streams)):
         findings += apply_waivers(own, migration.waivers if migration else ())
     return Report(findings, data={"options": [], "unpriced_migrations": unpriced})

@@ -1,4 +1,4 @@
-"""What a stream's real traffic costs, and which of the forecast's inputs account for the difference."""
+"""Prices a stream's real traffic, and finds which of the forecast's inputs account for the difference."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -21,23 +21,22 @@ _CLOSE = Decimal("0.05")
 
 @dataclass(frozen=True)
 class ObservedTraffic:
-    """What Cloud Monitoring saw. Rates are a second."""
+    """The traffic that Cloud Monitoring saw. Every rate is for one second."""
 
     seconds: int
-    # The rate and size of messages on each topic that had any, named after its table if it has one.
+    # Each topic that had messages is one entry, named after its table if it has one.
     topics: tuple[TableLoad, ...]
     requests: Decimal
-    # By subscription key. One with no samples is absent.
+    # The keys are those of the spec's subscriptions. A subscription with no samples is absent.
     deliveries: Mapping[str, Decimal]
-    # What a reader must know of these figures.
     cautions: tuple[str, ...] = ()
 
 
-class Input(NamedTuple):
+class Correction(NamedTuple):
     name: str
     forecast: Decimal
     actual: Decimal
-    # On the monthly cost. The effects add up to the whole difference.
+    # The effects add up to the whole difference in the monthly cost.
     effect: Decimal
 
 
@@ -46,19 +45,23 @@ class Actual:
 
     def __init__(self, stream: PricedStream, usage: ObservedTraffic, prices: Prices, terms: Terms) -> None:
         self.usage, self._why_unpriced = usage, stream.why_unpriced
-        steps = [_as_messages(stream, usage)]
+        has_forecast = bool(stream.tables)
+        stream = _as_messages(stream, usage)
+        cost = total(Pricing([stream], prices, terms).pubsub_bill())
+        self.forecast = cost if has_forecast else None
+        before = _inputs(stream)
+        effects = []
         for correct in (_seen_rate, _seen_size, _seen_requests, _seen_deliveries):
-            steps.append(correct(steps[-1], usage))
-        costs = [total(Pricing([step], prices, terms).pubsub_bill()) for step in steps]
-        self.pubsub = Pricing([steps[-1]], prices, terms).options()[0]
-        self.forecast = costs[0] if stream.tables else None
-        before, after = _inputs(steps[0]), _inputs(steps[-1])
-        self.inputs = [Input(name, before[name], after[name], costs[i + 1] - costs[i]) for i, name in enumerate(before)]
+            stream = correct(stream, usage)
+            corrected = total(Pricing([stream], prices, terms).pubsub_bill())
+            effects.append(corrected - cost)
+            cost = corrected
+        self.pubsub = Pricing([stream], prices, terms).options()[0]
+        self.inputs = list(map(Correction, before, before.values(), _inputs(stream).values(), effects))
 
     def sentences(self) -> Iterator[str]:
-        seen = (
-            f"The traffic of the last {format_duration(self.usage.seconds)} costs {with_range(self.pubsub)} on Pub/Sub"
-        )
+        window = format_duration(self.usage.seconds)
+        seen = f"The traffic of the last {window} costs {with_range(self.pubsub)} on Pub/Sub"
         if self.forecast is None:
             yield f"{seen}. There is no forecast to compare, because {self._why_unpriced}."
         else:
@@ -67,47 +70,41 @@ class Actual:
         yield from self.usage.cautions
 
     def _what_was_off(self, forecast: Decimal) -> str:
-        worst = max(self.inputs, key=lambda one: abs(one.effect))
+        worst = max(self.inputs, key=lambda correction: abs(correction.effect))
         if abs(worst.effect) <= _CLOSE * max(forecast, self.pubsub.monthly):
             return f"No input moves the cost by more than {_CLOSE:.0%}."
+        verb = "adds" if worst.effect > 0 else "takes off"
         return (
             f"The input that was most off is {worst.name}: {format_number(worst.actual)}, where the forecast has "
-            f"{format_number(worst.forecast)}. That {'adds' if worst.effect > 0 else 'takes off'} "
-            f"{dollars(abs(worst.effect))} a month."
+            f"{format_number(worst.forecast)}. That {verb} {dollars(abs(worst.effect))} a month."
         )
 
-    def rows(self) -> list[tuple[str, ...]]:
-        if self.forecast is None:
-            return [(one.name.capitalize(), "", format_number(one.actual), "") for one in self.inputs]
-        return [
-            (one.name.capitalize(), format_number(one.forecast), format_number(one.actual), _signed(one.effect))
-            for one in self.inputs
-        ]
+    def rows(self) -> Iterator[tuple[str, ...]]:
+        for name, forecast, actual, effect in self.inputs:
+            if self.forecast is None:
+                yield name.capitalize(), "", format_number(actual), ""
+            else:
+                signed = f"{effect:+,}"
+                yield name.capitalize(), format_number(forecast), format_number(actual), f"{signed[0]}${signed[1:]}"
 
     def data(self) -> dict[str, Any]:
-        compared = self.forecast is not None
+        def if_forecast(number: Decimal | None) -> float | None:
+            return None if self.forecast is None else float(number or 0)
+
+        inputs = [
+            {"name": name, "forecast": if_forecast(forecast), "actual": float(seen), "effect_usd": if_forecast(effect)}
+            for name, forecast, seen, effect in self.inputs
+        ]
         return option_data(self.pubsub) | {
             "answer": " ".join(self.sentences()),
             "over_seconds": self.usage.seconds,
-            "forecast_usd": None if self.forecast is None else float(self.forecast),
-            "inputs": [
-                {
-                    "name": one.name,
-                    "forecast": float(one.forecast) if compared else None,
-                    "actual": float(one.actual),
-                    "effect_usd": float(one.effect) if compared else None,
-                }
-                for one in self.inputs
-            ],
+            "forecast_usd": if_forecast(self.forecast),
+            "inputs": inputs,
         }
 
 
-def _signed(usd: Decimal) -> str:
-    return f"{'-' if usd < 0 else '+'}${abs(usd):,}"
-
-
 def _as_messages(stream: PricedStream, usage: ObservedTraffic) -> PricedStream:
-    """The forecast's traffic with a whole message as each change, since Monitoring does not see inside one."""
+    """Count each whole message as one change, since Monitoring does not see inside a message."""
     batch, tables = stream.batch_size, []
     for table in stream.active:
         size = table.change_bytes * batch + stream.attributes + measured_key(stream, table)
@@ -125,7 +122,7 @@ def _as_messages(stream: PricedStream, usage: ObservedTraffic) -> PricedStream:
 def _inputs(stream: PricedStream) -> dict[str, Decimal]:
     rate = stream.changes_per_second
     requests = added(flow.requests(flow.per_second) for flow in flows(stream, stream.active, ESTIMATE))
-    deliveries = added(one.share(ESTIMATE) * _published(stream, one.tables) for one in stream.subscriptions)
+    deliveries = added(reader.share(ESTIMATE) * _published(stream, reader.tables) for reader in stream.subscriptions)
     return {
         "messages a second": rate,
         "bytes in a message": stream.bytes_per_second / rate,
@@ -148,7 +145,8 @@ def _seen_size(stream: PricedStream, usage: ObservedTraffic) -> PricedStream:
         return replace(stream, tables=usage.topics)
     # One topic does not show its tables apart, so the forecast's mix of them is kept.
     factor = usage.topics[0].change_bytes * stream.changes_per_second / stream.bytes_per_second
-    return replace(stream, tables=tuple(replace(one, change_bytes=one.change_bytes * factor) for one in stream.tables))
+    tables = [replace(table, change_bytes=table.change_bytes * factor) for table in stream.tables]
+    return replace(stream, tables=tuple(tables))
 
 
 def _seen_requests(stream: PricedStream, usage: ObservedTraffic) -> PricedStream:
@@ -159,10 +157,13 @@ def _seen_requests(stream: PricedStream, usage: ObservedTraffic) -> PricedStream
 
 def _seen_deliveries(stream: PricedStream, usage: ObservedTraffic) -> PricedStream:
     subscriptions = []
-    for one in stream.subscriptions:
-        if one.name in usage.deliveries and (published := _published(stream, one.tables)):
-            share = usage.deliveries[one.name] / published
+    for subscription in stream.subscriptions:
+        published = _published(stream, subscription.tables)
+        if published and subscription.name in usage.deliveries:
+            share = usage.deliveries[subscription.name] / published
             # Without a filter, what a consumer has not read yet will still be delivered and billed.
-            one = replace(one, matches=max(ONE, share) if one.matches == ONE else share)
-        subscriptions.append(one)
+            if subscription.matches == ONE:
+                share = max(ONE, share)
+            subscription = replace(subscription, matches=share)
+        subscriptions.append(subscription)
     return replace(stream, subscriptions=tuple(subscriptions))

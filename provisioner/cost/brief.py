@@ -26,7 +26,7 @@ _SUBSCRIPTION = "subscription "
 
 @dataclass(frozen=True)
 class Summary:
-    # By the spec's path.
+    # Each key is the path of a spec.
     findings: Mapping[Path, list[Finding]]
     lines: list[str]
     data: dict[str, Any]
@@ -62,7 +62,7 @@ def leaves_out(unpriced: Sequence[str]) -> str:
 
 
 def record(migration: "Migration") -> dict[str, Any]:
-    """What to store at an apply for `cost_change`: the cost, and in words each input that it rests on."""
+    """Return what an apply stores for `cost_change`: the cost, and in words each input that it rests on."""
     stream = from_migration(migration)
     if not stream.tables:
         return {"monthly_usd": None, "inputs": {}}
@@ -72,7 +72,7 @@ def record(migration: "Migration") -> dict[str, Any]:
 
 def _inputs(stream: PricedStream) -> dict[str, str]:
     tables = len(stream.active) if stream.lists_tables else stream.table_count
-    return {
+    inputs = {
         "the rate": f"{format_number(stream.changes_per_second)} changes/s",
         "the average change": format_size(stream.bytes_per_second / stream.changes_per_second),
         "the number of busy tables": f"{tables:,}" if tables else "unknown",
@@ -83,24 +83,27 @@ def _inputs(stream: PricedStream) -> dict[str, str]:
         "the topic's retention": format_duration(stream.topic_retention) if stream.topic_retention else "none",
         "the planned outage": format_duration(stream.outage) if stream.outage else "none",
         "the region": stream.region,
-    } | {_SUBSCRIPTION + one.name: _delivery(stream, one) for one in stream.subscriptions}
+    }
+    for subscription in stream.subscriptions:
+        inputs[_SUBSCRIPTION + subscription.name] = _delivery(stream, subscription)
+    return inputs
 
 
-def _delivery(stream: PricedStream, one: PricedSubscription) -> str:
-    text = EXPORTS.get(one.delivery, one.delivery)
-    if one.tables:
-        text += f" of {format_count(len(one.tables), 'table')}"
-    if one.matches not in (None, 1):
-        text += f" filtered to {one.matches:.0%}"
-    if one.location:
-        text += f" to {one.location}"
+def _delivery(stream: PricedStream, subscription: PricedSubscription) -> str:
+    text = EXPORTS.get(subscription.delivery, subscription.delivery)
+    if subscription.tables:
+        text += f" of {format_count(len(subscription.tables), 'table')}"
+    if subscription.matches not in (None, 1):
+        text += f" filtered to {subscription.matches:.0%}"
+    if subscription.location:
+        text += f" to {subscription.location}"
     if stream.outage > DAY:
-        text += f" kept {format_duration(one.retention)}"
+        text += f" kept {format_duration(subscription.retention)}"
     return text
 
 
 def cost_change(stored: object, migration: "Migration") -> str:
-    """How the monthly cost has changed since `record` gave `stored`, and why."""
+    """Say how the monthly cost has changed since `record` gave `stored`, and why."""
     now, subject = record(migration), f"Pub/Sub for {migration.name}"
     if now["monthly_usd"] is None:
         return f"The cost of {subject} is not known, because {from_migration(migration).why_unpriced}."
@@ -111,10 +114,9 @@ def cost_change(stored: object, migration: "Migration") -> str:
     if before == after:
         return f"{subject} stays at about {dollars(after)} a month."
     reasons = format_list(list(_reasons(inputs, now["inputs"]))) or "list prices or the mix of tables changed"
-    return (
-        f"{subject} {'rises' if after > before else 'falls'} by {dollars(abs(after - before))} a month, "
-        f"from {dollars(before)} to {dollars(after)}: {reasons}."
-    )
+    verb = "rises" if after > before else "falls"
+    step = dollars(abs(after - before))
+    return f"{subject} {verb} by {step} a month, from {dollars(before)} to {dollars(after)}: {reasons}."
 
 
 def _read(stored: object) -> tuple[Decimal | None, Mapping[str, object]]:
@@ -129,8 +131,12 @@ def _read(stored: object) -> tuple[Decimal | None, Mapping[str, object]]:
 
 def _reasons(before: Mapping[str, object], after: Mapping[str, str]) -> Iterator[str]:
     """Subscriptions that come or go are first, as each costs about as much as publishing."""
-    yield from (f"{name} is added" for name in after if name not in before and name.startswith(_SUBSCRIPTION))
-    yield from (f"{name} is removed" for name in before if name not in after and name.startswith(_SUBSCRIPTION))
+    for name in after:
+        if name.startswith(_SUBSCRIPTION) and name not in before:
+            yield f"{name} is added"
+    for name in before:
+        if name.startswith(_SUBSCRIPTION) and name not in after:
+            yield f"{name} is removed"
     for name, value in after.items():
         if before.get(name, value) != value:
             yield f"{name} goes from {before[name]} to {value}"

@@ -1,4 +1,4 @@
-"""The range of each input, the same for a flag, a spec and a tables file. Each raises ValueError with the fix."""
+"""Reads each input in the same way for a flag, a spec and a tables file. A bad one raises ValueError with the fix."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,8 +11,7 @@ from provisioner.formats.quantities import GB, MB, format_number, parse_number, 
 from pubsub_policies.units import DAY, MINUTE, format_duration, parse_duration
 
 MAX_TABLES = 100_000
-# Every value of `events`.
-SHAPES = list(dict.fromkeys(shape for name in connectors.NAMES for shape in connectors.get(name).shapes))
+SHAPES = list(connectors.get("debezium").shapes)
 _OPTIONS = {name: (name,) for name in TITLES} | {"kafka": KAFKAS}
 
 
@@ -40,7 +39,7 @@ class InputRange:
 
 
 RATE = InputRange(parse_rate, Decimal("1e-9"), 100_000_000, "changes a second")
-# Far past Pub/Sub's message limit, so that a change too large for it is a finding with a fix.
+# This goes far past Pub/Sub's message limit, so that a change too large for it is a finding with a fix.
 SIZE = InputRange(parse_size, 1, GB, "bytes")
 ATTRIBUTES = InputRange(parse_size, 0, 128_000, "bytes")
 BATCH = InputRange(parse_number, 1, MB, "changes to a message")
@@ -68,7 +67,7 @@ def retention(value: object) -> int:
 
 
 def outage(value: object) -> int:
-    """It has to fit in the month that is priced."""
+    """An outage has to fit in the month that is priced."""
     return _duration(value, 1, 30 * DAY)
 
 
@@ -93,13 +92,13 @@ def location(value: object) -> str:
 
 
 def labour(value: object) -> OwnLine:
-    """`OPTION=USD`, or `USD` alone for self-managed Kafka."""
+    """Read `OPTION=USD`, or `USD` alone for self-managed Kafka."""
     option, _, amount = str(value).rpartition("=")
     return _own_line(option or SELF_MANAGED, LABOUR, amount)
 
 
 def own_line(value: object) -> OwnLine:
-    """`OPTION:NAME=USD`."""
+    """Read `OPTION:NAME=USD`."""
     label, _, amount = str(value).rpartition("=")
     option, _, name = label.partition(":")
     if not 0 < len(name.strip()) <= 60 or not name.isprintable():
@@ -112,4 +111,6 @@ def _own_line(option: str, name: str, amount: str) -> OwnLine:
     if option not in _OPTIONS:
         raise ValueError(f'"{option[:64]}" is not an option. Use one of: {", ".join(_OPTIONS)}')
     ends = sorted(USD.read(end.strip()) for end in amount.split("..", 1))
-    return OwnLine(_OPTIONS[option], LABOUR if name.lower() in ("labour", "labor") else name, ends[0], ends[-1])
+    if name.lower() in ("labour", "labor"):
+        name = LABOUR
+    return OwnLine(_OPTIONS[option], name, ends[0], ends[-1])

@@ -11,6 +11,7 @@ from typing import Any
 from provisioner.cost.doubts import Doubt, Scenario
 from provisioner.cost.inputs import InputRange
 from provisioner.errors import BadInput
+from provisioner.formats.files import read_capped
 from provisioner.formats.quantities import parse_number
 from provisioner.report.common import printable
 
@@ -87,10 +88,7 @@ def _listed(name: str, entry: dict[str, Any]) -> Price:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        content = file.read(_MAX_FILE_BYTES + 1)
-    if len(content) > _MAX_FILE_BYTES:
-        raise BadInput(f"{path} is over {_MAX_FILE_BYTES:,} bytes. List only the prices that you change.")
+    content = read_capped(path, _MAX_FILE_BYTES, "List only the prices that you change.")
     try:
         return tomllib.loads(content.decode("utf-8-sig"), parse_float=Decimal)
     except (ValueError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""Where a region is, and its default Pub/Sub quotas (docs.cloud.google.com/pubsub/quotas, October 2026)."""
+"""Knows where each region is, and its default Pub/Sub quotas (docs.cloud.google.com/pubsub/quotas, October 2026)."""
 
 import re
 from decimal import Decimal
@@ -23,7 +23,7 @@ _JAKARTA = "asia-southeast2"
 
 _LARGE = {"europe-west1", "europe-west4", "us-central1", "us-east1", "us-east4", "us-west1", "us-west2"}
 _MEDIUM = {"asia-east1", "asia-northeast1", "asia-southeast1", "europe-west2", "europe-west3"}
-# In a large, a medium and a small region.
+# The three figures are for a large, a medium and a small region.
 _MB_PER_SECOND = {
     "publish": (4000, 800, 200),
     "pull": (4000, 800, 400),
@@ -36,16 +36,23 @@ _EXACTLY_ONCE_ELSEWHERE = 180_000
 
 
 def is_region(name: str) -> bool:
-    """By its form, so that a region which opens tomorrow is one too."""
+    """Go by the name's form, so that a region which opens tomorrow is one too."""
     return bool(_REGION.fullmatch(name))
 
 
 def continent(region: str) -> str:
-    return "oceania" if region == _JAKARTA else _CONTINENTS.get(region.partition("-")[0], region)
+    if region == _JAKARTA:
+        return "oceania"
+    return _CONTINENTS.get(region.partition("-")[0], region)
 
 
 def default_quota(kind: str, region: str) -> Decimal:
-    """Messages a second for `exactly_once`; otherwise bytes a second."""
+    """Return messages a second for `exactly_once`, and otherwise bytes a second."""
     if kind == "exactly_once":
         return Decimal(_EXACTLY_ONCE_PER_MINUTE.get(region, _EXACTLY_ONCE_ELSEWHERE)) / 60
-    return Decimal(_MB_PER_SECOND[kind][0 if region in _LARGE else 1 if region in _MEDIUM else 2] * MB)
+    large, medium, small = _MB_PER_SECOND[kind]
+    if region in _LARGE:
+        return Decimal(large * MB)
+    if region in _MEDIUM:
+        return Decimal(medium * MB)
+    return Decimal(small * MB)

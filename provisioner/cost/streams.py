@@ -15,37 +15,38 @@ if TYPE_CHECKING:
 
 
 def from_migration(migration: "Migration", **flags: Any) -> PricedStream:
-    """A flag that is not None takes the place of what the spec says."""
+    """Build a spec's stream. A flag that is not None takes the place of what the spec says."""
     given = {name: value for name, value in flags.items() if value is not None}
     stream, workload = _without_traffic(migration), migration.spec.workload
     if workload is None:
         return override(stream, **given)
-    written = {name: value for name, value in workload if name not in ("readers", "quotas", "tables")}
+    written = dict(workload)
+    del written["readers"], written["tables"]
+    written["quotas"] = {kind: quota for kind, quota in workload.quotas if quota}
     if "tables" in given:
         del written["changes_per_second"], written["change_bytes"]
     elif workload.tables:
         given["tables"] = read_tables(migration.path.parent / workload.tables)
-    return override(stream, quotas={kind: quota for kind, quota in workload.quotas if quota}, **written | given)
+    return override(stream, **written | given)
 
 
 def _without_traffic(migration: "Migration") -> PricedStream:
-    """Dead-letter readers are left out: a healthy stream sends them nothing."""
+    """Dead-letter subscriptions are left out, because a healthy stream sends them nothing."""
     spec = migration.spec
-    readers = spec.workload.readers if spec.workload else {}
-    subscriptions = []
-    for key, one in {one.key: one for one in migration.subscriptions}.items():
-        location, matches = (readers[key].location, readers[key].matches) if key in readers else (None, None)
-        subscriptions.append(
-            PricedSubscription(
-                key,
-                one.delivery,
-                one.exactly_once,
-                one.retention,
-                matches=matches if one.filter else ONE,
-                location=location,
-                tables=frozenset(one.written.tables) if one.written.tables else None,
-                maps_columns=one.bigquery is not None and one.bigquery.columns != "data",
-            )
+    subscriptions = {}
+    for wanted in migration.subscriptions:
+        location, matches = None, None
+        if spec.workload and (reader := spec.workload.readers.get(wanted.key)):
+            location, matches = reader.location, reader.matches
+        subscriptions[wanted.key] = PricedSubscription(
+            wanted.key,
+            wanted.delivery,
+            wanted.exactly_once,
+            wanted.retention,
+            matches=matches if wanted.filter else ONE,
+            location=location,
+            tables=frozenset(wanted.written.tables or ()) or None,
+            maps_columns=wanted.bigquery is not None and wanted.bigquery.columns != "data",
         )
     return PricedStream(
         name=migration.name,
@@ -55,7 +56,7 @@ def _without_traffic(migration: "Migration") -> PricedStream:
         events=spec.events,
         topic_tables=migration.tables,
         table_count=len(migration.tables) or None,
-        subscriptions=tuple(subscriptions),
+        subscriptions=tuple(subscriptions.values()),
         topic_retention=spec.topic.retention or 0,
     )
 
@@ -72,24 +73,21 @@ def override(
     consumer_location: str | None = None,
     **fields: Any,
 ) -> PricedStream:
-    """`stream` with whatever is not None. A rate scales its tables to that total, and a size is given to each."""
+    """Apply whatever is not None. A rate scales the tables to that total, and a size is given to each of them."""
     stream = replace(stream, **{name: value for name, value in fields.items() if value is not None})
     stream = _with_traffic(_own_tables(stream), changes_per_second, change_bytes)
     stream = _with_connector(stream, connector)
-    readers = stream.subscriptions
-    if subscriptions:
-        more = (PricedSubscription(f"reader-{number + 1}") for number in range(len(readers), subscriptions))
-        readers = (*readers[:subscriptions], *more)
-    readers = tuple(
-        replace(
-            one,
-            retention=retention or one.retention,
-            retains_acked=retain_acked or one.retains_acked,
-            location=consumer_location or one.location,
+    readers = list(stream.subscriptions[:subscriptions])
+    while len(readers) < (subscriptions or 0):
+        readers.append(PricedSubscription(f"reader-{len(readers) + 1}"))
+    for index, reader in enumerate(readers):
+        readers[index] = replace(
+            reader,
+            retention=retention or reader.retention,
+            retains_acked=retain_acked or reader.retains_acked,
+            location=consumer_location or reader.location,
         )
-        for one in readers
-    )
-    stream = replace(stream, subscriptions=readers)
+    stream = replace(stream, subscriptions=tuple(readers))
     if stream.batch_size > 1 and stream.why_unbatched:
         problem = f"{stream.why_unbatched}, so the batch size cannot be {stream.batch_size:,}"
         return replace(stream, batch_size=1, batch_problem=problem)
@@ -107,7 +105,9 @@ def _own_tables(stream: PricedStream) -> PricedStream:
             f"{stream.name}: none of its tables ({format_list(stream.topic_tables)}) is in the workload, "
             f"which lists {format_list([table.name for table in stream.tables])}. Name each as SCHEMA.TABLE in both."
         )
-    return own if own.active else replace(stream, tables=(), idle=True)
+    if not own.active:
+        return replace(stream, tables=(), idle=True)
+    return own
 
 
 def _with_traffic(stream: PricedStream, rate: Decimal | None, size: Decimal | None) -> PricedStream:
@@ -120,8 +120,8 @@ def _with_traffic(stream: PricedStream, rate: Decimal | None, size: Decimal | No
         tables = tuple(table.faster(rate / stream.changes_per_second) for table in tables)
     if size:
         tables = tuple(
-            replace(one, change_bytes=size, largest_bytes=0, rough_size=False, connector=None, events=None)
-            for one in tables
+            replace(table, change_bytes=size, largest_bytes=0, rough_size=False, connector=None, events=None)
+            for table in tables
         )
     return replace(stream, tables=tables)
 

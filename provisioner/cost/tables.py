@@ -1,4 +1,4 @@
-"""The tables file: each table's rate and size, as `measure`, a spreadsheet, `psql` or `mysql` writes them."""
+"""Reads each table's rate and size from a file that `measure`, a spreadsheet or a database's client wrote."""
 
 import csv
 import io
@@ -12,6 +12,7 @@ from provisioner import connectors
 from provisioner.cost.inputs import MAX_TABLES, RATE, SHAPES, SIZE, InputRange
 from provisioner.cost.model import TableLoad
 from provisioner.errors import BadInput
+from provisioner.formats.files import read_capped
 from provisioner.formats.quantities import GB, MB, parse_rate, parse_size
 from provisioner.report.common import printable
 
@@ -19,13 +20,13 @@ COLUMNS = ("table", "changes_per_second", "change_bytes")
 _MAX_FILE_BYTES = 50 * MB
 _HEADER_WITHIN = 50
 _PROBLEMS_SHOWN = 10
-# What the databases' own catalogues call these columns.
+# The databases' own catalogues use these names.
 _ALIASES = {
     **dict.fromkeys(["schemaname", "schema_name", "table_schema", "object_schema", "nspname"], "schema"),
     **dict.fromkeys(["tablename", "table_name", "object_name", "relname"], "table"),
 }
 _TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?:?|sum:?", re.IGNORECASE)
-# The borders, footers and prompts that `psql` and `mysql` print around rows.
+# A database's client prints these borders, footers and prompts around rows.
 _DECORATION = re.compile(
     r"[-+=:|`\s\u2500-\u257f]*|\(\d+ rows?\)|\d+ rows? in set.*|Time: [\d.,]+ ms.*|\S+=[#>]|(mysql|MariaDB \S+)>"
 )
@@ -33,7 +34,7 @@ _NULLS = ("NULL", "\\N")
 # A spreadsheet would run a cell that starts with one of these, and this file takes # for a comment.
 _NEEDS_APOSTROPHE = tuple("=+-@#'")
 
-# A line number, and that row's cells by column.
+# A row is a line number and that line's cells by column.
 _Row = tuple[int, dict[str, str]]
 
 _RATES = InputRange(parse_rate, 0, RATE.most, RATE.unit)
@@ -62,7 +63,7 @@ def _size(cell: str, mark: str) -> Decimal:
     return _SIZES.check(parse_size(cell, mark))
 
 
-# Each is the field of `Table` with that name. A reader takes the cell and the file's decimal mark.
+# Each is the field of `TableLoad` with that name. A reader takes the cell and the file's decimal mark.
 OPTIONAL_COLUMNS: dict[str, Callable[[str, str], object]] = {
     "peak_per_second": _rate,
     "at_peak_per_second": _rate,
@@ -83,19 +84,15 @@ _NUMERIC = [
 
 
 def as_cell(text: str) -> str:
-    """Text as it must be written for this file, or a spreadsheet, to read it back as text."""
+    """Write text so that both this reader and a spreadsheet read it back as text."""
     text = printable(text)
-    return f"'{text}" if text.startswith(_NEEDS_APOSTROPHE) else text
+    if text.startswith(_NEEDS_APOSTROPHE):
+        return f"'{text}"
+    return text
 
 
 def read_tables(path: Path) -> tuple[TableLoad, ...]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(_MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}.") from None
-    if len(content) > _MAX_FILE_BYTES:
-        raise BadInput(f"{path} is over {_MAX_FILE_BYTES // MB} MB. Give one row to a table.")
+    content = read_capped(path, _MAX_FILE_BYTES, "Give one row to a table.")
     # Only names can hold other than ASCII, and they are only shown.
     lines = io.StringIO(content.decode("utf-8-sig", errors="backslashreplace"), newline=None).readlines()
     start, delimiter = _find_header(path, lines)
@@ -104,7 +101,7 @@ def read_tables(path: Path) -> tuple[TableLoad, ...]:
 
 
 def checked(source: object, tables: tuple[TableLoad, ...]) -> tuple[TableLoad, ...]:
-    """`tables`, if they can be priced together."""
+    """Return the tables, or raise if they cannot be priced together."""
     total = sum((table.changes_per_second for table in tables), Decimal(0))
     if not total:
         raise BadInput(f"{source}: no table has any changes, so there is nothing to price.")
@@ -137,11 +134,11 @@ def _rows(path: Path, lines: Sequence[str], start: int, delimiter: str) -> Itera
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=False)
     try:
         header = [_column(cell) for cell in next(reader)]
-        known = ("schema", *COLUMNS, *OPTIONAL_COLUMNS, "note")
-        if twice := [column for column in known if header.count(column) > 1]:
-            raise csv.Error(f"the header names {twice[0]} twice. Remove one")
-        if missing := [column for column in COLUMNS if column not in header]:
-            raise csv.Error(f"the header does not name {missing[0]}. Check its quotes")
+        for column in ("schema", *COLUMNS, *OPTIONAL_COLUMNS, "note"):
+            if header.count(column) > 1:
+                raise csv.Error(f"the header names {column} twice. Remove one")
+            if column in COLUMNS and column not in header:
+                raise csv.Error(f"the header does not name {column}. Check its quotes")
         width = max(place for place, column in enumerate(header, 1) if column)
         for count, row in enumerate(reader):
             cells = [cell.strip() for cell in row]

@@ -80,7 +80,7 @@ def test_own_prices_are_used_and_borrowed_ones_named(cli):
         ((*FLAGS, "--batch-size", "1.5"), "not a whole number"),
         ((*FLAGS, "--region", "us-central1-a"), "not a Google Cloud region"),
         ((*FLAGS, "--over", "10m"), "--sample and --over go together"),
-        ((*FLAGS, "--prices", "/dev/zero"), "is over 100,000 bytes"),
+        ((*FLAGS, "--prices", "/dev/zero"), "is over the limit of 100,000 bytes"),
         ((*FLAGS, "--connector", "debezium"), "Debezium sends one change in each message"),
         ((*FLAGS, "--actual"), "needs one migration"),
         (FLAGS[:2], "go together"),

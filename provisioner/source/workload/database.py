@@ -46,7 +46,7 @@ class Measurement:
     tables: list[Measured]
     connector: Connector
     events: str | None
-    # Tables that changed and then were dropped or renamed.
+    # These tables changed, and then were dropped or renamed.
     gone: list[Name] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
 
@@ -94,9 +94,14 @@ def measure(
     names = {name for name, _ in window.last.counters.values()} | layouts.keys()
     result.gone = sorted(name for name, tally in window.tallies.items() if name not in names and tally.counts.changes)
     result.tables = [_counted(name, layouts.get(name), window) for name in names if wanted(name)]
-    result.tables.sort(key=lambda one: (-one.counts.changes, -(one.layout.rows if one.layout else 0), one.name))
+    result.tables.sort(key=_busiest_first)
     _weigh_all(database, result.tables, shape)
     return result
+
+
+def _busiest_first(table: Measured) -> tuple[int, int, Name]:
+    rows = table.layout.rows if table.layout else 0
+    return -table.counts.changes, -rows, table.name
 
 
 def _matches(name: Name, pattern: str) -> bool:
@@ -150,7 +155,9 @@ def _weigh_all(database: CountedDatabase, tables: Sequence[Measured], events: Ev
 
 
 def _weigh(database: CountedDatabase, table: Measured, layout: Layout, events: Events, thorough: bool) -> None:
-    rows, newest = (_THOROUGH_ROWS, table.counts.inserts) if thorough else (_QUICK_ROWS, 0)
+    rows, newest = _QUICK_ROWS, 0
+    if thorough:
+        rows, newest = _THOROUGH_ROWS, table.counts.inserts
     try:
         try:
             sample = database.sample(table.name, rows, newest, events.encoding)
@@ -164,4 +171,6 @@ def _weigh(database: CountedDatabase, table: Measured, layout: Layout, events: E
         return
     table.rows = max(layout.rows, int(sample.stored.number))
     table.guessed = not sample.stored.number and not sample.newest.number
-    table.sizes = sizes.weigh(layout, table.counts, sizes.guess(layout) if table.guessed else sample, events)
+    if table.guessed:
+        sample = sizes.guess(layout)
+    table.sizes = sizes.weigh(layout, table.counts, sample, events)

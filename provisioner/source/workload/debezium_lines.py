@@ -11,7 +11,7 @@ from provisioner.errors import BadInput
 # A change's table, its size, its ordering key if known, and the shape of Debezium's event if it is one.
 Change = tuple[str, int, str | None, str | None]
 
-CONNECTOR = next(one for one in map(connectors.get, connectors.NAMES) if one.event_format == "debezium-json")
+CONNECTOR = connectors.get("debezium")
 
 
 def changes(path: Path, lines: Iterable[bytes]) -> Iterator[Change]:
@@ -28,7 +28,7 @@ def changes(path: Path, lines: Iterable[bytes]) -> Iterator[Change]:
 
 
 def _change(line: bytes, file_name: str) -> Change | None:
-    """None for what is not a change to a row: a tombstone, a heartbeat, a schema change or a snapshot's read."""
+    """Return None for what is not a change to a row: a tombstone, a heartbeat, a schema change or a snapshot's read."""
     event, key, attributes = _object(line), None, {}
     if "key" in event and "__deleted" not in event and ("value" in event or "payload" in event):
         key = _text(event["key"])
@@ -63,7 +63,7 @@ def _object(text: bytes) -> dict[str, Any]:
 
 
 def _text(value: object) -> str:
-    """A key or value as it was sent. Some tools print it as a string, and some as JSON in place."""
+    """Return a key or value as it was sent. Some tools print it as a string, and some as JSON in place."""
     if value is None or isinstance(value, str):
         return value or ""
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False)

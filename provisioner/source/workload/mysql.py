@@ -56,7 +56,7 @@ class MySQLCounters:
         self._variables = dict(self._query(_VARIABLES))
         self._tables: dict[Name, MySQLTable] = {}
         self._upserts = Upserts(connection)
-        # MariaDB's and Percona's own counter. It is exact for upserts, but does not tell one operation from another.
+        # The userstat counter of MariaDB and Percona is exact for upserts, but does not tell the operations apart.
         self._counts_changes = self._variables.get("userstat") == "ON"
         self._counts_attempts = self._variables.get("performance_schema") == "ON" and self._instrumented()
         if not self._counts_changes and not self._counts_attempts:
@@ -99,27 +99,30 @@ class MySQLCounters:
         elif self.product == "mysql":
             counts = self._upserts.without_duplicates(counts)
         epoch = started, now.get("server_uuid"), now.get("hostname")
-        return Reading(
-            float(seconds), epoch, {name: (name, counts[name]) for name in counts if name.schema == self.name}
-        )
+        counters: dict[object, tuple[Name, Counts]] = {}
+        for name, table_counts in counts.items():
+            if name.schema == self.name:
+                counters[name] = name, table_counts
+        return Reading(float(seconds), epoch, counters)
 
     def describe(self) -> dict[Name, Layout]:
         first_keys = dict(self._query(_FIRST_KEY_COLUMNS))
-        watched = {} if self._counts_changes else {Name(*row[:2]): row[2] for row in self._query(_WATCHED)}
+        watched = {}
+        if not self._counts_changes:
+            watched = {Name(schema, table): enabled for schema, table, enabled in self._query(_WATCHED)}
         tables = {}
         for table, rows, row_bytes in self._query(_TABLES):
             # Debezium needs binlog_row_image = FULL, which is also the default.
             layout = Layout(Name(self.name, table), int(rows), logs_old_row=True, readable=True)
-            patterns = (layout.name, Name(self.name, "%"), Name("%", "%"))
-            if not self._counts_changes and next((watched[one] for one in patterns if one in watched), "NO") == "NO":
+            if not self._counts_changes and not _is_watched(layout.name, watched):
                 layout.not_counted = "performance_schema.setup_objects leaves it out"
             tables[table] = MySQLTable(layout, int(row_bytes), first_keys.get(table))
         for table, privileges, extra, *definition in self._query(_COLUMNS):
             if table in tables:
                 tables[table].add(mysql_sample.column(*definition), extra.lower())
                 tables[table].layout.readable &= "select" in privileges
-        self._tables = {one.layout.name: one for one in tables.values()}
-        return {name: one.layout for name, one in self._tables.items()}
+        self._tables = {table.layout.name: table for table in tables.values()}
+        return {name: table.layout for name, table in self._tables.items()}
 
     def sample(self, table: Name, rows: int, newest: int, encoding: Encoding) -> Sample:
         query = mysql_sample.query(self._tables[table], rows, newest, self._started, encoding)
@@ -163,3 +166,11 @@ class MySQLCounters:
         except QueryFailed as error:
             return not isinstance(error, Denied)
         return True
+
+
+def _is_watched(name: Name, watched: dict[Name, str]) -> bool:
+    """The most specific row of performance_schema.setup_objects decides."""
+    for pattern in (name, Name(name.schema, "%"), Name("%", "%")):
+        if pattern in watched:
+            return watched[pattern] != "NO"
+    return False

@@ -30,7 +30,7 @@ _WORTH_SAYING = 0.02
 class _Totals(NamedTuple):
     counts: Mapping[Name, Counts]
     inserted: int
-    # What the inserting statements reported: 1 for a new row, 2 for a changed one and 0 for one left alone.
+    # An inserting statement reports 1 for a new row, 2 for a changed row and 0 for a row left alone.
     affected: Counter[Name]
     upserted: set[Name]
 
@@ -50,7 +50,10 @@ class Upserts:
         if self._last:
             self._share(self._last, totals)
         self._last = totals
-        return {name: one._replace(changes=one.changes - self._duplicates[name]) for name, one in counts.items()}
+        corrected = {}
+        for name, counted in counts.items():
+            corrected[name] = counted._replace(changes=counted.changes - self._duplicates[name])
+        return corrected
 
     def caveats(self) -> list[str]:
         notes = []
@@ -78,19 +81,27 @@ class Upserts:
         return totals
 
     def _share(self, before: _Totals, after: _Totals) -> None:
-        since = {name: one.minus(before.counts.get(name, Counts())) for name, one in after.counts.items()}
-        # A table whose counter was reset is left out, which can only make the figure too low.
-        since = {name: one for name, one in since.items() if min(one) >= 0}
-        self._changes += sum(one.changes for one in since.values())
-        duplicates = sum(one.inserts for one in since.values()) - (after.inserted - before.inserted)
+        inserts = {}
+        for name, counts in after.counts.items():
+            rise = counts.minus(before.counts.get(name, Counts()))
+            # A table whose counter was reset is left out, which can only make the figure too low.
+            if min(rise) >= 0:
+                inserts[name] = rise.inserts
+                self._changes += rise.changes
+        duplicates = sum(inserts.values()) - (after.inserted - before.inserted)
         if duplicates <= 0 or after.inserted < before.inserted:
             return
-        tried = {name: since[name].inserts for name in after.upserted & since.keys() if since[name].inserts}
-        # Changed and ignored rows move the report away from the tries in opposite directions, so this is a floor.
-        certain = {name: min(n, abs(after.affected[name] - before.affected[name] - n)) for name, n in tried.items()}
+
+        certain, possible = {}, {}
+        for name in after.upserted:
+            if tried := inserts.get(name):
+                reported = after.affected[name] - before.affected[name]
+                # Changed and ignored rows move the report in opposite directions, so this is a floor.
+                certain[name] = min(tried, abs(reported - tried))
+                possible[name] = tried - certain[name]
         left = duplicates - self._take(duplicates, certain)
-        estimated = self._take(left, {name: n - certain[name] for name, n in tried.items()})
-        if len(tried) > 1:
+        estimated = self._take(left, possible)
+        if len(possible) > 1:
             self._estimated += estimated
         self._unexplained += left - estimated
 

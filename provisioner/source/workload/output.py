@@ -1,4 +1,4 @@
-"""What `measure` writes: the tables file, and a summary with everything that limits its figures."""
+"""Writes the tables file, and a summary with everything that limits its figures."""
 
 import csv
 import io
@@ -68,7 +68,7 @@ def _figure(rate: float) -> str:
 
 
 def is_complete(result: Measurement) -> bool:
-    """Whether `cost` has all that it needs for the monthly bill."""
+    """Tell whether `cost` has all that it needs for the monthly bill."""
     return all(table.rate == 0 or (table.rate and table.sizes) for table in result.tables)
 
 
@@ -107,7 +107,9 @@ def _busiest(result: Measurement, active: Sequence[Measured]) -> list[str]:
         size = volume = "unknown"
         if table.sizes:
             size, volume = format_size(round(table.sizes.change)), format_size(Decimal(bytes_per_second(table)))
-        key = "unknown" if not table.layout else "yes" if table.layout.key else "none"
+        key = "unknown"
+        if table.layout:
+            key = "yes" if table.layout.key else "none"
         rates = [_number(table.rate or 0), _number(_peak(result, table))]
         rows.append([printable(str(table.name)), *rates, size, volume, key])
     lines = columns(rows, right=range(1, 5))
@@ -128,8 +130,10 @@ def _notes(result: Measurement) -> Iterator[str]:
     yield from _window_notes(result)
     by_cause = defaultdict(list)
     for table in result.tables:
-        if table.problem:
-            by_cause["No rate" if table.rate is None else "No size", table.problem].append(table.name)
+        if table.rate is None:
+            by_cause["No rate", table.problem].append(table.name)
+        elif table.problem:
+            by_cause["No size", table.problem].append(table.name)
         elif doubt := _doubt(table):
             by_cause["A rough size", doubt].append(table.name)
     for (what, cause), names in by_cause.items():
@@ -194,7 +198,7 @@ def _key_notes(result: Measurement) -> Iterator[str]:
 
 
 def _longest_key_values(table: Layout) -> int:
-    return sum(one.longest or KEY_BYTES_LIMIT for one in table.key if one.kind.varies and not one.allowed)
+    return sum(column.longest or KEY_BYTES_LIMIT for column in table.key if column.kind.varies and not column.allowed)
 
 
 def _some(names: Sequence[Name]) -> str:

@@ -18,7 +18,7 @@ _SHORTEST_INTERVAL = 10
 @dataclass
 class TableTally:
     counts: Counts = field(default_factory=Counts)
-    # The time in which this table's counters were reset, which is left out of its rate.
+    # The time in which this table's counters were reset is left out of its rate.
     lost_seconds: float = 0
     peak: float = 0
 
@@ -29,14 +29,14 @@ class CountingWindow:
         self.last = first
         self.tallies: dict[Name, TableTally] = defaultdict(TableTally)
         self.seconds = 0.0
-        # The time in which every counter was reset, which is not part of `seconds`.
+        # The time in which every counter was reset is not part of `seconds`.
         self.lost_seconds = 0.0
-        # Each table's rate in the interval that was busiest for all of them together.
+        # This holds each table's rate in the interval that was busiest for all of them together.
         self.busiest: dict[Name, float] = {}
-        # Why the last try at a reading failed.
+        # This says why the last reading failed, if it did.
         self.failure = ""
         self._wanted = wanted
-        # Whether the server stopped counting at some time since the last reading.
+        # This is true if the server stopped counting at some time since the last reading.
         self._paused = False
 
     def read(self, database: CountedDatabase) -> None:
@@ -77,19 +77,22 @@ class CountingWindow:
             self.busiest = rates
 
     def rate(self, name: Name) -> float | None:
-        """None where no interval can be trusted."""
+        """Return the table's changes a second, or None if no interval can be trusted."""
         tally = self.tallies.get(name, TableTally())
         seconds = self.seconds - tally.lost_seconds
         return tally.counts.changes / seconds if seconds > 0 else None
 
     def _differences(self, before: Reading, after: Reading) -> dict[Name, Counts | None]:
-        """None for a table whose counter fell. One that is new since `before` has counted from zero."""
+        """A table whose counter fell gets None. A table that is new since `before` has counted from zero."""
         found: dict[Name, Counts | None] = {}
         for identity, (name, counts) in after.counters.items():
             _, earlier = before.counters.get(identity, (name, Counts()))
             if counts != earlier and self._wanted(name):
                 change, so_far = counts.minus(earlier), found.get(name, Counts())
-                found[name] = None if so_far is None or min(change) < 0 else so_far.plus(change)
+                if so_far is None or min(change) < 0:
+                    found[name] = None
+                else:
+                    found[name] = so_far.plus(change)
         # MySQL forgets a table's counters when the table is rebuilt or flushed, until it is next used.
         remaining = {name for name, _ in after.counters.values()}
         for name, counts in before.counters.values():
@@ -99,7 +102,7 @@ class CountingWindow:
 
 
 def interval_for(seconds: int) -> float:
-    """The time between readings: a minute or, in a short window, about a tenth of it."""
+    """Return the time between readings: a minute or, in a short window, about a tenth of it."""
     interval = min(MINUTE, max(seconds / 10, _SHORTEST_INTERVAL))
     return seconds / max(1, round(seconds / interval))
 
