@@ -64,7 +64,7 @@ def _escape(text: str) -> str:
     return re.sub(r"&#36;(?=[0-9])", "$", markdown.escaped(text))
 
 
-def _table(heads: Row, rows: Sequence[Row]) -> str:
+def _table(heads: Row, rows: Iterable[Row]) -> str:
     head, *body = (f"| {' | '.join(_escape(cell.strip()) for cell in row)} |" for row in [heads, *rows] if any(row))
     return "\n".join([head, "|---|" + "--:|" * (len(heads) - 1), *body])
 

@@ -195,7 +195,7 @@ class PricedStream:
         """Why a message must hold a single change, if it must."""
         if self.connector and not self.connector.batches:
             return f"{self.connector.title} sends one change in each message"
-        mapped = [one.name for one in self.subscriptions if one.maps_columns]
+        mapped = [reader.name for reader in self.subscriptions if reader.maps_columns]
         return f"subscription {mapped[0]} writes each message to BigQuery as one row" if mapped else None
 
     @property

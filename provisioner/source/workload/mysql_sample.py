@@ -68,7 +68,8 @@ def query(table: MySQLTable, rows: int, newest: int, since: int, encoding: Encod
     """Every part has a LIMIT and follows the primary key, so none reads more rows than it weighs."""
     rows = max(1, min(rows, SAMPLE_BYTES // max(table.stored_row_bytes, 1)))
     size, key = (
-        kinds.sum_sql([_size(one, encoding) for one in columns]) for columns in (table.layout.columns, table.layout.key)
+        kinds.sum_sql([_size(column, encoding) for column in columns])
+        for columns in (table.layout.columns, table.layout.key)
     )
     name = ".".join(map(_quoted, table.layout.name))
     # Without the table's name, ORDER BY would take a column called size or part for the total of that name.

@@ -106,14 +106,17 @@ class SampleQuery:
 
     def _sizes(self) -> str:
         columns = self.layout.columns
-        any_outside = any(one.outside_bytes for one in self.partitions)
-        large = [one for one in columns if any_outside and one.kind.measure != "fixed"]
+        any_outside = any(partition.outside_bytes for partition in self.partitions)
+        large = [column for column in columns if any_outside and column.kind.measure != "fixed"]
         sums = [
             _sum(map(self._size, columns)),
             _sum(map(self._size, self.layout.key)),
-            _sum(self._if_outside(one, self._size(one)) for one in large),
-            _sum(self._if_outside(one, "1") for one in large),
-            _sum(self._if_outside(one, f"pg_column_size({_quoted(one.name)}) / {_CHUNK_BYTES} + 1") for one in large),
+            _sum(self._if_outside(column, self._size(column)) for column in large),
+            _sum(self._if_outside(column, "1") for column in large),
+            _sum(
+                self._if_outside(column, f"pg_column_size({_quoted(column.name)}) / {_CHUNK_BYTES} + 1")
+                for column in large
+            ),
         ]
         return ", ".join(sums)
 
@@ -137,10 +140,10 @@ class SampleQuery:
 
 def _shares(partitions: Sequence[Storage], pages: int, rows: int) -> tuple[float, float]:
     """The share of the table that so many pages are, and the share of their rows to weigh."""
-    heap = sum(one.heap_bytes for one in partitions)
+    heap = sum(partition.heap_bytes for partition in partitions)
     read = min(1, pages * _PAGE_BYTES / max(heap, 1))
-    rows_read = read * sum(one.rows for one in partitions)
-    bytes_read = read * (heap + sum(one.outside_bytes for one in partitions))
+    rows_read = read * sum(partition.rows for partition in partitions)
+    bytes_read = read * (heap + sum(partition.outside_bytes for partition in partitions))
     return read, min(1, rows / max(rows_read, 1), SAMPLE_BYTES / max(bytes_read, 1))
 
 
