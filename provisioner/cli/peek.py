@@ -1,4 +1,4 @@
-"""`peek`."""
+"""Defines the `peek` command."""
 
 import click
 
@@ -18,7 +18,7 @@ def peek(
     """Show the oldest waiting messages without taking them.
 
     A consumer's dead letters are shown too, with the rows that they affect. For those alone, give
-    --subscription KEY-dead-letter. It reads a throw-away copy of the backlog, never the real subscription.
+    --subscription KEY-dead-letter. It reads a temporary copy of the backlog, never the real subscription.
     """
     from provisioner import spec
     from provisioner.cloud import connect
@@ -28,12 +28,15 @@ def peek(
 
     loaded = spec.load(migration, target, strict=False)
     chosen = loaded.subscription(subscription, table=table)
-    subscriptions = [chosen, chosen.dead_letter.reader] if chosen.dead_letter else [chosen]
+    subscriptions = [chosen]
+    if chosen.dead_letter:
+        subscriptions.append(chosen.dead_letter.reader)
     with connect(loaded) as cloud, signals.as_ctrl_c():
         peeking.sweep(cloud)
-        found = [peeking.peek(cloud, loaded, one, limit) for one in subscriptions]
-    lines = []
-    for one in found:
-        lines += [*peek_view.as_lines(one, dead_letters=one.subscription in loaded.dead_letter_readers), ""]
-    data = {"subscriptions": [peek_view.as_data(one) for one in found]}
+        found = [peeking.peek(cloud, loaded, wanted, limit) for wanted in subscriptions]
+    lines: list[str] = []
+    for peeked in found:
+        lines += peek_view.as_lines(peeked, dead_letters=peeked.subscription in loaded.dead_letter_readers)
+        lines.append("")
+    data = {"subscriptions": [peek_view.as_data(peeked) for peeked in found]}
     emit(Report([], loaded.target, lead=lines[:-1], closing=cloud.target.notice, data=data), output_format)

@@ -1,4 +1,4 @@
-"""`publish` and `read`."""
+"""Defines the `publish` and `read` commands."""
 
 from pathlib import Path
 
@@ -59,11 +59,12 @@ def publish(
     loaded = spec.load(migration, target)
     checked = publishing.check(files)
     routed = publishing.route(loaded, checked, table)
-    batch_size = batch_size or (loaded.spec.workload.batch_size if loaded.spec.workload else 1)
+    if batch_size is None and loaded.spec.workload:
+        batch_size = loaded.spec.workload.batch_size
     with connect(loaded) as cloud, signals.as_ctrl_c():
         for line in cloud.target.notice:
             click.echo(line)
-        publishing.publish(cloud, loaded, checked, routed, batch_size, stall, yes, click.echo)
+        publishing.publish(cloud, loaded, checked, routed, batch_size or 1, stall, yes, click.echo)
 
 
 @click.command()

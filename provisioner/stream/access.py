@@ -1,5 +1,6 @@
-"""The checks that come before any command touches a stream."""
+"""Makes the checks that come before any command touches a stream."""
 
+import shlex
 from collections.abc import Collection
 
 from google.api_core import exceptions
@@ -9,8 +10,11 @@ from provisioner import progress
 from provisioner.cloud import Cloud
 from provisioner.cloud.errors import message_of
 from provisioner.errors import CannotFinish, Refused
+from provisioner.formats import suggest
 from provisioner.spec.migration import Migration, WantedSubscription
 from provisioner.stream import snapshots
+from pubsub_policies import paths
+from pubsub_policies.losses import is_confirmed
 
 
 def as_migration(cloud: Cloud, migration: Migration) -> Cloud:
@@ -25,7 +29,7 @@ def as_migration(cloud: Cloud, migration: Migration) -> Cloud:
         raise CannotFinish(
             f"Cannot act as {email}: {message_of(error)}\n"
             f"Check that `impersonators` in {migration.path} lists you, "
-            f"and run `provisioner provision {migration.reference}`."
+            f"and run {suggest.command('provision', migration)}."
         ) from error
 
 
@@ -40,7 +44,7 @@ def refuse_during_replace(cloud: Cloud, migration: Migration, subscription: Want
     if unfinished:
         raise Refused(
             f"A `replace` of {subscription.name} is unfinished, and its backlog is held in a snapshot. Finish it with "
-            f"`provisioner replace {migration.reference} {subscription.selector}`. Nothing was changed."
+            f"{suggest.command('replace', migration, selector=subscription.selector)}. Nothing was changed."
         )
 
 
@@ -51,13 +55,14 @@ def live_subscription(cloud: Cloud, migration: Migration, subscription: WantedSu
     except exceptions.Forbidden as error:
         raise Refused(
             f"{subscription.path}: permission denied. It is missing, or the caller lacks roles/pubsub.viewer on it. "
-            f"`provisioner verify {migration.reference}` says which."
+            f"{suggest.command('verify', migration)} says which."
         ) from error
     if not live:
-        raise Refused(f"{subscription.path} does not exist. Run `provisioner provision {migration.reference}`.")
+        raise Refused(f"{subscription.path} does not exist. Run {suggest.command('provision', migration)}.")
     return live
 
 
-def need_confirmation(name: str, confirmed: Collection[str], loss: str) -> None:
-    if name not in confirmed:
+def need_confirmation(path: str, confirmed: Collection[str], loss: str) -> None:
+    if not is_confirmed(path, confirmed):
+        name = shlex.quote(paths.short_id(path))
         raise Refused(f"{loss} To accept that, add --confirm {name}. Nothing was changed.")

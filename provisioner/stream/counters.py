@@ -1,4 +1,4 @@
-"""Wirekite's closing lines, which operators already search their logs for."""
+"""Words the end of a run as Wirekite does, in lines that operators already search their logs for."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,19 +7,20 @@ from google.api_core import exceptions
 
 from provisioner.cloud.errors import FAILURES, blocked, explain, is_transient, message_of
 from provisioner.errors import CannotFinish, Refused
+from provisioner.formats import suggest
 from provisioner.spec import Migration
 from provisioner.stream.publisher import Stalled
 
 
 def shutdown(submitted: int, delivered: int) -> str:
-    """In records. An error is a record that was submitted and is not known to be delivered."""
+    """Return the closing line. It counts records, and an error is one that is not known to be delivered."""
     return f"QUEUE: shutdown (pubsub, submitted={submitted}, delivered={delivered}, errors={submitted - delivered})"
 
 
 @contextmanager
 def fatal_on_failure(migration: Migration) -> Iterator[None]:
     """Exit 1 where Pub/Sub said no, and 3 where it did not answer."""
-    verify = f"`provisioner verify {migration.reference}` looks for the cause."
+    verify = f"{suggest.command('verify', migration)} looks for the cause."
     try:
         yield
     except Stalled as error:

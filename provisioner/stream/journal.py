@@ -1,4 +1,4 @@
-"""What `read` remembers about a folder. Every change is one SQLite transaction, on disk before it returns."""
+"""Keeps what `read` must remember about a folder. Every change is one SQLite transaction, on disk before it returns."""
 
 import re
 import sqlite3
@@ -34,7 +34,7 @@ _SERIAL = re.compile("([0-9a-f]{16})-([0-9]{1,18})")
 
 
 class Append(NamedTuple):
-    """Bytes that belong at `start` in a file. Doing it twice is the same as doing it once."""
+    """These bytes belong at `start` in a file. Writing them twice is the same as writing them once."""
 
     name: str
     start: int
@@ -46,9 +46,8 @@ class Journal:
         self._db = db
 
     def source(self) -> str | None:
-        """The subscription whose records the folder holds, if it holds any."""
-        row = self._db.execute("SELECT source FROM run WHERE EXISTS (SELECT 1 FROM files)").fetchone()
-        return row[0] if row else None
+        """Return the subscription whose records the folder holds, if it holds any."""
+        return self._text("SELECT source FROM run WHERE EXISTS (SELECT 1 FROM files)")
 
     def may_hold_leases(self) -> bool:
         return bool(self._db.execute("SELECT 1 FROM run WHERE may_hold_leases").fetchone())
@@ -59,20 +58,19 @@ class Journal:
             self._db.execute("INSERT INTO run VALUES (?, ?)", (source, may_hold_leases))
 
     def file_of(self, table: bytes) -> str | None:
-        row = self._db.execute("SELECT name FROM files WHERE of_table = ?", (table,)).fetchone()
-        return row[0] if row else None
+        return self._text("SELECT name FROM files WHERE of_table = ?", table)
 
     def claim(self, table: bytes, name: str, folded: str) -> bool:
-        """Give the table this file, unless another's name folds to the same. Saved with the next `stage`."""
+        """Give the table this file, unless another's name folds to the same. The next `stage` saves it."""
         return bool(self._db.execute("INSERT OR IGNORE INTO files VALUES (?, ?, ?)", (table, name, folded)).rowcount)
 
     def is_written(self, message: Delivery) -> bool:
-        # With its time, since a topic that was made again may use an id again.
+        # The time counts too, since a topic that was made again may use an id again.
         query = "SELECT 1 FROM unacked WHERE id = ? AND published = ?"
         return bool(self._db.execute(query, (_id(message), message.published)).fetchone())
 
     def note_serial(self, message: Delivery) -> bool:
-        """False for the copy that a retry of `publish` left. Saved with the next `stage`.
+        """Remember the serial, or return False for the copy that a retry of `publish` left. The next `stage` saves it.
 
         A copy was published after its own number or a higher one. A replayed message keeps its earlier time.
         """
@@ -88,7 +86,7 @@ class Journal:
         return True
 
     def forget_later_than(self, message: Delivery) -> None:
-        """Drop what is remembered of the key from this message's time on. Saved with the next `stage`."""
+        """Drop what is remembered of the key from this message's time on. The next `stage` saves it."""
         self._db.execute("DELETE FROM unacked WHERE key = ? AND published >= ?", (_key(message), message.published))
 
     def stage(self, appends: Iterable[Append], messages: Sequence[Delivery] = ()) -> None:
@@ -96,7 +94,7 @@ class Journal:
         with self._db:
             self._db.execute("DELETE FROM appends")
             self._db.executemany("INSERT INTO appends VALUES (?, ?, ?)", appends)
-            rows = ((_id(one), one.published, _key(one)) for one in messages)
+            rows = ((_id(message), message.published, _key(message)) for message in messages)
             self._db.executemany("INSERT OR IGNORE INTO unacked VALUES (?, ?, ?)", rows)
 
     def staged(self) -> list[Append]:
@@ -104,25 +102,38 @@ class Journal:
 
     def forget(self, acked: Sequence[Delivery]) -> None:
         with self._db:
-            rows = ((_id(one), one.published) for one in acked)
+            rows = ((_id(message), message.published) for message in acked)
             self._db.executemany("DELETE FROM unacked WHERE id = ? AND published = ?", rows)
             # Those whose ack got through just before a kill never come back to be forgotten.
             expired = acked[-1].published - _FORGET_AFTER_NANOSECONDS
             self._db.execute("DELETE FROM unacked WHERE published < ?", (expired,))
             self._db.execute("DELETE FROM serials WHERE published < ?", (expired,))
 
+    def _text(self, query: str, *values: bytes) -> str | None:
+        row = self._db.execute(query, values).fetchone()
+        if row is None:
+            return None
+        return str(row[0])
+
 
 def _id(message: Delivery) -> str:
-    return f"{message.table} {message.id}" if message.table else message.id
+    return _across_tables(message, message.id)
 
 
 def _key(message: Delivery) -> str:
-    return f"{message.table} {message.key}" if message.table else message.key
+    return _across_tables(message, message.key)
+
+
+def _across_tables(message: Delivery, name: str) -> str:
+    """Make an id or a key unique in the folder. Pub/Sub makes it unique only within one table's topic."""
+    if message.table:
+        return f"{message.table} {name}"
+    return name
 
 
 @contextmanager
 def open_journal(folder: Path) -> Iterator[Journal]:
-    """Also locks the folder, until the block or the process ends."""
+    """Open the journal, which also locks the folder until the block or the process ends."""
     path = folder / NAME
     try:
         with closing(sqlite3.connect(path, timeout=0.5)) as db:

@@ -1,4 +1,4 @@
-"""JSON keys of a migration's account. A key goes from the API's answer to its file, and nowhere else."""
+"""Manages the JSON keys of a migration's account. A key goes from the API's answer to its file, and nowhere else."""
 
 import base64
 import os
@@ -14,6 +14,7 @@ from provisioner.cloud import Cloud
 from provisioner.cloud.errors import FAILURES, message_of
 from provisioner.cloud.iam import account_path
 from provisioner.errors import BadInput, Refused
+from provisioner.formats import suggest
 from provisioner.spec import Migration
 
 _MOST_KEYS = 10
@@ -34,7 +35,7 @@ def _denial_explained(migration: Migration) -> Iterator[None]:
     except (exceptions.Forbidden, exceptions.NotFound) as error:
         raise Refused(
             f"{migration.account.email}: {message_of(error).rstrip('.')}. If the account is not there yet, run "
-            f"`provisioner provision {migration.reference}`. Managing its keys takes roles/iam.serviceAccountKeyAdmin."
+            f"{suggest.command('provision', migration)}. Managing its keys takes roles/iam.serviceAccountKeyAdmin."
         ) from error
 
 
@@ -51,7 +52,7 @@ def _delete(cloud: Cloud, migration: Migration, key_id: str) -> None:
 
 
 def create(cloud: Cloud, migration: Migration, out: Path) -> list[str]:
-    """A failure leaves neither the file nor a key."""
+    """Make a key and write it to `out`. A failure leaves neither the file nor a key."""
     earlier = _keys(cloud, migration)
     if len(earlier) >= _MOST_KEYS:
         raise Refused(
@@ -75,7 +76,9 @@ def create(cloud: Cloud, migration: Migration, out: Path) -> list[str]:
         if not isinstance(error, Refused):
             _take_back(cloud, migration, key, set(earlier))
         raise
-    works = "It works in the sandbox only." if cloud.target.rehearsal else "It can take a minute to start working."
+    works = "It can take a minute to start working."
+    if cloud.target.rehearsal:
+        works = "It works in the sandbox only."
     return [
         f"Wrote key {_id(key)} of {migration.account.email} to {out}, readable by you alone.",
         f"{works} Keep it out of version control.",
@@ -85,7 +88,7 @@ def create(cloud: Cloud, migration: Migration, out: Path) -> list[str]:
 def _request(cloud: Cloud, migration: Migration) -> dict[str, Any]:
     body = {"privateKeyType": "TYPE_GOOGLE_CREDENTIALS_FILE"}
     try:
-        # Never retried: each try that got through would make another key.
+        # This is never retried, because each try that got through would make another key.
         with _denial_explained(migration):
             return cloud.rest("POST", "iam", _keys_path(migration), body, retry=False)
     except exceptions.BadRequest as error:
@@ -105,7 +108,10 @@ def _request(cloud: Cloud, migration: Migration) -> dict[str, Any]:
 def _take_back(cloud: Cloud, migration: Migration, key: dict[str, Any] | None, earlier: set[str]) -> None:
     """Revoke the key that was not saved. Where its answer was lost, that is the one that has just appeared."""
     try:
-        new = [_id(key)] if key else sorted(_keys(cloud, migration).keys() - earlier)
+        if key:
+            new = [_id(key)]
+        else:
+            new = sorted(_keys(cloud, migration).keys() - earlier)
         # On an account that others share, a new key may be theirs.
         if key or (len(new) == 1 and migration.account.managed):
             _delete(cloud, migration, new[0])
@@ -114,7 +120,7 @@ def _take_back(cloud: Cloud, migration: Migration, key: dict[str, Any] | None, e
             progress.say(f"New keys appeared meanwhile: {', '.join(new)}. Use --revoke on one that nobody else made.")
     except (*FAILURES, Refused):
         progress.say(
-            f"A key may have been made and not saved. Check with `provisioner key {migration.reference} --list`."
+            f"A key may have been made and not saved. Check with {suggest.command('key', migration, '--list')}."
         )
 
 
@@ -122,11 +128,14 @@ def listing(cloud: Cloud, migration: Migration) -> list[str]:
     keys = sorted(_keys(cloud, migration).values(), key=lambda key: key["validAfterTime"])
     lines = []
     for key in keys:
+        line = f"{_id(key)}  created {key['validAfterTime']}"
         # Google dates a key that never expires in the year 9999.
-        ends = key.get("validBeforeTime", "9999")
-        expiry = "" if ends.startswith("9999") else f"  expires {ends}"
-        disabled = "  disabled" if key.get("disabled") else ""
-        lines.append(f"{_id(key)}  created {key['validAfterTime']}{expiry}{disabled}")
+        expires = key.get("validBeforeTime", "9999")
+        if not expires.startswith("9999"):
+            line += f"  expires {expires}"
+        if key.get("disabled"):
+            line += "  disabled"
+        lines.append(line)
     return lines or [f"{migration.account.email} has no keys."]
 
 
@@ -134,9 +143,7 @@ def revoke(cloud: Cloud, migration: Migration, key_id: str, yes: bool) -> list[s
     email = migration.account.email
     if key_id not in _keys(cloud, migration):
         # The value is not repeated, in case it is the key itself.
-        raise BadInput(
-            f"{email} has no key with that id. `provisioner key {migration.reference} --list` shows the ids."
-        )
+        raise BadInput(f"{email} has no key with that id. {suggest.command('key', migration, '--list')} shows the ids.")
     consent.ask(cloud.target, yes, f"Revoke key {key_id} of {email}? A connector that still uses it will stop.")
     _delete(cloud, migration, key_id)
     return [f"Revoked key {key_id} of {email}. Tokens that it has already earned last up to an hour."]

@@ -10,65 +10,93 @@ from provisioner.formats.records import NO_TABLE, record_key
 from provisioner.spec import Migration
 from provisioner.stream.reader import Delivery
 
-# Pub/Sub adds these to a dead letter.
+# The attributes that Pub/Sub adds to a dead letter start with this.
 DEAD_LETTER = "CloudPubSubDeadLetterSource"
 
 
-class File(NamedTuple):
-    # The schema, a tab and the table; or nothing. With a dot between them, `a.b.c` could be two tables.
+class TableFile(NamedTuple):
+    # This is the schema, a tab and the table, or is empty. With a dot between them, `a.b.c` could be two tables.
     table: bytes
     suffix: str
 
 
 class Splitter:
     def __init__(self, migration: Migration) -> None:
-        self._tables = {one.name: one.table for one in migration.subscriptions}
+        self._tables = {subscription.name: subscription.table for subscription in migration.subscriptions}
         named = migration.spec.connector
-        possible = map(connectors.get, [named] if named else connectors.NAMES)
-        self._senders = [one for one in possible if one.event_format == "debezium-json"]
+        self._senders = []
+        for name in connectors.NAMES:
+            connector = connectors.get(name)
+            if named in (None, name) and connector.event_format == "debezium-json":
+                self._senders.append(connector)
         self._expects_events = bool(named and self._senders)
 
     def table_of(self, message: Delivery) -> str | None:
-        """SCHEMA.TABLE, where the topic or the message says."""
-        if known := message.table or self._tables.get(message.attributes.get(f"{DEAD_LETTER}Subscription", "")):
-            return known
-        if (key := record_key(message.data)) != NO_TABLE and not message.data.startswith(b"{"):
+        """Return SCHEMA.TABLE, if the topic or the message says which it is."""
+        if message.table:
+            return message.table
+        forwarded_from = message.attributes.get(f"{DEAD_LETTER}Subscription", "")
+        if table := self._tables.get(forwarded_from):
+            return table
+        key = record_key(message.data)
+        if key != NO_TABLE and not message.data.startswith(b"{"):
             return key
-        tables = (one.table_of(message.data, message.attributes, message.key) for one in self._senders)
-        return next(filter(None, tables), None)
+        for connector in self._senders:
+            if table := connector.table_of(message.data, message.attributes, message.key):
+                return table
+        return None
 
-    def lines(self, message: Delivery) -> Iterator[tuple[File, bytes]]:
-        # JSON can be laid out with tabs, and would then look like change records.
-        if not (message.data.startswith(b"{") and _is_json(message.data)):
-            records = [(_table_of_record(line), line) for line in message.data.split(b"\n") if line]
-            if any(table for table, _ in records):
-                yield from ((File(table, ".ckt"), record) for table, record in records)
-                return
-        table = self.table_of(message)
+    def lines(self, message: Delivery) -> Iterator[tuple[TableFile, bytes]]:
+        if records := _change_records(message.data):
+            for table_name, record in records:
+                yield TableFile(table_name, ".ckt"), record
+            return
+        table = self.table_of(message) or ""
         if table or self._expects_events:
-            yield File((table or "").replace(".", "\t", 1).encode(errors="backslashreplace"), ".jsonl"), _event(message)
+            table_name = table.replace(".", "\t", 1).encode(errors="backslashreplace")
+            yield TableFile(table_name, ".jsonl"), _event(message)
         else:
-            # Even its empty lines may matter. One without data is only its attributes.
-            yield File(b"", ".ckt"), message.data or json.dumps(dict(message.attributes), sort_keys=True).encode()
+            # The message is kept whole, since even its empty lines may matter.
+            yield TableFile(b"", ".ckt"), message.data or _attributes(message)
+
+
+def _change_records(data: bytes) -> list[tuple[bytes, bytes]]:
+    """Return each record with its table, or nothing if the data holds no change record."""
+    # JSON can be laid out with tabs, and would then look like change records.
+    if _is_json_object(data):
+        return []
+    records = [(_table_of_record(line), line) for line in data.split(b"\n") if line]
+    if any(table for table, _ in records):
+        return records
+    return []
 
 
 def _table_of_record(record: bytes) -> bytes:
-    return b"" if record_key(record) == NO_TABLE else b"\t".join(record.split(b"\t", 3)[1:3])
+    if record_key(record) == NO_TABLE:
+        return b""
+    _, schema, table, _ = record.split(b"\t", 3)
+    return schema + b"\t" + table
+
+
+def _attributes(message: Delivery) -> bytes:
+    return json.dumps(dict(message.attributes), sort_keys=True).encode()
 
 
 def _event(message: Delivery) -> bytes:
-    """JSON goes in as it came, so that no number loses a digit."""
+    """Return the message as one line of JSON. Its own JSON goes in as it came, so that no number loses a digit."""
     key = message.key.encode()
-    fields = {
-        b"key": _on_one_line(key) if key.startswith(b"{") and _is_json(key) else json.dumps(message.key).encode(),
-        b"attributes": json.dumps(dict(message.attributes), sort_keys=True).encode(),
-        b"value": b"null",
-    }
+    if not _is_json_object(key):
+        key = json.dumps(message.key).encode()
+    start = b'"key": %s, "attributes": %s' % (_on_one_line(key), _attributes(message))
     if _is_json(message.data):
-        fields[b"value"] = _on_one_line(message.data)
-    elif message.data:
-        fields[b"base64"] = b'"%s"' % base64.b64encode(message.data)
-    return b"{%s}" % b", ".join(b'"%s": %s' % field for field in fields.items())
+        return b'{%s, "value": %s}' % (start, _on_one_line(message.data))
+    if message.data:
+        return b'{%s, "value": null, "base64": "%s"}' % (start, base64.b64encode(message.data))
+    return b'{%s, "value": null}' % start
+
+
+def _is_json_object(data: bytes) -> bool:
+    return data.startswith(b"{") and _is_json(data)
 
 
 def _refuse(constant: str) -> NoReturn:

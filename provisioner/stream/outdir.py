@@ -1,6 +1,5 @@
-"""One file per table. Files only grow: after a crash the last write is finished, never undone."""
+"""Writes one file for each table. Files only grow: after a crash the last write is finished, never undone."""
 
-import itertools
 import os
 import re
 import unicodedata
@@ -14,20 +13,22 @@ from provisioner import progress
 from provisioner.errors import BadInput, Refused
 from provisioner.formats.records import NO_TABLE
 from provisioner.stream.journal import Append, Journal, open_journal
-from provisioner.stream.lines import File, Splitter
+from provisioner.stream.lines import Splitter, TableFile
 from provisioner.stream.reader import Delivery
 
-# Leaves room for a suffix within the usual 255.
+# This leaves room for a suffix within the usual 255.
 _NAME_BYTES = 200
 
 
 def _stem(table: bytes) -> str:
-    """`schema.table`, with %XX for whatever a file system or a shell could read as more than a name."""
+    """Return `schema.table`, with %XX for whatever a file system or a shell could read as more than a name."""
 
     def escape(found: re.Match[str]) -> str:
         return "".join(f"%{byte:02X}" for byte in found[0].encode(errors="surrogateescape"))
 
-    parts = table.decode(errors="surrogateescape").split("\t") if table else [NO_TABLE]
+    if not table:
+        return NO_TABLE
+    parts = table.decode(errors="surrogateescape").split("\t")
     stem = ".".join(re.sub(r"^-|[^\w-]", escape, part) or "_" for part in parts)
     return stem.encode()[:_NAME_BYTES].decode(errors="ignore")
 
@@ -49,8 +50,10 @@ class Outdir:
         self.folder = folder
         self.journal = journal
         self._splitter = splitter
-        # Records that this run took on, those of them that are in the files, and messages that were there already.
-        self.taken = self.written = self.repeats = 0
+        # The first two count this run's records. `repeats` counts the messages that the folder had already.
+        self.taken = 0
+        self.written = 0
+        self.repeats = 0
 
     def store(self, messages: Sequence[Delivery]) -> None:
         """Put on disk those of the messages that are not there yet. They are of one subscription."""
@@ -91,15 +94,19 @@ class Outdir:
             self.journal.stage(appends)
             self._finish(appends)
 
-    def _name_of(self, file: File) -> str:
-        # No table's name holds a line end.
-        table = file.table if file.suffix == ".ckt" else b"%s\n%s" % (file.table, file.suffix.encode())
+    def _name_of(self, file: TableFile) -> str:
+        table = file.table
+        if file.suffix != ".ckt":
+            # No table's name holds a line end, so this cannot be taken for another table.
+            table += b"\n" + file.suffix.encode()
         if known := self.journal.file_of(table):
             return known
         stem = _stem(file.table)
         plain = stem + file.suffix
-        numbered = (f"{stem}~{number}{file.suffix}" for number in itertools.count(2))
-        name = next(name for name in itertools.chain([plain], numbered) if self._claim(table, name))
+        name, number = plain, 1
+        while not self._claim(table, name):
+            number += 1
+            name = f"{stem}~{number}{file.suffix}"
         if name != plain:
             progress.say(f"Writing {name}, as another table or a file that `read` did not make has the name {plain}.")
         return name
@@ -114,10 +121,13 @@ class Outdir:
         if os.path.lexists(path):
             with _open(path) as file:
                 start = file.seek(0, os.SEEK_END)
-                last = os.pread(file.fileno(), 1, start - 1) if start else last
-        # An editor may have dropped the last line end.
-        lines = records if last == b"\n" else [b"", *records]
-        return Append(name, start, b"\n".join(lines) + b"\n")
+                if start:
+                    last = os.pread(file.fileno(), 1, start - 1)
+        data = b"\n".join(records) + b"\n"
+        if last != b"\n":
+            # An editor has dropped the last line end.
+            data = b"\n" + data
+        return Append(name, start, data)
 
     def _finish(self, appends: list[Append]) -> None:
         for name, start, data in appends:
@@ -145,12 +155,12 @@ class Outdir:
 def open_outdir(folder: Path, source: str, splitter: Splitter) -> Iterator[Outdir]:
     """`source` names the consumer. A folder serves one, as two would mix or double its records."""
     try:
-        made = [one for one in (folder, *folder.parents) if not one.exists()]
+        made = [path for path in (folder, *folder.parents) if not path.exists()]
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise BadInput(f"--outdir {folder}: {error.strerror}. Give a folder that you can write to.") from None
-    for one in made:
-        _sync_folder(one.parent)
+    for path in made:
+        _sync_folder(path.parent)
     with open_journal(folder) as journal:
         if journal.source() not in (None, source):
             raise Refused(f"{folder} holds the records of {journal.source()}. Give another --outdir.")

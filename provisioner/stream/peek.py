@@ -1,8 +1,9 @@
-"""Looks at a backlog through a snapshot and a throw-away subscription, so that the real one is never pulled from."""
+"""Looks at a backlog through a snapshot and a temporary subscription, so that the real one is never pulled from."""
 
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -11,13 +12,13 @@ from google.pubsub_v1 import Subscription as Live
 
 from provisioner import progress
 from provisioner.cloud import Cloud, clock
-from provisioner.cloud.attempts import Unread, attempt
-from provisioner.cloud.errors import message_of
+from provisioner.cloud.errors import UNREADABLE, message_of
 from provisioner.errors import CannotFinish, Refused
 from provisioner.spec.migration import Migration, WantedSubscription
 from provisioner.stream import access, snapshots, throwaway
 from provisioner.stream.lines import Splitter
 from provisioner.stream.reader import Delivery, Reader
+from pubsub_policies import paths
 from pubsub_policies.units import DAY
 
 # Pub/Sub does not deliver the oldest first, so they are picked from this many.
@@ -30,22 +31,22 @@ _FIRST_MESSAGE_SECONDS = 30
 class Peeked:
     subscription: WantedSubscription
     now: float
-    # The oldest first, each with its table where that is known.
+    # The oldest comes first, and each has its table where that is known.
     oldest: list[Delivery] = field(default_factory=list)
-    # How many were looked at, and whether that was the whole backlog.
+    # These say how many messages were looked at, and whether that was the whole backlog.
     count: int = 0
     whole: bool = True
-    # Of all that were looked at, how many have each table and ordering key.
+    # This counts the messages that were looked at by table and ordering key.
     keys: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
 def sweep(cloud: Cloud) -> None:
     """Remove what killed runs left."""
-    project = f"projects/{cloud.project}"
+    project = paths.project(cloud.project)
     for method in (cloud.subscriber.list_subscriptions, cloud.subscriber.list_snapshots):
-        listed = attempt(lambda method: list(cloud.call(method, project=project, page_size=1000)), method)
-        if not isinstance(listed, Unread):
-            _report(throwaway.sweep(cloud, listed))
+        # Tidying up is no reason to fail, and the next run tries again.
+        with suppress(*UNREADABLE):
+            _report(throwaway.sweep(cloud, cloud.call(method, project=project, page_size=1000)))
 
 
 def peek(cloud: Cloud, migration: Migration, subscription: WantedSubscription, limit: int) -> Peeked:
@@ -57,12 +58,16 @@ def peek(cloud: Cloud, migration: Migration, subscription: WantedSubscription, l
         if not _copy(cloud, made, live, peeked.now):
             return peeked
         size = 0
-        for batch in _batches(cloud, Reader(cloud, made.path("subscription"), subscription.table or ""), peeked.now):
-            messages = [one._replace(table=splitter.table_of(one) or "") for one in batch]
-            peeked.keys.update((one.table, one.key) for one in messages)
-            size += sum(len(one.data) for one in messages)
-            peeked.count += len(messages)
-            peeked.oldest = sorted(peeked.oldest + messages, key=lambda one: one.published)[:limit]
+        reader = Reader(cloud, made.path("subscription"), subscription.table or "")
+        for batch in _batches(cloud, reader, peeked.now, filtered=bool(live.filter)):
+            for message in batch:
+                table = splitter.table_of(message) or ""
+                peeked.oldest.append(message._replace(table=table))
+                peeked.keys[table, message.key] += 1
+                size += len(message.data)
+            peeked.count += len(batch)
+            peeked.oldest.sort(key=lambda message: message.published)
+            del peeked.oldest[limit:]
             if peeked.count >= MOST_MESSAGES or size >= _MOST_BYTES:
                 peeked.whole = False
                 break
@@ -72,7 +77,7 @@ def peek(cloud: Cloud, migration: Migration, subscription: WantedSubscription, l
 
 
 def _copy(cloud: Cloud, made: throwaway.Throwaway, live: Live, now: float) -> bool:
-    """Give a throw-away subscription the backlog of the live one. False where nothing was waiting."""
+    """Give a temporary subscription the backlog of the live one. Return False if nothing was waiting."""
     retention = snapshots.kept_seconds(live)
     try:
         made.make("snapshot", subscription=live.name)
@@ -86,7 +91,7 @@ def _copy(cloud: Cloud, made: throwaway.Throwaway, live: Live, now: float) -> bo
             enable_message_ordering=live.enable_message_ordering,
             ack_deadline_seconds=60,
             message_retention_duration=timedelta(seconds=retention),
-            # The last resort, should nobody sweep it. Pub/Sub wants it longer than the retention.
+            # This removes it if nobody sweeps it up. Pub/Sub wants it longer than the retention.
             expiration_policy={"ttl": timedelta(seconds=retention + DAY)},
         )
     except exceptions.Forbidden as error:
@@ -103,22 +108,29 @@ def _copy(cloud: Cloud, made: throwaway.Throwaway, live: Live, now: float) -> bo
     return True
 
 
-def _batches(cloud: Cloud, reader: Reader, until: float) -> Iterator[list[Delivery]]:
-    """The messages published before `until`, each once. Later ones keep coming on a busy stream."""
-    seen: set[str] = set()
+def _batches(cloud: Cloud, reader: Reader, until: float, filtered: bool) -> Iterator[list[Delivery]]:
+    """Yield the messages published before `until`, each once. Later ones keep coming on a busy stream."""
+    quiet_seconds = cloud.target.quiet_seconds
     end = time.monotonic() + _FIRST_MESSAGE_SECONDS
-    while time.monotonic() < end:
-        pulled = reader.pull(cloud.target.quiet_seconds)
+    if filtered:
+        # The snapshot of a filtered subscription can hold messages that do not match, so it may yield nothing.
+        end = time.monotonic() + 2 * quiet_seconds
+    seen: set[str] = set()
+    while True:
+        pulled = reader.pull(quiet_seconds)
         # With ordering, a key's next messages come only after an ack.
-        reader.ack([one.ack_id for one in pulled])
-        if fresh := [one for one in pulled if one.published / 1e9 <= until and one.id not in seen]:
-            seen.update(one.id for one in fresh)
+        reader.ack([message.ack_id for message in pulled])
+        fresh = [message for message in pulled if message.published / 1e9 <= until and message.id not in seen]
+        if fresh:
+            seen.update(message.id for message in fresh)
             yield fresh
-            end = time.monotonic() + cloud.target.quiet_seconds
-    if not seen:
+            end = time.monotonic() + quiet_seconds
+        elif time.monotonic() >= end:
+            break
+    if not seen and not filtered:
         raise CannotFinish("The snapshot shows a backlog, but Pub/Sub delivered none of it. Run it again.")
 
 
 def _report(leftovers: throwaway.Leftovers) -> None:
-    for path, unread in leftovers.items():
-        progress.say(f"Could not remove {path}: {unread.problem}. {throwaway.how_to_remove(path)}")
+    for path, failure in leftovers.items():
+        progress.say(f"Could not remove {path}: {failure.problem}. {throwaway.how_to_remove(path)}")

@@ -1,4 +1,4 @@
-"""What `peek` prints. A message's text never reaches a terminal as control characters."""
+"""Words what `peek` prints. A message's text never reaches a terminal as control characters."""
 
 import base64
 import json
@@ -16,12 +16,14 @@ from pubsub_policies.units import format_count, format_duration
 
 _DATA_CHARACTERS = 400
 _MOST_ROWS = 20
-# By Debezium's letter for each.
+# Debezium names each operation by a letter.
 _OPERATIONS = {"c": "insert", "u": "update", "d": "delete", "r": "snapshot read", "t": "truncate"}
 
 
 def as_lines(peeked: Peeked, dead_letters: bool) -> Iterator[str]:
-    name, noun = peeked.subscription.name, "dead letter" if dead_letters else "message"
+    name, noun = peeked.subscription.name, "message"
+    if dead_letters:
+        noun = "dead letter"
     if not peeked.count:
         yield f"{name}: no {noun}s are waiting."
         return
@@ -46,8 +48,11 @@ def _message_lines(message: Delivery, now: float) -> Iterator[str]:
         f"key {message.key or '(none)'}",
     ]
     yield printable("  ".join(filter(None, heading)))
-    own = sorted(name for name in message.attributes if not name.startswith((SERIAL, DEAD_LETTER)))
-    if attributes := [f"{name}={message.attributes[name]}" for name in own]:
+    attributes = []
+    for name, value in sorted(message.attributes.items()):
+        if not name.startswith((SERIAL, DEAD_LETTER)):
+            attributes.append(f"{name}={value}")
+    if attributes:
         yield printable(f"  attributes: {'  '.join(attributes)}")
     text = message.data.decode(errors="backslashreplace")
     if len(text) > _DATA_CHARACTERS:
@@ -56,7 +61,7 @@ def _message_lines(message: Delivery, now: float) -> Iterator[str]:
 
 
 def _operation(message: Delivery) -> str:
-    """An event has it near its end, which is cut off."""
+    """Return an event's operation. It stands near the end of the data, which is often cut off."""
     try:
         event = json.loads(message.data)
         letter = message.attributes.get("__op") or event.get("payload", event)["op"]
@@ -67,10 +72,14 @@ def _operation(message: Delivery) -> str:
 
 def _rows_affected(peeked: Peeked) -> Iterator[str]:
     rows = _rows(peeked)
-    cells = [[row["table"] or "(not known)", row["key"] or "(none)", f"{row['messages']:,}"] for row in rows]
+    cells = [["Table", "Key", "Messages"]]
+    for row in rows[:_MOST_ROWS]:
+        table = printable(row["table"] or "(not known)")
+        key = printable(row["key"] or "(none)")
+        cells.append([table, key, f"{row['messages']:,}"])
     yield ""
     yield "Rows affected. Copy each again from the source: publishing a dead letter again could undo newer changes."
-    yield from columns([["Table", "Key", "Messages"], *([*map(printable, one)] for one in cells[:_MOST_ROWS])], {2})
+    yield from columns(cells, right={2})
     if len(rows) > _MOST_ROWS:
         yield f"--format json lists these and {len(rows) - _MOST_ROWS:,} more."
 

@@ -12,6 +12,7 @@ from google.api_core import exceptions
 from provisioner import backoff, concurrency, consent, progress
 from provisioner.cloud import Cloud
 from provisioner.errors import BadInput, CannotFinish, Refused
+from provisioner.formats import suggest
 from provisioner.formats.records import NO_TABLE, read_records
 from provisioner.spec.migration import Migration, WantedTopic
 from provisioner.stream import access, counters
@@ -20,25 +21,25 @@ from pubsub_policies.units import format_count, format_list
 
 # Past this much in unfinished batches, all are sent as they are.
 _BUFFERED_BYTES = 32_000_000
-# What Python spends on a buffered record, and on a table's buffer, beside the bytes.
+# Python spends this much on a buffered record, and on a table's buffer, beside the bytes.
 _RECORD_COST = 50
 _TABLE_COST = 400
 # A subscription that was just made may be left out of its topic's list for a moment.
 _LISTING_SECONDS = 2
-# More than a project can have topics, so a file with this many is known to name a table that has none.
+# No project can have this many topics, so a file with this many is known to name a table that has none.
 _MOST_KEYS = 10_001
 
 
 @dataclass(frozen=True)
-class Checked:
-    """A file, and what it held when it was checked."""
+class CheckedFile:
+    """Says what a file held when it was checked."""
 
     path: Path
     records: int
     keys: frozenset[str]
 
 
-def check(paths: Sequence[Path]) -> list[Checked]:
+def check(paths: Sequence[Path]) -> list[CheckedFile]:
     """Read every file through, so that a bad one stops the run before anything is sent."""
     seen: dict[tuple[int, int], Path] = {}
     for path in paths:
@@ -48,13 +49,14 @@ def check(paths: Sequence[Path]) -> list[Checked]:
             raise BadInput(f"{path}: {error.strerror}.") from None
         if not stat.S_ISREG(status.st_mode):
             raise BadInput(f"{path} is not a regular file. Give .ckt files: each is checked first, then read again.")
-        if (identity := (status.st_dev, status.st_ino)) in seen:
+        identity = (status.st_dev, status.st_ino)
+        if identity in seen:
             raise BadInput(f"{path} is the same file as {seen[identity]}, so its changes would go twice. Give it once.")
         seen[identity] = path
     return [_check(path) for path in paths]
 
 
-def _check(path: Path) -> Checked:
+def _check(path: Path) -> CheckedFile:
     count = unkeyed = 0
     keys: set[str] = set()
     for count, (key, record) in enumerate(read_records(path), 1):
@@ -72,11 +74,11 @@ def _check(path: Path) -> Checked:
             f"{path}: {unkeyed:,} of {count:,} records do not start OP<tab>schema<tab>table<tab>. "
             f"They share the key {NO_TABLE}."
         )
-    return Checked(path, count, frozenset(keys))
+    return CheckedFile(path, count, frozenset(keys))
 
 
 def batches(records: Iterable[tuple[str, bytes]], batch_size: int) -> Iterator[tuple[str, list[bytes]]]:
-    """One key's records at a time, in order, that fit a message when joined by line feeds."""
+    """Yield one key's records at a time, in order and few enough to fit a message when joined by line feeds."""
     buffers: dict[str, list[bytes]] = {}
     sizes: dict[str, int] = {}
     held = 0
@@ -102,7 +104,7 @@ def batches(records: Iterable[tuple[str, bytes]], batch_size: int) -> Iterator[t
     yield from map(take, list(buffers))
 
 
-def records_of(files: Sequence[Checked]) -> Iterator[tuple[str, bytes]]:
+def records_of(files: Sequence[CheckedFile]) -> Iterator[tuple[str, bytes]]:
     for file in files:
         records = read_records(file.path)
         count = 0
@@ -113,54 +115,58 @@ def records_of(files: Sequence[Checked]) -> Iterator[tuple[str, bytes]]:
             raise CannotFinish(f"{file.path} changed while it was being published. Publish only finished files.")
 
 
-def route(migration: Migration, files: Sequence[Checked], table: str | None) -> WantedTopic | Mapping[str, WantedTopic]:
-    """The one topic to publish to, or the topic for each key."""
+def route(
+    migration: Migration, files: Sequence[CheckedFile], table: str | None
+) -> WantedTopic | Mapping[str, WantedTopic]:
+    """Return the one topic to publish to, or the topic for each key."""
     if table or not migration.tables:
         return migration.topic_for(table)
     topics = {topic.table: topic for topic in migration.topics}
+    routed = {}
     for file in files:
         if strangers := sorted(file.keys - topics.keys()):
             raise BadInput(
                 f"{file.path} holds records of {format_list(strangers)}, which `tables` in {migration.path} does not "
                 "list. Add them there, or give --table to send every record to one table's topic."
             )
-    return {key: topics[key] for file in files for key in file.keys}
+        for key in file.keys:
+            routed[key] = topics[key]
+    return routed
 
 
 def _check_topic(cloud: Cloud, migration: Migration, topic: WantedTopic) -> None:
-    """The call that Wirekite's extractor makes at start, with its words for the answers."""
+    """Make the call that Wirekite's extractor makes at start, and use its words for the answers."""
     cloud.expect([topic.path])
     try:
         found = cloud.find(cloud.publisher.get_topic, topic=topic.path)
     except exceptions.Forbidden as error:
         raise Refused(
             f"{topic.path}: exists check: permission denied. The topic is missing, or the publisher lacks "
-            f"roles/pubsub.viewer on it. `provisioner verify {migration.reference}` says which."
+            f"roles/pubsub.viewer on it. {suggest.command('verify', migration)} says which."
         ) from error
     if not found:
-        raise Refused(f"The topic {topic.path} does not exist. Run `provisioner provision {migration.reference}`.")
+        raise Refused(f"The topic {topic.path} does not exist. Run {suggest.command('provision', migration)}.")
     _check_subscriptions(cloud, migration, topic)
 
 
 def _check_subscriptions(cloud: Cloud, migration: Migration, topic: WantedTopic) -> None:
-    """Pub/Sub accepts a change that no subscription will get."""
+    """Refuse a topic that has lost a subscription. Pub/Sub would accept a change that no consumer gets."""
+    wanted = [subscription for subscription in migration.subscriptions if subscription.topic.path == topic.path]
     for _ in backoff.tries(_LISTING_SECONDS):
         attached = set(cloud.call(cloud.publisher.list_topic_subscriptions, topic=topic.path))
-        missing = [
-            one.name for one in migration.subscriptions if one.topic.path == topic.path and one.path not in attached
-        ]
+        missing = [subscription.name for subscription in wanted if subscription.path not in attached]
         if not missing:
             return
     raise Refused(
         f"{topic.name} has lost the subscription {format_list(missing)}, whose consumer would never get these changes. "
-        f"Run `provisioner provision {migration.reference}`. Nothing was published."
+        f"Run {suggest.command('provision', migration)}. Nothing was published."
     )
 
 
 def publish(
     cloud: Cloud,
     migration: Migration,
-    files: Sequence[Checked],
+    files: Sequence[CheckedFile],
     routed: WantedTopic | Mapping[str, WantedTopic],
     batch_size: int,
     stall_seconds: float,
@@ -177,7 +183,8 @@ def publish(
         where = format_count(len(topics), "topic")
     account = access.as_migration(cloud, migration)
     concurrency.each(partial(_check_topic, account, migration), topics)
-    for name in sorted({one.stem for one in migration.subscriptions if one.filter}):
+    filtered = {subscription.stem for subscription in migration.subscriptions if subscription.filter}
+    for name in sorted(filtered):
         progress.say(f"Records carry no attributes to filter on, so the filter of {name} may ack them all unseen.")
     question = f"Publish {format_count(total, 'record')} to {where} in {migration.project}? Consumers will apply them."
     consent.ask(cloud.target, yes, question)

@@ -18,12 +18,12 @@ from provisioner.errors import CannotFinish
 # A request's 10 MB also holds the topic's path, the ordering key and the serial.
 MAX_DATA_BYTES = 9_998_000
 STALL_SECONDS = 30
-# An attribute that holds RUN-NUMBER. Numbers rise within a key, and a retry keeps them, so `read` can spot a copy.
+# This attribute holds RUN-NUMBER. Numbers rise within a key, and a retry keeps them, so `read` can spot a copy.
 SERIAL = "provisioner-serial"
 
 _WORKERS = 8
 _REQUEST_MESSAGES = 1_000
-# What Google allows one key in a second. A larger message goes alone.
+# Google allows one key this much in a second. A larger message goes alone.
 _REQUEST_BYTES = 1_000_000
 _WAITING_BYTES = 16_000_000
 _WAITING_MESSAGES = 20_000
@@ -33,7 +33,7 @@ class Stalled(CannotFinish):
     """Publishes were in flight for the whole watchdog period, and none was confirmed."""
 
 
-class _Message(NamedTuple):
+class _Outgoing(NamedTuple):
     data: bytes
     records: int
     number: int
@@ -51,16 +51,16 @@ class Publisher:
         self._topic = topic
         self._stall_seconds = stall_seconds
         self._run, self._numbers = secrets.token_hex(8), itertools.count(1)
-        # Records that were put in a request, and those of them that Pub/Sub confirmed.
+        # These count the records that were put in a request, and those of them that Pub/Sub confirmed.
         self.submitted = 0
         self.delivered = 0
-        # Delivered records whose request was sent more than once. An earlier try may have been stored too.
+        # These records were delivered on a second or later try. An earlier try may have been stored too.
         self.resent = 0
         self._lock = threading.Lock()
         self._work = threading.Condition(self._lock)
         self._progress = threading.Condition(self._lock)
         # A key is here while it has messages waiting or in flight, and in `_ready` while none is in flight.
-        self._queues: dict[str, deque[_Message]] = {}
+        self._queues: dict[str, deque[_Outgoing]] = {}
         self._ready: deque[str] = deque()
         self._held_bytes = self._held_messages = self._requests = 0
         self._moved_at = time.monotonic()
@@ -83,7 +83,7 @@ class Publisher:
                 self._work.notify_all()
 
     def submit(self, key: str, data: bytes, records: int = 1) -> None:
-        """Queue one message, waiting while too much is queued. Raises what `flush` raises."""
+        """Queue one message, waiting while too much is queued. It raises what `flush` raises."""
         with self._lock:
             while self._failure or self._held_bytes > _WAITING_BYTES or self._held_messages >= _WAITING_MESSAGES:
                 self._watch()
@@ -93,12 +93,12 @@ class Publisher:
                 self._queues[key] = deque()
                 self._ready.append(key)
                 self._work.notify()
-            self._queues[key].append(_Message(data, records, next(self._numbers)))
+            self._queues[key].append(_Outgoing(data, records, next(self._numbers)))
             self._held_bytes += len(data)
             self._held_messages += 1
 
     def flush(self) -> None:
-        """Wait until all is delivered. Raises the API's own error for a refused publish, or Stalled."""
+        """Wait until all is delivered. Raise the API's own error for a refused publish, or Stalled."""
         with self._lock:
             while self._failure or self._held_messages:
                 self._watch()
@@ -109,7 +109,9 @@ class Publisher:
         if self._failure and (left <= 0 or not self._requests):
             raise self._failure
         if left <= 0:
-            cause = f" The last try failed: {explain(self._last_retried)}" if self._last_retried else ""
+            cause = ""
+            if self._last_retried:
+                cause = f" The last try failed: {explain(self._last_retried)}"
             raise Stalled(
                 f"Nothing was delivered for {self._stall_seconds:g} s with publishes in flight "
                 f"(submitted={self.submitted}, delivered={self.delivered}).{cause}"
@@ -130,14 +132,14 @@ class Publisher:
             else:
                 self._confirm(key, messages, tries)
 
-    def _take(self) -> tuple[str, list[_Message]] | None:
+    def _take(self) -> tuple[str, list[_Outgoing]] | None:
         with self._lock:
             self._work.wait_for(lambda: self._ready or self._stopped)
             if self._stopped:
                 return None
             key = self._ready.popleft()
             queue = self._queues[key]
-            messages: list[_Message] = []
+            messages: list[_Outgoing] = []
             size = 0
             while queue and len(messages) < _REQUEST_MESSAGES:
                 size += len(queue[0].data)
@@ -148,9 +150,13 @@ class Publisher:
             self._requests += 1
             return key, messages
 
-    def _send(self, key: str, messages: list[_Message]) -> int:
-        # Plain protobuf: the client's wrapper for each message costs more than sending it.
-        request = PublishRequest.pb()(topic=self._topic if isinstance(self._topic, str) else self._topic[key])
+    def _send(self, key: str, messages: list[_Outgoing]) -> int:
+        if isinstance(self._topic, str):
+            topic = self._topic
+        else:
+            topic = self._topic[key]
+        # This is plain protobuf, because the client's wrapper for each message costs more than sending it.
+        request = PublishRequest.pb()(topic=topic)
         for message in messages:
             added = request.messages.add(data=message.data, ordering_key=key)
             added.attributes[SERIAL] = f"{self._run}-{message.number}"
@@ -168,7 +174,7 @@ class Publisher:
         self._client.publish(PublishRequest.wrap(request), retry=RETRY.with_predicate(again), timeout=2 * CALL_SECONDS)
         return tries
 
-    def _confirm(self, key: str, messages: list[_Message], tries: int) -> None:
+    def _confirm(self, key: str, messages: list[_Outgoing], tries: int) -> None:
         records = sum(message.records for message in messages)
         with self._lock:
             self.delivered += records

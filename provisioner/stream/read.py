@@ -15,11 +15,13 @@ from google.pubsub_v1 import Subscription as Live
 from provisioner import concurrency, progress
 from provisioner.cloud import Cloud
 from provisioner.errors import CannotFinish, Refused
+from provisioner.formats import suggest
 from provisioner.spec.migration import Migration, WantedSubscription
 from provisioner.stream import access, counters
 from provisioner.stream.lines import Splitter
 from provisioner.stream.outdir import Outdir, open_outdir
 from provisioner.stream.reader import Delivery, Outcome, Reader
+from pubsub_policies import paths
 from pubsub_policies.units import format_count
 
 _POLL_SECONDS = 0.1
@@ -31,12 +33,13 @@ _PULLS_IN_A_TURN = 100
 
 
 class Leases:
-    """How long messages that we pulled and did not ack may stay hidden. Until then, silence proves nothing."""
+    """Tracks how long messages that we pulled and did not ack may stay hidden. Until then, silence proves nothing."""
 
     def __init__(self, subscriptions: Sequence[Live]) -> None:
-        self._seconds = 1 + max(
-            one.ack_deadline_seconds + Live.pb(one).retry_policy.maximum_backoff.seconds for one in subscriptions
-        )
+        self._seconds = 1
+        for live in subscriptions:
+            backoff = Live.pb(live).retry_policy.maximum_backoff.seconds
+            self._seconds = max(self._seconds, 1 + live.ack_deadline_seconds + backoff)
         self.over_at = -math.inf
 
     def lost(self, cause: str) -> None:
@@ -51,10 +54,10 @@ class _Follower:
     def __init__(self, readers: Sequence[Reader], outdir: Outdir, leases: Leases) -> None:
         self._outdir, self._leases = outdir, leases
         self._free = deque(readers)
-        # Each call that is under way, and what to do with its answer.
+        # Each call that is under way has a function that takes its answer.
         self._calls: dict[futures.Future[Any], Callable[[Any], None]] = {}
         self._last_came = time.monotonic()
-        # When each reader began its last pull, if that came back empty.
+        # This holds the time at which each reader began its last empty pull.
         self._empty_at = dict.fromkeys(readers, -math.inf)
         self._failed_acks: Counter[Reader] = Counter()
         self._batches: Counter[Reader] = Counter()
@@ -113,9 +116,9 @@ def _checked(cloud: Cloud, migration: Migration, subscription: WantedSubscriptio
     live = access.live_subscription(cloud, migration, subscription)
     fixes = {}
     if not live.enable_message_ordering:
-        fixes["ordering"] = f"`provisioner replace {migration.reference} {subscription.selector}`"
+        fixes["ordering"] = suggest.command("replace", migration, selector=subscription.selector)
     if not live.enable_exactly_once_delivery:
-        fixes["exactly_once"] = f"`provisioner provision {migration.reference}`"
+        fixes["exactly_once"] = suggest.command("provision", migration)
     if fixes:
         steps = "".join(f"\nSet {flag} to true in the spec, and run {fix}." for flag, fix in fixes.items())
         raise Refused(
@@ -151,19 +154,25 @@ def read(
 ) -> None:
     """`subscriptions` are one consumer's. Once it has begun to pull, the counters are shown however it ends."""
     target, consumer = cloud.target, subscriptions[0].stem
-    name = consumer if len(subscriptions) > 1 else subscriptions[0].name
+    name = subscriptions[0].name
+    if len(subscriptions) > 1:
+        name = consumer
     if not target.rehearsal:
-        access.need_confirmation(name, confirmed, f"The real consumer of {name} will never get what `read` takes.")
+        loss = f"The real consumer of {name} will never get what `read` takes."
+        access.need_confirmation(paths.subscription(migration.project, name), confirmed, loss)
     concurrency.each(partial(access.refuse_during_replace, cloud, migration), subscriptions)
     cloud = _as_consumer(cloud, migration, subscriptions[0])
     leases = Leases(concurrency.each(partial(_checked, cloud, migration), subscriptions))
-    quiet = math.inf if idle is None else max(idle, target.quiet_seconds)
-    source = f"projects/{migration.project}/subscriptions/{consumer} on {target.name}"
-    readers = [Reader(cloud, one.path, one.table or "") for one in subscriptions]
+    quiet = math.inf
+    until = "Ctrl-C (--idle SECONDS ends it by itself)"
+    if idle is not None:
+        quiet = max(idle, target.quiet_seconds)
+        until = f"nothing comes for {quiet:g} s"
+    source = f"{paths.subscription(migration.project, consumer)} on {target.name}"
+    readers = [Reader(cloud, subscription.path, subscription.table or "") for subscription in subscriptions]
     with open_outdir(folder, source, Splitter(migration)) as outdir:
         if outdir.journal.may_hold_leases():
             leases.lost("The last run did not finish")
-        until = "Ctrl-C (--idle SECONDS ends it by itself)" if idle is None else f"nothing comes for {quiet:g} s"
         progress.say(f"Reading {name} until {until}.")
         try:
             outdir.recover()

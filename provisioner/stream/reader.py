@@ -14,7 +14,7 @@ from provisioner.cloud.errors import is_transient
 # `refused` is for good: the ack id has expired or been superseded. `unconfirmed` still failed when patience ran out.
 Outcome = Literal["ok", "refused", "unconfirmed"]
 
-# The most in one pull. As many ack ids fit an ack request's 512 KB.
+# One pull takes at most this many. As many ack ids fit an ack request's 512 KB.
 MOST = 1_000
 # What Pub/Sub sends for a pull that we gave up on stays leased, so even a short wait leaves time for the answer.
 _LEAST_PULL_SECONDS = 15
@@ -26,10 +26,10 @@ class Delivery(NamedTuple):
     key: str
     id: str
     ack_id: str
-    # Nanoseconds since the epoch, by Pub/Sub's clock.
+    # This is in nanoseconds since the epoch, by Pub/Sub's clock.
     published: int
     attributes: Mapping[str, str]
-    # Where its topic carries one table. Ids and keys are unique only within a topic.
+    # This is set where its topic carries one table. Ids and keys are unique only within a topic.
     table: str = ""
 
 
@@ -38,11 +38,11 @@ class Reader:
         self._client = cloud.subscriber
         self._subscription = subscription
         self._table = table
-        # Pulls that broke off. Each may have leased messages that we never saw.
+        # This counts the pulls that broke off. Each may have leased messages that we never saw.
         self.broken_pulls = 0
 
     def pull(self, timeout: float, most: int = MOST) -> list[Delivery]:
-        """The next messages, in order per key; none if none came for at least `timeout` seconds."""
+        """Return the next messages, in order for each key, or nothing if none came for at least `timeout` seconds."""
         end = time.monotonic() + timeout
         while True:
             deliveries = RETRY(self._pull_once, on_error=self._count_broken)(end, most)
@@ -61,8 +61,10 @@ class Reader:
         except exceptions.DeadlineExceeded:
             # Google often ends an empty pull this way.
             return []
-        return [
-            Delivery(
+        deliveries = []
+        for received in PullResponse.pb(reply).received_messages:
+            message = received.message
+            delivery = Delivery(
                 message.data,
                 message.ordering_key,
                 message.message_id,
@@ -71,9 +73,8 @@ class Reader:
                 message.attributes,
                 self._table,
             )
-            for received in PullResponse.pb(reply).received_messages
-            for message in [received.message]
-        ]
+            deliveries.append(delivery)
+        return deliveries
 
     def ack(self, ack_ids: Sequence[str], patience: float = 30) -> dict[str, Outcome]:
         """Give the ids in the order of delivery: with ordering and exactly-once, Pub/Sub takes them in no other."""
@@ -101,7 +102,9 @@ class Reader:
         try:
             method({"subscription": self._subscription, "ack_ids": ack_ids, **fields}, retry=None, timeout=CALL_SECONDS)
         except exceptions.GoogleAPICallError as error:
-            failures = (error.metadata or {}) if error.reason == "EXACTLY_ONCE_ACKID_FAILURE" else {}
+            failures: Mapping[str, str] = {}
+            if error.reason == "EXACTLY_ONCE_ACKID_FAILURE":
+                failures = error.metadata or {}
             if is_transient(error):
                 others: Outcome = "unconfirmed"
             elif failures:
@@ -110,8 +113,11 @@ class Reader:
                 others = "refused"
             else:
                 raise
-            named: dict[str, Outcome] = {
-                ack_id: "unconfirmed" if why.startswith("TRANSIENT_") else "refused" for ack_id, why in failures.items()
-            }
-            return {ack_id: named.get(ack_id, others) for ack_id in ack_ids}
+            outcomes = dict.fromkeys(ack_ids, others)
+            for ack_id in outcomes.keys() & failures.keys():
+                if failures[ack_id].startswith("TRANSIENT_"):
+                    outcomes[ack_id] = "unconfirmed"
+                else:
+                    outcomes[ack_id] = "refused"
+            return outcomes
         return dict.fromkeys(ack_ids, "ok")

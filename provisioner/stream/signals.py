@@ -10,9 +10,11 @@ from provisioner import progress
 
 @contextmanager
 def _handled(handle: Callable[[], None]) -> Iterator[None]:
-    # One that is ignored stays so, as SIGHUP is under nohup.
-    numbers = [one for one in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(one) != signal.SIG_IGN]
-    earlier = {number: signal.signal(number, lambda *_: handle()) for number in numbers}
+    earlier = {}
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # A signal that is ignored stays so, as SIGHUP is under nohup.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            earlier[number] = signal.signal(number, lambda *_: handle())
     try:
         yield
     finally:

@@ -63,6 +63,14 @@ def test_a_filtered_consumer_is_shown_only_what_it_would_get(make):
     ]
 
 
+def test_a_filtered_snapshot_that_holds_no_match_is_an_empty_backlog(make):
+    stage = make("""subscriptions: {reader: {filter: 'attributes.op = "d"'}}""")
+    stage.switch(loose_snapshots=True)
+    stage.send((b"new", "k", {"op": "c"}))
+    assert "no messages are waiting" in stage.run("peek").stdout
+    assert stage.callers("Pull"), "the snapshot should have looked like a backlog"
+
+
 def test_dead_letters_are_shown_with_every_row_that_they_affect(make):
     stage = make("tables: [shop.a, shop.b]\nsubscriptions: {reader: {dead_letter: {}}}")
     stage.send((b'{"op": "d"}', '{"id":1}', {}), (b"{}", '{"id":2}', {}), (b"{}", '{"id":2}', {}), topic=1)

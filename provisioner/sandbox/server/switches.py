@@ -1,4 +1,4 @@
-"""Fault switches and clocks. Each project has its own, so tests can share one server."""
+"""Keeps the fault switches and clocks. Each project has its own, so tests can share one server."""
 
 import random
 import sqlite3
@@ -9,11 +9,12 @@ from provisioner.sandbox.server.status import HTTP_CODES, ApiError, invalid
 from provisioner.sandbox.server.store import Json, Table
 
 EVERY_PROJECT = "*"
-# What `like_google` sets. Delays that a command must sit out are cut from minutes to seconds.
+# `like_google` sets these. Delays that a command must sit out are cut from minutes to seconds.
 LIKE_GOOGLE = {
     "hold_pulls": True,
     "missing_tests_empty": True,
     "no_service_agent": True,
+    "loose_snapshots": True,
     "latency": 0.05,
     "iam_delay": 3,
     "account_delay": 2,
@@ -38,6 +39,7 @@ class Switches:
     hold_pulls: bool = False
     missing_tests_empty: bool = False
     no_service_agent: bool = False
+    loose_snapshots: bool = False
     forbid_keys: bool = False
     require_kms_key: bool = False
     enforce_in_transit: bool = False
@@ -59,7 +61,7 @@ class Switches:
 
 @dataclass
 class _Failure:
-    """One entry of `fail`. It counts down as calls match."""
+    """An entry of `fail` counts down as calls match."""
 
     status: str = "UNAVAILABLE"
     method: str = ""
@@ -81,7 +83,9 @@ class Switchboard:
     def of(self, project: str) -> Switches:
         if project not in self._merged:
             chosen = self._settings.get(EVERY_PROJECT, {}) | self._settings.get(project, {})
-            self._merged[project] = Switches(**(LIKE_GOOGLE | chosen if chosen.get("like_google") else chosen))
+            if chosen.get("like_google"):
+                chosen = LIKE_GOOGLE | chosen
+            self._merged[project] = Switches(**chosen)
         return self._merged[project]
 
     def set(self, project: str, settings: Json) -> Json:
@@ -104,7 +108,7 @@ class Switchboard:
         return self._settings[project]
 
     def failure(self, project: str, method: str, resource: str, member: str) -> tuple[ApiError | None, bool]:
-        """The error that `fail` gives this call, if any, and whether the call takes effect all the same."""
+        """Return the error that `fail` gives this call, if any, and whether the call takes effect all the same."""
         if project not in self._failures:
             switches = self.of(project)
             self._failures[project] = [_Failure(**rule) for rule in switches.fail], random.Random(switches.seed)

@@ -1,4 +1,4 @@
-"""Snapshots: a subscription's backlog at one moment, and all that its topic receives afterwards."""
+"""Serves snapshots. Each holds a subscription's backlog at one moment, and all that its topic receives afterwards."""
 
 from google.protobuf.empty_pb2 import Empty
 
@@ -20,7 +20,10 @@ def create_snapshot(call: Call, request: Message) -> Message:
     subscription = delivery.consumable(call, request.subscription)
     if subscription.settings.topic == DELETED_TOPIC:
         raise ApiError("FAILED_PRECONDITION", "The subscription's topic has been deleted.")
-    oldest = next((entry.published for entry in broker.queue(subscription).entries.values()), int(call.now * 1e6))
+    oldest = broker.queue(subscription).oldest or int(call.now * 1e6)
+    if subscription.settings.filter and call.switches.loose_snapshots:
+        # Google's snapshot may hold older messages that the filter does not match, and they set its expiry.
+        oldest -= 60 * 10**6
     expires = oldest + 7 * common.DAY * 10**6
     if expires / 1e6 < call.now + 3600:
         raise ApiError("FAILED_PRECONDITION", "The backlog is too old: the snapshot would expire in less than 1 hour.")
