@@ -1,4 +1,4 @@
-"""IAM: the policy of each resource, and what it lets a member do."""
+"""Keeps the IAM policy of each resource, and says what it lets a member do."""
 
 import base64
 import os
@@ -44,13 +44,14 @@ class Access:
         names = {member.lower(), "allusers", "allauthenticatedusers"}
         if member.startswith("user:"):
             names.add(f"domain:{member.partition('@')[2].lower()}")
-        return any(
-            "condition" not in binding
-            and permission in self._permissions(binding["role"])
-            and not names.isdisjoint(map(str.lower, binding["members"]))
-            for level in (resource, f"projects/{project}")
-            for binding in self._in_force(level, self._switchboard.now(project))
-        )
+        now = self._switchboard.now(project)
+        for level in (resource, f"projects/{project}"):
+            for binding in self._in_force(level, now):
+                if "condition" in binding or permission not in self._permissions(binding["role"]):
+                    continue
+                if names.intersection(map(str.lower, binding["members"])):
+                    return True
+        return False
 
     def test(self, member: str, permissions: Collection[str], resource: str) -> list[str]:
         for permission in permissions:
@@ -63,7 +64,9 @@ class Access:
         policy = {key: stored[key] for key in ("bindings", "auditConfigs", "etag") if stored.get(key)}
         if policy == {"etag": "ACAB"}:
             return policy
-        return {"version": 3 if any("condition" in binding for binding in stored["bindings"]) else 1, **policy}
+        if any("condition" in binding for binding in stored["bindings"]):
+            return {"version": 3, **policy}
+        return {"version": 1, **policy}
 
     def set_policy(self, resource: str, policy: Json, service: str) -> Json:
         """Replace a policy. `service` is the one whose roles suit the resource, or nothing for a project."""
@@ -75,10 +78,16 @@ class Access:
                 "Please retry the whole read-modify-write with exponential backoff.",
             )
         bindings = _merged(policy.get("bindings") or [])
-        self._check(bindings, {member for binding in old["bindings"] for member in binding["members"]}, service)
+        present = set()
+        for binding in old["bindings"]:
+            present.update(binding["members"])
+        self._check(bindings, present, service)
         project = _project_above(resource)
         now, delay = self._switchboard.now(project), self._switchboard.of(project).iam_delay
-        earlier = [entry for entry in [*old["earlier"], [now + delay, old["bindings"]]] if delay and entry[0] > now]
+        earlier = []
+        if delay:
+            earlier = [[until, enforced] for until, enforced in old["earlier"] if until > now]
+            earlier.append([now + delay, old["bindings"]])
         self._save(resource, {"bindings": bindings, "auditConfigs": policy.get("auditConfigs"), "earlier": earlier})
         return self.policy(resource)
 
@@ -94,10 +103,10 @@ class Access:
     def mark_deleted(self, member: str, unique_id: str) -> None:
         """Grants stay with a deleted account, so that a new one of the same name has none."""
         for resource, policy in list(self._policies.items()):
-            versions = [policy["bindings"], *(bindings for _, bindings in policy["earlier"])]
-            holders = [
-                binding["members"] for bindings in versions for binding in bindings if member in binding["members"]
-            ]
+            bindings = list(policy["bindings"])
+            for _, enforced in policy["earlier"]:
+                bindings += enforced
+            holders = [binding["members"] for binding in bindings if member in binding["members"]]
             for members in holders:
                 members[members.index(member)] = f"deleted:{member}?uid={unique_id}"
             if holders:
@@ -110,27 +119,30 @@ class Access:
         if resource in self._policies:
             return self._policies[resource]
         project = directory.project_of(resource)
-        grants = {}
-        if resource == f"projects/{project}" and directory.is_project(project):
-            grants = {"roles/iam.serviceAccountTokenCreator": OPERATOR, "roles/owner": OPERATOR}
-            if self._directory.has_agent(project):
-                grants[_AGENT_ROLE] = directory.agent_of(project)
+        if resource != f"projects/{project}" or not directory.is_project(project):
+            return {"bindings": [], "etag": "ACAB", "earlier": []}
+        grants = {"roles/iam.serviceAccountTokenCreator": OPERATOR, "roles/owner": OPERATOR}
+        if self._directory.has_agent(project):
+            grants[_AGENT_ROLE] = directory.agent_of(project)
         bindings = [{"role": role, "members": [member]} for role, member in grants.items()]
-        return {"bindings": bindings, "etag": "BwAAAAAAAAA=" if grants else "ACAB", "earlier": []}
+        return {"bindings": bindings, "etag": "BwAAAAAAAAA=", "earlier": []}
 
     def _in_force(self, resource: str, now: float) -> list[Json]:
         """The bindings that are enforced. Under `iam_delay`, those are of an earlier policy for a while."""
         stored = self._stored(resource)
-        spreading = self._switchboard.of(_project_above(resource)).iam_delay
-        earlier = (bindings for until, bindings in stored["earlier"] if spreading and until > now)
-        bindings: list[Json] = next(earlier, stored["bindings"])
-        return bindings
+        if self._switchboard.of(_project_above(resource)).iam_delay:
+            for until, enforced in stored["earlier"]:
+                if until > now:
+                    return list(enforced)
+        return list(stored["bindings"])
 
     def _permissions(self, role: str) -> Collection[str]:
         if role in ROLES:
             return ROLES[role]
         custom = self.custom_roles.get(role, {})
-        return () if custom.get("deleted") else custom.get("includedPermissions") or ()
+        if custom.get("deleted"):
+            return ()
+        return custom.get("includedPermissions") or ()
 
     def _check(self, bindings: list[Json], present: set[str], service: str) -> None:
         if sum(len(binding["members"]) for binding in bindings) > _MOST_MEMBERS:
@@ -138,9 +150,8 @@ class Access:
         for binding in bindings:
             role = binding["role"]
             # Only Pub/Sub's roles are all known here. Another service's unknown role is kept, and gives nothing.
-            unknown = (
-                role.startswith(("roles/pubsub.", "projects/")) and role not in ROLES and role not in self.custom_roles
-            )
+            known = role in ROLES or role in self.custom_roles
+            unknown = not known and role.startswith(("roles/pubsub.", "projects/"))
             misplaced = service and not role.startswith((f"roles/{service}.", *_GRANTABLE_ANYWHERE))
             if not _ROLE.fullmatch(role) or unknown or misplaced:
                 raise invalid(f"Role {role} is not supported for this resource.")
@@ -154,7 +165,9 @@ class Access:
 
 
 def _project_above(resource: str) -> str:
-    return BUCKETS_PROJECT if resource.startswith("buckets/") else directory.project_of(resource)
+    if resource.startswith("buckets/"):
+        return BUCKETS_PROJECT
+    return directory.project_of(resource)
 
 
 def _standard(etag: str) -> str:

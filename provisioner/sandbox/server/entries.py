@@ -1,4 +1,4 @@
-"""A queue's messages, and the lanes that keep those of one ordering key in order."""
+"""Defines a queue's messages, and the lanes that keep those of one ordering key in order."""
 
 from collections import deque
 from dataclasses import dataclass, field
@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 @dataclass(slots=True, eq=False)
 class Lane:
-    """The messages of one ordering key. One batch of them is out at a time."""
+    """A lane holds the messages of one ordering key. One batch of them is out at a time."""
 
     entries: deque["Entry"] = field(default_factory=deque)
     key: str = ""
-    # The last id of the batch that is out, and how much of it still counts: a nack cuts it short.
+    # `sent` is the last id of the batch that is out. `out` is the last that still counts, as a nack cuts a batch short.
     sent: int = 0
     out: int = 0
-    # Whether it is in its queue's list of lanes to take from.
+    # This says whether it is in its queue's list of lanes to take from.
     listed: bool = False
 
     @property
@@ -34,6 +34,6 @@ class Entry:
     # `lease` is 0 unless it is leased. `due` is when its lease ends, or else when its backoff does.
     lease: int = 0
     due: float = 0
-    # Acked ahead of an earlier message of its key, so it would still be replayed with that one.
+    # It was acked ahead of an earlier message of its key, so it would still be replayed with that one.
     acked: bool = False
     lane: Lane | None = None

@@ -1,4 +1,4 @@
-"""One subscription's unacked messages: their leases, their order and their acks.
+"""Holds one subscription's unacked messages, with their leases, their order and their acks.
 
 Memory holds what is needed to choose messages; their bodies stay in SQLite. Every change is written through, so a
 queue can be dropped and loaded again at any time. No operation but loading costs as much as the backlog is long.
@@ -6,6 +6,7 @@ queue can be dropped and loaded again at any time. No operation but loading cost
 
 import heapq
 import itertools
+import math
 import random
 import sqlite3
 import time
@@ -18,7 +19,7 @@ from provisioner.sandbox.server.history import Backlog
 
 INVALID = "PERMANENT_FAILURE_INVALID_ACK_ID"
 UNORDERED = "TRANSIENT_FAILURE_UNORDERED_ACK_ID"
-# How far past the size of a pull the shuffle reaches, so that even pulls of one message see disorder.
+# The shuffle reaches this far past the size of a pull, so that even pulls of one message see disorder.
 _SHUFFLE_REACH = 16
 _ACKS_REMEMBERED = 50_000
 
@@ -56,15 +57,19 @@ class Queue:
         self._timers: list[tuple[float, int, list[Entry]]] = []
         self._serial = itertools.count(time.time_ns() // 1000)
         self._random = random.Random(behaviour.seed)
-        self._acks: tuple[set[str], set[str]] = set(), set()
-        # No later than the oldest publish time. It saves looking that up on every call.
+        # A repeated ack succeeds. Two generations of ack ids keep the memory of them bounded.
+        self._recent_acks: set[str] = set()
+        self._older_acks: set[str] = set()
+        # This is no later than the oldest publish time. It saves looking that up on every call.
         self._oldest = 0
         self._load()
 
     @property
     def oldest(self) -> int:
-        """When the oldest message was published, in microseconds. 0 if there is none."""
-        return next((entry.published for entry in self.entries.values()), 0)
+        """Return when the oldest message was published, in microseconds, or 0 if there is none."""
+        for entry in self.entries.values():
+            return entry.published
+        return 0
 
     @property
     def backlog(self) -> Backlog:
@@ -89,8 +94,11 @@ class Queue:
         """Lease up to `count` messages until `due`. Only the first may go past `room` bytes."""
         taken: list[Entry] = []
         # Keyless messages get half of a pull at most while keys are waiting, and what the keys leave.
-        room = self._take_loose(taken, count // 2 if self._ready else count, room)
-        share = max(1, -(-count // max(1, len(self._ready))))
+        if self._ready:
+            room = self._take_loose(taken, count // 2, room)
+        else:
+            room = self._take_loose(taken, count, room)
+        share = math.ceil(count / max(1, len(self._ready)))
         while self._ready and len(taken) < count and room > 0:
             room = self._take_batch(self._ready.popleft(), taken, min(share, count - len(taken)), room)
         self._take_loose(taken, count, room)
@@ -105,9 +113,11 @@ class Queue:
         return f"{self._uid}-{entry.id}-{entry.lease}"
 
     def acknowledge(self, ack_ids: Iterable[str], now: float) -> dict[str, str]:
-        """Ack what can be acked. With exactly-once, returns why each of the others was refused."""
+        """Ack what can be acked. With exactly-once, return why each of the others was refused."""
         leased, refused = self._find(ack_ids)
-        refused = {ack_id: why for ack_id, why in refused.items() if not any(ack_id in acks for acks in self._acks)}
+        for ack_id in list(refused):
+            if ack_id in self._recent_acks or ack_id in self._older_acks:
+                del refused[ack_id]
         strict = self._behaviour.exactly_once and not self._behaviour.disorder_after_nack
         done, early, undone = [], [], []
         for entry, ack_id in leased:
@@ -116,7 +126,7 @@ class Queue:
                 undone.append(entry)
             elif lane is None or lane.entries[0] is entry:
                 done += self._remove(entry)
-                self._acks[0].add(ack_id)
+                self._recent_acks.add(ack_id)
             elif strict:
                 refused[ack_id] = UNORDERED
             else:
@@ -126,8 +136,9 @@ class Queue:
         self._delete(done)
         self._count("ack_message_count", len(done))
         self._release(undone, now)
-        if len(self._acks[0]) > _ACKS_REMEMBERED:
-            self._acks = set(), self._acks[0]
+        if len(self._recent_acks) > _ACKS_REMEMBERED:
+            self._older_acks = self._recent_acks
+            self._recent_acks = set()
         return refused
 
     def extend(self, ack_ids: Iterable[str], seconds: float, now: float) -> dict[str, str]:
@@ -144,11 +155,10 @@ class Queue:
         self._time_out([entry for entry in self.entries.values() if entry.lease], now)
 
     def catch_up(self, now: float, retention: float) -> bool:
-        """End the leases, backoffs and retention that have run out. Says whether anything may be deliverable anew."""
+        """End the leases, backoffs and retention that have run out. Say whether anything may be deliverable anew."""
         cutoff = (now - retention) * 1e6
         if self._oldest < cutoff:
-            old = list(itertools.takewhile(lambda entry: entry.published < cutoff, self.entries.values()))
-            self._delete([gone for entry in old if entry.id in self.entries for gone in self._remove(entry)])
+            self._expire(cutoff)
             self._oldest = self.oldest or int(now * 1e6)
         woken = False
         while self._timers and self._timers[0][0] <= now:
@@ -162,7 +172,19 @@ class Queue:
         return woken
 
     def next_due(self) -> float:
-        return self._timers[0][0] if self._timers else float("inf")
+        if not self._timers:
+            return math.inf
+        due, _, _ = self._timers[0]
+        return due
+
+    def _expire(self, cutoff: float) -> None:
+        expired = list(itertools.takewhile(lambda entry: entry.published < cutoff, self.entries.values()))
+        removed = []
+        for entry in expired:
+            # Removing one message also removes the acked ones that waited for it.
+            if entry.id in self.entries:
+                removed += self._remove(entry)
+        self._delete(removed)
 
     def _load(self) -> None:
         rows = self._db.execute(
@@ -185,10 +207,13 @@ class Queue:
             self._offer(lane)
 
     def _file(self, entries: list[Entry], key: str) -> None:
-        self.entries.update({entry.id: entry for entry in entries})
-        self._size += sum(entry.size for entry in entries)
+        for entry in entries:
+            self.entries[entry.id] = entry
+            self._size += entry.size
         if entries and key and self._behaviour.ordered:
-            lane = self._lanes.get(key) or self._lanes.setdefault(key, Lane(key=key))
+            if key not in self._lanes:
+                self._lanes[key] = Lane(key=key)
+            lane = self._lanes[key]
             lane.entries += entries
             for entry in entries:
                 entry.lane = lane
@@ -215,14 +240,17 @@ class Queue:
             batch.append(entry)
         if batch:
             lane.sent = lane.out = batch[-1].id
-            taken += reversed(batch) if self._behaviour.disorder_after_nack and batch[0].attempts else batch
+            if self._behaviour.disorder_after_nack and batch[0].attempts:
+                batch.reverse()
+            taken += batch
         self._offer(lane)
         return room
 
     def _take_loose(self, taken: list[Entry], count: int, room: int) -> int:
         window: list[Entry] = []
         while self._loose and len(window) < count - len(taken) + _SHUFFLE_REACH:
-            if (entry := self._loose.popleft()).id in self.entries:
+            entry = self._loose.popleft()
+            if entry.id in self.entries:
                 window.append(entry)
         shuffled = self._random.sample(window, len(window))
         if shuffled == window:
@@ -264,10 +292,14 @@ class Queue:
                 continue
             if lane := entry.lane:
                 lane.out = min(lane.out, entry.id - 1)
-            waits.setdefault(min(most, least * 2 ** min(entry.attempts - 1, 30)), []).append(entry)
+            doublings = min(entry.attempts - 1, 30)
+            wait = min(most, least * 2**doublings)
+            waits.setdefault(wait, []).append(entry)
+        ready = waits.pop(0, [])
         for wait, group in waits.items():
-            self._schedule(group, now + wait if wait else 0)
-        for entry in waits.get(0, []):
+            self._schedule(group, now + wait)
+        self._schedule(ready, 0)
+        for entry in ready:
             self._make_ready(entry)
 
     def _make_ready(self, entry: Entry) -> None:

@@ -1,4 +1,4 @@
-"""A topic, subscription or snapshot as the sandbox holds it."""
+"""Defines a topic, subscription or snapshot as the sandbox holds it."""
 
 import base64
 import functools
@@ -20,7 +20,7 @@ class Resource:
     # Names are used again after a deletion. These numbers, and message ids, never are.
     uid: int
     topic_uid: int = 0
-    # The first message id that it may keep for replay.
+    # This is the first message id that it may keep for replay.
     keeps_from: int = 0
     used: float = 0
     seek: Json | None = None
@@ -36,12 +36,15 @@ class Resource:
 
 
 def table_of(db: sqlite3.Connection, kind: str) -> Table[Resource]:
-    return Table(
-        db,
-        kind,
-        lambda body: Resource(**body | {"settings": getattr(pb, kind).FromString(base64.b64decode(body["settings"]))}),
-        lambda held: vars(held) | {"settings": base64.b64encode(held.settings.SerializeToString()).decode()},
-    )
+    def load(body: Json) -> Resource:
+        settings = getattr(pb, kind).FromString(base64.b64decode(body["settings"]))
+        return Resource(**body | {"settings": settings})
+
+    def dump(resource: Resource) -> Json:
+        settings = base64.b64encode(resource.settings.SerializeToString()).decode()
+        return vars(resource) | {"settings": settings}
+
+    return Table(db, kind, load, dump)
 
 
 @functools.cache

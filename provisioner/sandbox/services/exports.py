@@ -1,4 +1,4 @@
-"""Push, BigQuery and Cloud Storage subscriptions. Their settings and grants are checked; nothing is delivered."""
+"""Checks the settings and grants of push, BigQuery and Cloud Storage subscriptions. It delivers nothing."""
 
 import re
 from collections.abc import Iterator
@@ -34,7 +34,10 @@ def check(call: Call, settings: Message, old: Message) -> None:
     if settings.enable_exactly_once_delivery:
         raise invalid(f"Exactly-once delivery is supported on pull subscriptions only, and this one has a {chosen[0]}.")
     config = getattr(settings, chosen[0])
-    account = _check_push(config) if chosen == ["push_config"] else _check_export(settings, config)
+    if chosen == ["push_config"]:
+        account = _check_push(config)
+    else:
+        account = _check_export(settings, config)
     if config == getattr(old, chosen[0]):
         return
     if account:
@@ -51,9 +54,12 @@ def check(call: Call, settings: Message, old: Message) -> None:
 def show_state(call: Call, shown: Message) -> None:
     for field in set(destinations(shown)) - {"push_config"}:
         config = getattr(shown, field)
-        denied = any(_lacking(call, shown))
-        config.state = config.PERMISSION_DENIED if denied else config.ACTIVE
-        shown.state = shown.RESOURCE_ERROR if denied else shown.ACTIVE
+        if any(_lacking(call, shown)):
+            config.state = config.PERMISSION_DENIED
+            shown.state = shown.RESOURCE_ERROR
+        else:
+            config.state = config.ACTIVE
+            shown.state = shown.ACTIVE
 
 
 def _check_push(config: Message) -> str:
@@ -80,7 +86,7 @@ def _check_export(settings: Message, config: Message) -> str:
 
 
 def _lacking(call: Call, settings: Message) -> Iterator[tuple[str, str, str]]:
-    """Each member, permission and resource that an export needs and does not have."""
+    """Yield each member, permission and resource that an export needs and does not have."""
     if table := _TABLE.fullmatch(settings.bigquery_config.table):
         config, resource = settings.bigquery_config, "projects/{}/datasets/{}/tables/{}".format(*table.groups())
         permissions = ["bigquery.tables.get", "bigquery.tables.updateData"]
@@ -90,7 +96,12 @@ def _lacking(call: Call, settings: Message) -> Iterator[tuple[str, str, str]]:
     else:
         return
     agent, account = agent_of(project_of(settings.name)), config.service_account_email
-    needs = [(f"serviceAccount:{account}" if account else agent, permission, resource) for permission in permissions]
+    writer = agent
+    if account:
+        writer = f"serviceAccount:{account}"
+    needs = [(writer, permission, resource) for permission in permissions]
     if account:
         needs.append((agent, "iam.serviceAccounts.getAccessToken", account_name(account)))
-    yield from (need for need in needs if not call.cloud.access.allows(*need))
+    for need in needs:
+        if not call.cloud.access.allows(*need):
+            yield need

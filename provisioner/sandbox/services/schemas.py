@@ -1,4 +1,4 @@
-"""Schemas and their revisions, which are stored oldest first."""
+"""Serves schemas and their revisions, which are stored oldest first."""
 
 import functools
 import os
@@ -33,7 +33,8 @@ def create_schema(call: Call, request: Message) -> Message:
 @rpc("SchemaService", "GET", _SCHEMA)
 def get_schema(call: Call, request: Message) -> Message:
     _, revisions, revision_id = _lookup(call, "get")
-    return _shown(_revision(revisions, revision_id) if revision_id else revisions[-1], request.view != _BASIC_VIEW)
+    revision = _revision(revisions, revision_id or revisions[-1]["revisionId"])
+    return _shown(revision, request.view != _BASIC_VIEW)
 
 
 @rpc("SchemaService", "GET", "{parent=projects/*}/schemas")
@@ -78,9 +79,9 @@ def delete_schema(call: Call, request: Message) -> Message:
     common.lookup(call, call.cloud.schemas, "schemas.delete")
     del call.cloud.schemas[call.resource]
     call.cloud.access.forget(call.resource)
-    for topic in [
-        held for held in call.broker.topics.values() if held.settings.schema_settings.schema == call.resource
-    ]:
+    for topic in list(call.broker.topics.values()):
+        if topic.settings.schema_settings.schema != call.resource:
+            continue
         topic.settings = copy_of(topic.settings)
         topic.settings.schema_settings.schema = _DELETED
         call.broker.topics[topic.name] = topic
@@ -138,8 +139,8 @@ def _revision(revisions: list[Json], revision_id: str) -> Json:
 
 
 def _allowed(revisions: list[Json], settings: Message) -> list[Json]:
-    first = _revision(revisions, settings.first_revision_id) if settings.first_revision_id else revisions[0]
-    last = _revision(revisions, settings.last_revision_id) if settings.last_revision_id else revisions[-1]
+    first = _revision(revisions, settings.first_revision_id or revisions[0]["revisionId"])
+    last = _revision(revisions, settings.last_revision_id or revisions[-1]["revisionId"])
     return revisions[revisions.index(first) : revisions.index(last) + 1]
 
 
@@ -180,7 +181,10 @@ def _check_compatible(latest: Json, given: Json) -> None:
 
 
 def _shown(revision: Json, full: bool = True) -> Message:
-    return json_format.ParseDict(revision if full else revision | {"definition": ""}, pb.Schema())
+    schema = json_format.ParseDict(revision, pb.Schema())
+    if not full:
+        schema.ClearField("definition")
+    return schema
 
 
 def _encoding(holder: Message) -> str:
@@ -198,7 +202,9 @@ def _fitting(revisions: list[Json], data: bytes, encoding: str) -> Json:
             problem = problem or str(error)[:500]
         else:
             return revision
-    reason = f"INVALID_{encoding}_{'AVRO' if revisions[0]['type'] == 'AVRO' else 'PROTO'}_MESSAGE"
+    reason = f"INVALID_{encoding}_PROTO_MESSAGE"
+    if revisions[0]["type"] == "AVRO":
+        reason = f"INVALID_{encoding}_AVRO_MESSAGE"
     detail = error_info(reason, "pubsub.googleapis.com", {"message": problem})
     raise ApiError("INVALID_ARGUMENT", "Invalid data in message: Message failed schema validation.", detail)
 

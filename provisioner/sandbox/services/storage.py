@@ -1,4 +1,4 @@
-"""Cloud Storage: buckets' policies, and as much of objects as Terraform's state backend needs."""
+"""Serves Cloud Storage's bucket policies, and as much of objects as Terraform's state backend needs."""
 
 import base64
 import hashlib
@@ -27,7 +27,10 @@ def set_iam_policy(call: Call) -> Json:
 @rest("storage", "GET", "storage/v1/b/{*}/iam/testPermissions")
 def test_iam_permissions(call: Call) -> Json:
     held = call.cloud.access.test(call.member, call.repeated("permissions"), _bucket(call))
-    return {"kind": "storage#testIamPermissionsResponse"} | ({"permissions": held} if held else {})
+    answer: Json = {"kind": "storage#testIamPermissionsResponse"}
+    if held:
+        answer["permissions"] = held
+    return answer
 
 
 @rest("storage", "GET", "storage/v1/b/{*}")
@@ -49,18 +52,23 @@ def list_objects(call: Call) -> Json:
             folders.add(prefix + tail.partition(delimiter)[0] + delimiter)
         else:
             items.append(json.loads(details))
-    first_page = {"prefixes": sorted(folders)} if folders and "pageToken" not in call.query else {}
-    return {"kind": "storage#objects"} | first_page | call.listing("items", items)
+    answer: Json = {"kind": "storage#objects"}
+    if folders and "pageToken" not in call.query:
+        answer["prefixes"] = sorted(folders)
+    return answer | call.listing("items", items)
 
 
 @rest("storage", "GET", _OBJECT)
 def get_object(call: Call) -> Json | Raw:
-    return _download(call, "/o/") if call.query.get("alt") == "media" else _existing(call, "get", "/o/")[0]
+    if call.query.get("alt") == "media":
+        return _download(call, "/o/")
+    details, _ = _existing(call, "get", "/o/")
+    return details
 
 
 @rest("storage", "GET", "{*/**.tf(state|lock)}", "GetObject")
 def download_object(call: Call) -> Raw:
-    """The XML API's form, which Terraform reads with. Any other name here is a path of an API that we lack."""
+    """Serve the XML API's form, which Terraform reads with. Any other name here is a path of an API that we lack."""
     return _download(call, "/")
 
 
@@ -80,9 +88,11 @@ def insert_object(call: Call) -> Json:
     old = call.cloud.db.execute(
         "SELECT generation FROM objects WHERE bucket = ? AND name = ?", [bucket, name]
     ).fetchone()
-    _check_generation(call, str(old[0]) if old else "0")
     if old:
+        _check_generation(call, str(old[0]))
         _bucket(call, "objects.delete")
+    else:
+        _check_generation(call, "0")
     generation = call.broker.new_ids()
     details = given | {
         "kind": "storage#object",

@@ -1,4 +1,4 @@
-"""StreamingPull. One thread reads the client's acks while the call's own thread sends messages."""
+"""Serves StreamingPull. One thread reads the client's acks while the call's own thread sends messages."""
 
 import contextlib
 import threading
@@ -18,7 +18,7 @@ _UNLIMITED = 2**62
 
 
 def pull(call: Call, first: Message, requests: Iterator[Message]) -> Iterator[Message]:
-    stream = call.run(lambda: _Stream(call, first))
+    stream = call.run(lambda: _OpenPull(call, first))
     threading.Thread(target=stream.listen, args=[requests], daemon=True).start()
     while call.is_active():
         with call.cloud.transaction():
@@ -28,14 +28,14 @@ def pull(call: Call, first: Message, requests: Iterator[Message]) -> Iterator[Me
             return
 
 
-class _Stream:
+class _OpenPull:
     def __init__(self, call: Call, first: Message) -> None:
         self._call = call
         self._subscription, _ = delivery.pullable(call)
         common.check_range("stream_ack_deadline_seconds", first.stream_ack_deadline_seconds, 10, 600)
         self._seconds = first.stream_ack_deadline_seconds
-        self._most = first.max_outstanding_messages if first.max_outstanding_messages > 0 else _UNLIMITED
-        self._room = first.max_outstanding_bytes if first.max_outstanding_bytes > 0 else _UNLIMITED
+        self._most = _limit(first.max_outstanding_messages)
+        self._room = _limit(first.max_outstanding_bytes)
         self._answers_pings = getattr(first, "protocol_version", 0) > 0
         self._leases: dict[int, int] = {}
         self._error: ApiError | None = None
@@ -63,14 +63,16 @@ class _Stream:
         if self.ended:
             return responses
         self._subscription, queue = delivery.pullable(self._call)
-        held = [
-            entry
-            for number, lease in self._leases.items()
-            if (entry := queue.entries.get(number)) and entry.lease == lease
-        ]
+        held = []
+        for number, lease in self._leases.items():
+            entry = queue.entries.get(number)
+            if entry and entry.lease == lease:
+                held.append(entry)
         count = min(self._most - len(held), delivery.MOST_MESSAGES)
         room = min(self._room - sum(entry.size for entry in held), _RESPONSE_BYTES)
-        taken = queue.take(count, room, self._call.now + self._seconds) if count > 0 and room > 0 else []
+        taken = []
+        if count > 0 and room > 0:
+            taken = queue.take(count, room, self._call.now + self._seconds)
         if (self._most, self._room) != (_UNLIMITED, _UNLIMITED):
             self._leases = {entry.id: entry.lease for entry in held + taken}
         if taken:
@@ -93,7 +95,10 @@ class _Stream:
         ack_ids = [*request.ack_ids, *request.modify_deadline_ack_ids]
         if ack_ids:
             delivery.check_ack_ids(ack_ids, request)
-            delivery.charge(call, "acknowledge" if request.ack_ids else "modify_ack_deadline", request.ByteSize())
+        if request.ack_ids:
+            delivery.charge(call, "acknowledge", request.ByteSize())
+        elif ack_ids:
+            delivery.charge(call, "modify_ack_deadline", request.ByteSize())
         extensions: dict[int, list[str]] = {}
         for ack_id, seconds in zip(request.modify_deadline_ack_ids, request.modify_deadline_seconds, strict=True):
             common.check_range("modify_deadline_seconds", seconds, 0, 600)
@@ -102,7 +107,9 @@ class _Stream:
         _report(reply.acknowledge_confirmation, request.ack_ids, queue.acknowledge(request.ack_ids, call.now))
         for seconds, extended in extensions.items():
             _report(reply.modify_ack_deadline_confirmation, extended, queue.extend(extended, seconds, call.now))
-        if self._subscription.settings.enable_exactly_once_delivery if ack_ids else self._answers_pings:
+        is_ping = not ack_ids
+        exactly_once = self._subscription.settings.enable_exactly_once_delivery
+        if (is_ping and self._answers_pings) or (ack_ids and exactly_once):
             self.replies.append(reply)
         call.broker.signal(self._subscription).notify_all()
 
@@ -113,6 +120,12 @@ class _Stream:
             "message_ordering_enabled": settings.enable_message_ordering,
         }
         return pb.StreamingPullResponse(subscription_properties=properties)
+
+
+def _limit(given: int) -> int:
+    if given <= 0:
+        return _UNLIMITED
+    return given
 
 
 def _report(confirmation: Message, ack_ids: list[str], refused: dict[str, str]) -> None:
