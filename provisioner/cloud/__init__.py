@@ -83,13 +83,14 @@ class Cloud:
         body: Mapping[str, Any] | None = None,
         query: Mapping[str, Any] | None = None,
         retry: bool = True,
+        headers: Mapping[str, str] | None = None,
     ) -> dict[str, Any]:
         """Call an API for which we carry no client. `path` starts at its version, as in `v1/projects/…`."""
 
         def send() -> dict[str, Any]:
             transport.freshen(self.credentials)
             url = f"{self.target.rest_url(service)}/{path}"
-            response = self._session.request(verb, url, json=body, params=query, timeout=CALL_SECONDS)
+            response = self._session.request(verb, url, json=body, params=query, headers=headers, timeout=CALL_SECONDS)
             if not response.ok:
                 raise exceptions.from_http_response(response)
             return dict(response.json()) if response.content else {}

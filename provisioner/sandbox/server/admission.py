@@ -18,6 +18,7 @@ SERVICES = {
     "cloudresourcemanager": "Cloud Resource Manager API",
     "iam": "Identity and Access Management (IAM) API",
     "iamcredentials": "IAM Service Account Credentials API",
+    "logging": "Cloud Logging API",
     "monitoring": "Cloud Monitoring API",
     "pubsub": "Cloud Pub/Sub API",
     "serviceusage": "Service Usage API",

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from provisioner.sandbox.server.access import Access
+from provisioner.sandbox.server.audit_log import EXPIRY, CallLog, LoggedCall
 from provisioner.sandbox.server.directory import agent_of
 from provisioner.sandbox.server.entries import Entry
 from provisioner.sandbox.server.history import History, sample_after
@@ -29,6 +30,7 @@ class Broker:
         self.subscriptions = table_of(db, "Subscription")
         self.snapshots = table_of(db, "Snapshot")
         self.history = History(db)
+        self.audit_log = CallLog(db)
         self._counters: Table[int] = Table(db, "counters")
         self._queues: dict[int, Queue] = {}
         self._signals: dict[int, threading.Condition] = {}
@@ -71,6 +73,8 @@ class Broker:
                 wanted = [
                     row for row, sent in zip(wanted, messages, strict=True) if matcher(text)(dict(sent.attributes))
                 ]
+            # Google counts what a filter drops as acked.
+            self._count(subscription, "ack_message_count", len(messages) - len(wanted), delivery_type="filter")
             queue.add(wanted, key)
             self.signal(subscription).notify_all()
         return ids
@@ -184,6 +188,7 @@ class Broker:
             ttl = seconds(subscription.settings.expiration_policy.ttl)
             if ttl and subscription.used + ttl < self.now(subscription):
                 self.delete_subscription(subscription)
+                self.audit_log.add(LoggedCall(subscription.project, self.now(subscription), EXPIRY, subscription.name))
             elif subscription.uid in self._queues or subscription.seek:
                 self.observe(subscription)
         self.history.flush()
@@ -204,8 +209,8 @@ class Broker:
             self._queues[subscription.uid] = Queue(self._db, subscription.uid, behaviour, give_up, count)
         return self._queues[subscription.uid]
 
-    def _count(self, subscription: Resource, metric: str, amount: int) -> None:
-        self.history.count(f"subscription/{metric}", subscription.name, self.now(subscription), amount)
+    def _count(self, subscription: Resource, metric: str, amount: int, **labels: str) -> None:
+        self.history.count(f"subscription/{metric}", subscription.name, self.now(subscription), amount, 1, **labels)
 
     def _retention(self, subscription: Resource) -> float:
         return max(seconds(subscription.settings.message_retention_duration), self.topic_retention(subscription))

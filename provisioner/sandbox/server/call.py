@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from provisioner.sandbox.server import identity
 from provisioner.sandbox.server.admission import SERVICES, admit
+from provisioner.sandbox.server.audit_log import LOGGED_METHODS, LoggedCall
 from provisioner.sandbox.server.broker import Broker
 from provisioner.sandbox.server.cloud import Cloud
 from provisioner.sandbox.server.directory import home_of, project_of
@@ -35,6 +36,7 @@ class Call:
     # Who a caller without a token is, on a port that admits such callers.
     member: str = ""
     quota_project: str = ""
+    user_agent: str = ""
     project: str = ""
     deadline: float = float("inf")
     is_active: Callable[[], bool] = lambda: True
@@ -77,7 +79,7 @@ class Call:
             if failure and not applied:
                 raise failure
             with self.cloud.transaction():
-                answer = handler()
+                answer = self._audited(handler)
             if failure:
                 raise failure
             status = "OK"
@@ -125,6 +127,20 @@ class Call:
         size = int(self.query.get("pageSize") or self.query.get("maxResults") or 0)
         found, token = self.page(items, size, self.query.get("pageToken", ""), most)
         return {name: value for name, value in ((key, found), ("nextPageToken", token)) if value}
+
+    def _audited(self, handler: Callable[[], T]) -> T:
+        """Run the handler. Google's audit log records a change that was refused as well as one that was made."""
+        if self.service != "pubsub" or self.method not in LOGGED_METHODS:
+            return handler()
+        method = LOGGED_METHODS[self.method]
+        entry = LoggedCall(self.project, self.now, method, self.resource, self.member, self.user_agent)
+        try:
+            answer = handler()
+        except ApiError as error:
+            self.broker.audit_log.add(entry._replace(status=error.status))
+            raise
+        self.broker.audit_log.add(entry)
+        return answer
 
     def _locate(self) -> None:
         """Name the resource by project id and email, however the caller named it."""

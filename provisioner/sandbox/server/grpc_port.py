@@ -77,6 +77,7 @@ class _Handlers(grpc.GenericRpcHandler):
             token=metadata.get("authorization", "").partition(" ")[2],
             member=self._tokenless,
             quota_project=metadata.get("x-goog-user-project", ""),
+            user_agent=metadata.get("user-agent", ""),
             deadline=time.monotonic() + context.time_remaining(),
             is_active=context.is_active,
         )

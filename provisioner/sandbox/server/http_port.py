@@ -96,6 +96,7 @@ class _Handler(BaseHTTPRequestHandler):
             token=self.headers.get("Authorization", "").partition(" ")[2],
             member=self.server.tokenless,
             quota_project=self.headers.get("X-Goog-User-Project", ""),
+            user_agent=self.headers.get("User-Agent", ""),
             is_active=self._is_connected,
             parameters=parse_qsl(url.query),
             content=content,
@@ -104,6 +105,9 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             if service != "oauth2" and not path.startswith("upload/"):
                 call.body = {**json.loads(content.strip() or "{}")}
+            if service == "logging":
+                # This API names the project in the body, where the others name it in the path.
+                call.resource = next(iter(call.body.get("resourceNames", ())), "")
             answer: Json | routes.Raw = (
                 _transcode(call, method) if method.request else call.run(lambda: method.handler(call))
             )

@@ -42,6 +42,7 @@ _USAGE_READ = _on("serviceusage.services", "get list") | {"serviceusage.operatio
 _USAGE_ADMIN = _USAGE_READ | _on("serviceusage.services", "use enable disable")
 _MONITORING_READ = _PROJECT | _on(_MONITORED, "get list") | {"monitoring.timeSeries.list"}
 _MONITORING_WRITE = _MONITORING_READ | _on(_MONITORED, "create delete update")
+_LOGS_READ = {"logging.logEntries.list", "resourcemanager.projects.get"}
 _TABLE_WRITE = _PROJECT | _on("bigquery.tables", "get getData getIamPolicy list updateData")
 _TABLE_ADMIN = _TABLE_WRITE | {"bigquery.tables.setIamPolicy"}
 _OBJECTS = _on("storage.objects", "create delete get list update")
@@ -55,6 +56,7 @@ _VIEWER = (
     | _ROLES_READ
     | _USAGE_READ
     | _MONITORING_READ
+    | _LOGS_READ
     | _on("iam.serviceAccountKeys cloudkms.cryptoKeys", "get list")
     | _on("pubsub.schemas cloudkms.cryptoKeys bigquery.tables", "getIamPolicy")
     | {"pubsub.schemas.attach", "pubsub.snapshots.seek", "storage.buckets.list"}
@@ -102,6 +104,7 @@ _ROLES = {
     "serviceusage.serviceUsageViewer": _USAGE_READ,
     "serviceusage.serviceUsageConsumer": _USAGE_READ | {"serviceusage.services.use"},
     "serviceusage.serviceUsageAdmin": _USAGE_ADMIN,
+    "logging.viewer": _LOGS_READ,
     "monitoring.viewer": _MONITORING_READ,
     "monitoring.editor": _MONITORING_WRITE | _on("serviceusage.services", "enable get"),
     "monitoring.alertPolicyEditor": _on("monitoring.alertPolicies", "create delete get list update"),

@@ -37,6 +37,13 @@ _STEPS = [
         PRIMARY KEY (metric, resource, labels, minute)
     ) WITHOUT ROWID;
     """,
+    """
+    CREATE TABLE audit_log (
+        project TEXT NOT NULL, time REAL NOT NULL, method TEXT NOT NULL, resource TEXT NOT NULL, member TEXT NOT NULL,
+        user_agent TEXT NOT NULL, status TEXT NOT NULL
+    );
+    CREATE INDEX audit_log_by_time ON audit_log (project, time);
+    """,
 ]
 
 

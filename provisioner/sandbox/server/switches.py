@@ -21,6 +21,7 @@ LIKE_GOOGLE = {
     "seek_delay": 2,
     "api_delay": 3,
     "metric_delay": 180,
+    "log_delay": 3,
     "passing_404s": 1,
     "empty_pulls": 1,
     "admin_quota": 6000,
@@ -51,6 +52,9 @@ class Switches:
     seek_delay: float = 0.0
     api_delay: float = 0.0
     metric_delay: float = 0.0
+    log_delay: float = 0.0
+    # Each is a start and an end, in seconds since the epoch, between which no backlog was sampled.
+    missing_samples: list[list[float]] = field(default_factory=list)
     passing_404s: int = 0
     empty_pulls: int = 0
     admin_quota: int = 0
@@ -92,6 +96,8 @@ class Switchboard:
         _check(Switches(), settings)
         if not all(isinstance(region, str) for region in settings.get("allowed_regions") or []):
             raise invalid('allowed_regions is a list of regions, such as ["us-central1"].')
+        if not all(map(_is_span, settings.get("missing_samples") or [])):
+            raise invalid("Each entry of missing_samples is a start and an end, such as [1800000000, 1800000600].")
         for rule in settings.get("fail") or []:
             if not isinstance(rule, dict) or None in rule.values():
                 raise invalid('Each entry of fail is an object, such as {"method": "Publish", "count": 2}.')
@@ -127,6 +133,10 @@ class Switchboard:
 
     def advance(self, project: str, seconds: float) -> None:
         self._ahead[project] = self._ahead.get(project, 0.0) + seconds
+
+
+def _is_span(value: object) -> bool:
+    return isinstance(value, list) and len(value) == 2 and all(isinstance(time, int | float) for time in value)
 
 
 def _check(defaults: Switches | _Failure, settings: Json) -> None:

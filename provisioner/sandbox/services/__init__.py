@@ -5,6 +5,7 @@ from provisioner.sandbox.services import (  # noqa: F401
     control,
     credentials,
     delivery,
+    logs,
     metrics,
     monitoring,
     policies,

@@ -144,6 +144,8 @@ def _gauges(call: Call, metric: str, terms: list[series.Term], window: _Window) 
                 points |= {moment: value(backlog, moment) for moment in window.samples(since, until)}
         if window.live and (backlog := changes[-1][1]):
             points[window.end] = value(backlog, call.now)
+        for start, end in call.switches.missing_samples:
+            points = {moment: sample for moment, sample in points.items() if not start <= moment <= end}
         yield Series(labels, "GAUGE", points, SAMPLE_SECONDS)
 
 
