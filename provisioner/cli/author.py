@@ -97,10 +97,11 @@ def _hand_over(migration: "Migration", out: Path, as_module: bool, importing: bo
     module, imports = Module(migration), {}
     if importing:
         from provisioner.cloud import connect
-        from provisioner.handover import live
+        from provisioner.cloud.project import Project
+        from provisioner.handover.imports import find
 
         with connect(migration) as cloud:
-            imports = live.imports(cloud, module)
+            imports = find(Project(cloud), module)
     if as_module:
         handover.write(out, handover.child_module(module, imports))
         click.echo(f"Wrote a Terraform module to {out}, and a root that calls it to {out / 'example'}.")

@@ -1,40 +1,58 @@
-"""The variables of terraform/alerts, and what it makes of them as Cloud Monitoring's API shows it."""
+"""The arguments of terraform/alerts, and the policies and dashboard that it makes of them.
+
+The thresholds and filters are in that module's `alerts.yaml`, which Terraform reads too.
+"""
 
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+from string import Template
 from typing import Any
 
+import yaml
+
+from provisioner.engine.render_modules import module_files
 from provisioner.spec.migration import Migration, WantedSubscription
+from pubsub_policies import paths
 
 Json = dict[str, Any]
-
-_AGE = "oldest_unacked_message_age_by_region"
-_CHARTED = (_AGE, "num_unacked_messages_by_region", "backlog_bytes", "ack_message_count")
 
 
 @dataclass(frozen=True)
 class Alert:
     kind: str
-    # The id that it watches. With a topic for each table, what the ids of all tables start with.
+    # This is the id that it watches. With a topic for each table, it is what the ids of all tables have in common.
     subject: str
     path: str
     labels: dict[str, str]
-    # The `conditionThreshold` of its one condition.
+    # This is the `conditionThreshold` of its one condition.
     threshold: Json
 
 
+@dataclass(frozen=True)
+class _Watched:
+    """A topic or subscription, or one for each table, as the module's `local.watched` has it."""
+
+    type: str
+    name: str
+    # This is the right-hand side of the filter's test of ids.
+    ids: str
+    # An alert is made if its `watches` is among these.
+    roles: tuple[str, ...]
+    retention: int = 0
+
+
 def variables(migration: Migration) -> Json:
-    """The module's arguments, except for the project."""
+    """Return the module's arguments, except for the project."""
     assert migration.spec.alerts is not None
-    subscriptions = {
-        name: {
-            "retention_seconds": one.retention,
-            "dead_letters": one.dead_letter is not None,
-            "dead_letter_reader": one in migration.dead_letter_readers,
+    subscriptions = {}
+    for stem, subscription in _by_stem(migration).items():
+        subscriptions[stem] = {
+            "retention_seconds": subscription.retention,
+            "dead_letters": subscription.dead_letter is not None,
+            "dead_letter_reader": subscription in migration.dead_letter_readers,
         }
-        for name, one in _watched(migration).items()
-    }
     return {
         "migration": migration.labels["migration"],
         "channels": migration.spec.alerts.channels,
@@ -45,73 +63,85 @@ def variables(migration: Migration) -> Json:
 
 
 def policies(migration: Migration) -> Iterator[Alert]:
-    def alert(kind: str, collection: str, subject: str, threshold: Json) -> Alert:
-        digest = hashlib.sha256(subject.encode()).hexdigest()[:12]
-        labels = {"migration": migration.labels["migration"], "alert": kind, "resource": digest}
-        return Alert(kind, subject, f"projects/{migration.project}/{collection}/{subject}", labels, threshold)
-
-    for name, one in _watched(migration).items():
-        for kind, threshold in _subscription_thresholds(migration, name, one):
-            yield alert(kind, "subscriptions", name, threshold)
-    requests = _filter(migration, "topic", "send_request_count", migration.topic_name, bool(migration.tables))
-    failed = f'{requests} AND metric.label.response_class!="success"'
-    errors = _threshold("topic", "SUM", failed, 0.01, 300, of=requests)
-    yield alert("publish-errors", "topics", migration.topic_name, errors)
+    for watched in (*_subscriptions(migration), *_topics(migration)):
+        # A name can be too long for a label, so its hash stands in.
+        digest = hashlib.sha256(watched.name.encode()).hexdigest()[:12]
+        path = paths.resource(migration.project, watched.type, watched.name)
+        for kind, definition in _definitions()["alerts"].items():
+            if definition["watches"] in watched.roles:
+                labels = {"migration": migration.labels["migration"], "alert": kind, "resource": digest}
+                yield Alert(kind, watched.name, path, labels, _condition(migration, watched, definition))
 
 
 def dashboard(migration: Migration) -> Json:
-    """What its charts show. Titles and styles are left out."""
-
-    def chart(metric: str) -> Json:
-        watched = sorted(_watched(migration).items())
-        filters = [_filter(migration, "subscription", metric, name, bool(one.table)) for name, one in watched]
-        return {
-            "xyChart": {"dataSets": [{"timeSeriesQuery": {"timeSeriesFilter": {"filter": one}}} for one in filters]}
-        }
-
-    labels = {"migration": migration.labels["migration"]}
-    return {"labels": labels, "gridLayout": {"widgets": [chart(metric) for metric in _CHARTED]}}
+    """Return what the dashboard's charts show, without their titles and styles."""
+    subscriptions = sorted(_subscriptions(migration), key=lambda watched: watched.name)
+    widgets = []
+    for chart in _definitions()["charts"]:
+        filters = [_series(migration, watched, chart["metric"]) for watched in subscriptions]
+        data_sets = [{"timeSeriesQuery": {"timeSeriesFilter": {"filter": text}}} for text in filters]
+        widgets.append({"xyChart": {"dataSets": data_sets}})
+    return {"labels": {"migration": migration.labels["migration"]}, "gridLayout": {"widgets": widgets}}
 
 
-def _watched(migration: Migration) -> dict[str, WantedSubscription]:
-    """One subscription of each consumer, by its id without the table."""
-    return {one.stem: one for one in migration.all_subscriptions}
+@cache
+def _definitions() -> Any:
+    return yaml.safe_load(module_files()["modules/alerts/alerts.yaml"])
 
 
-def _subscription_thresholds(migration: Migration, name: str, one: WantedSubscription) -> Iterator[tuple[str, Json]]:
-    def series(metric: str) -> str:
-        return _filter(migration, "subscription", metric, name, bool(one.table))
-
-    yield "oldest-unacked", _threshold("subscription", "MAX", series(_AGE), one.retention // 4, 0)
-    if one not in migration.dead_letter_readers:
-        yield "backlog-growth", _threshold("subscription", "MAX", series(_AGE), 900, 900)
-        expired, sent = series("expired_ack_deadlines_count"), series("sent_message_count")
-        yield "expired-acks", _threshold("subscription", "SUM", expired, 0.01, 900, of=sent)
-    if one.dead_letter:
-        yield "dead-letters", _threshold("subscription", "SUM", series("dead_letter_message_count"), 0, 0)
+def _by_stem(migration: Migration) -> dict[str, WantedSubscription]:
+    """One subscription stands for all of its key's, so the number of policies does not grow with the tables."""
+    return {subscription.stem: subscription for subscription in migration.all_subscriptions}
 
 
-def _filter(migration: Migration, kind: str, metric: str, name: str, per_table: bool) -> str:
-    ids = f'starts_with("{name}.")' if per_table else f'"{name}"'
-    return (
-        f'metric.type="pubsub.googleapis.com/{kind}/{metric}" AND resource.type="pubsub_{kind}"'
-        f' AND resource.label.project_id="{migration.project}" AND resource.label.{kind}_id={ids}'
-    )
+def _subscriptions(migration: Migration) -> Iterator[_Watched]:
+    for stem, subscription in _by_stem(migration).items():
+        roles = ["subscription"]
+        if subscription not in migration.dead_letter_readers:
+            roles.append("consumer")
+        if subscription.dead_letter:
+            roles.append("dead-lettering")
+        ids = _ids(stem, per_table=subscription.table is not None)
+        yield _Watched("subscription", stem, ids, tuple(roles), subscription.retention)
 
 
-def _threshold(kind: str, combine: str, series: str, above: float, seconds: int, of: str = "") -> Json:
+def _topics(migration: Migration) -> Iterator[_Watched]:
+    ids = _ids(migration.topic_name, per_table=bool(migration.tables))
+    yield _Watched("topic", migration.topic_name, ids, ("topic",))
+
+
+def _ids(name: str, per_table: bool) -> str:
+    if per_table:
+        return f'starts_with("{name}.")'
+    return f'"{name}"'
+
+
+def _series(migration: Migration, watched: _Watched, metric: str) -> str:
+    template = Template(_definitions()["series"])
+    return template.substitute(type=watched.type, metric=metric, project=migration.project, ids=watched.ids)
+
+
+def _condition(migration: Migration, watched: _Watched, definition: Json) -> Json:
     aggregation = {
-        "alignmentPeriod": "300s",
-        "perSeriesAligner": f"ALIGN_{combine}",
-        "crossSeriesReducer": f"REDUCE_{combine}",
-        "groupByFields": [f"resource.label.{kind}_id"],
+        "alignmentPeriod": _definitions()["alignment_period"],
+        "perSeriesAligner": f"ALIGN_{definition['combine']}",
+        "crossSeriesReducer": f"REDUCE_{definition['combine']}",
+        "groupByFields": [f"resource.label.{watched.type}_id"],
     }
-    return {
-        "filter": series,
+    condition = {
+        "filter": _series(migration, watched, definition["metric"]),
         "aggregations": [aggregation],
-        "denominatorFilter": of,
-        "denominatorAggregations": [aggregation] if of else [],
+        "denominatorFilter": "",
+        "denominatorAggregations": [],
         "comparison": "COMPARISON_GT",
-        "thresholdValue": above,
-        "duration": f"{seconds}s",
+        "thresholdValue": definition["above"],
+        "duration": f"{definition['seconds']}s",
     }
+    if "only" in definition:
+        condition["filter"] += f" AND {definition['only']}"
+    if "per" in definition:
+        condition["denominatorFilter"] = _series(migration, watched, definition["per"])
+        condition["denominatorAggregations"] = [aggregation]
+    if "of_retention" in definition:
+        condition["thresholdValue"] = int(watched.retention * definition["above"])
+    return condition

@@ -1,112 +1,133 @@
-"""A migration's parts as calls of the modules in terraform/. Their names are addresses in users' state."""
+"""Writes a migration's parts as calls of the modules in terraform/. A call's name is an address in users' state."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
-from provisioner.engine.alerts import variables
 from provisioner.engine.render_hcl import Block, Code, expression
-from provisioner.spec.migration import SIDE_LABEL, Migration, WantedSubscription, WantedTopic
+from provisioner.spec.migration import Migration, WantedSubscription, WantedTopic
 
-# Ends the display name of each account that we create. `destroy` deletes no other.
+# This ends the display name of each account that we create. `destroy` deletes no other account.
 OUR_ACCOUNT = "(made by pubsub-provisioner)"
 
 PROJECT = Code("local.project")
-LABELS = Code("local.labels")
 AGENT = Code("local.service_agent")
 DELETION_POLICY = Code("var.deletion_policy")
 
-# Keys of a spec's subscription that reach the module in another form. Any other is a variable of the same name.
-_TRANSLATED = {"name", "tables", "ack_deadline", "retention", "drain", "dead_letter"}
+
+@cache
+def module_files() -> dict[str, str]:
+    """Return the text of every module's files, by their paths in a root."""
+    package = Path(__file__).parent.parent
+    # The wheel carries a copy of the modules inside the package. In a checkout they are next to it.
+    source = package / "terraform"
+    if not source.is_dir():
+        source = package.with_name("terraform")
+    files = sorted([*source.glob("*/*.tf"), *source.glob("*/*.yaml")])
+    return {f"modules/{file.parent.name}/{file.name}": file.read_text(encoding="utf-8") for file in files}
 
 
 def module_names(migration: Migration) -> dict[str, str]:
-    """By path, for each topic and subscription that a module makes: all but those of single tables."""
-    names = {topic.path: "topic" for topic in migration.topics if not topic.table}
+    """Name the call that makes each topic and subscription, by path. Those of single tables have no call."""
+    names = {}
+    for topic in migration.topics:
+        if not topic.table:
+            names[topic.path] = "topic"
     if migration.side_topic:
         names[migration.side_topic.path] = "side_topic"
-    names |= {one.topic.path: f"topic_{one.key}" for one in migration.dead_letter_readers}
-    return names | {one.path: f"subscription_{one.key}" for one in migration.all_subscriptions if not one.table}
+    for reader in migration.dead_letter_readers:
+        names[reader.topic.path] = f"topic_{reader.key}"
+    for subscription in migration.all_subscriptions:
+        if not subscription.table:
+            names[subscription.path] = f"subscription_{subscription.key}"
+    return names
 
 
-def calls(migration: Migration) -> Iterator[Block]:
-    names = module_names(migration)
-    subscriptions = [one for one in migration.all_subscriptions if one.path in names]
+def call(name: str, module: str, arguments: dict[str, Any]) -> Block:
+    return Block(("module", name), {"source": f"./modules/{module}", "project": PROJECT, **arguments})
+
+
+def calls(migration: Migration, names: dict[str, str]) -> Iterator[Block]:
+    subscriptions = [subscription for subscription in migration.all_subscriptions if subscription.path in names]
     readers = defaultdict(list)
-    for one in subscriptions:
-        readers[one.topic.path].append(Code(f"module.{names[one.path]}.created_id"))
+    for subscription in subscriptions:
+        readers[subscription.topic.path].append(Code(f"module.{names[subscription.path]}.created_id"))
     for topic in migration.all_topics:
         if topic.path in names:
-            yield _call(names[topic.path], "topic", _topic(migration, topic, readers[topic.path]))
-    for one in subscriptions:
-        yield _call(names[one.path], "subscription", _subscription(migration, one, names))
+            yield call(names[topic.path], "topic", _topic(migration, topic, readers[topic.path]))
+    for subscription in subscriptions:
+        yield call(names[subscription.path], "subscription", _subscription(migration, subscription, names))
 
 
 def account(migration: Migration) -> Block:
-    email = migration.account.email
+    # The module creates an account that it is given by id, and only uses one that it is given by email.
+    chosen = migration.account.email
+    if migration.account.managed:
+        chosen = chosen.partition("@")[0]
     arguments = {
-        "account": email.partition("@")[0] if migration.account.managed else email,
+        "account": chosen,
         "display_name": f"CDC {migration.name[:60]} {OUR_ACCOUNT}",
         "description": migration.spec.description or None,
         "impersonators": migration.spec.impersonators or None,
     }
-    return _call("account", "service-account", arguments)
+    return call("account", "service-account", arguments)
 
 
-def alerts(migration: Migration) -> Iterator[Block]:
-    if migration.spec.alerts is not None:
-        yield _call("alerts", "alerts", variables(migration))
-
-
-def labels_of(migration: Migration, topic: WantedTopic) -> Code:
-    return Code(f"merge({LABELS}, {expression(SIDE_LABEL)})") if topic == migration.side_topic else LABELS
-
-
-def _call(name: str, module: str, arguments: dict[str, Any]) -> Block:
-    return Block(("module", name), {"source": f"./modules/{module}", "project": PROJECT, **arguments})
-
-
-def _common(needs_agent: bool) -> dict[str, Any]:
-    return {
-        "account_ids": Code("local.account_ids"),
-        "deletion_policy": DELETION_POLICY,
-        "service_agent": AGENT if needs_agent else None,
-    }
+def labels_of(migration: Migration, resource: WantedTopic | WantedSubscription) -> Code:
+    own = dict(migration.labels_of(resource).items() - migration.labels.items())
+    if own:
+        return Code(f"merge(local.labels, {expression(own)})")
+    return Code("local.labels")
 
 
 def _topic(migration: Migration, topic: WantedTopic, readers: list[Code]) -> dict[str, Any]:
-    schema = topic.schema
-    return {
-        "name": topic.name,
-        "labels": labels_of(migration, topic),
-        "publishers": [migration.account.member] if topic in migration.published_topics else None,
-        "retention_seconds": topic.retention,
-        "storage_regions": topic.storage_regions,
-        "enforce_in_transit": topic.enforce_in_transit or None,
-        "kms_key": topic.kms_key,
-        "schema": schema and {key: value for key, value in vars(schema).items() if key != "path"},
-        "subscriptions": readers or None,
-        **_common(needs_agent=bool(topic.kms_key)),
-    }
+    arguments: dict[str, Any] = {"name": topic.name, "labels": labels_of(migration, topic)}
+    if topic in migration.published_topics:
+        arguments["publishers"] = [migration.account.member]
+    arguments["retention_seconds"] = topic.retention
+    arguments["storage_regions"] = topic.storage_regions
+    arguments["enforce_in_transit"] = topic.enforce_in_transit or None
+    arguments["kms_key"] = topic.kms_key
+    if schema := topic.schema:
+        arguments["schema"] = {
+            "name": schema.name,
+            "type": schema.type,
+            "encoding": schema.encoding,
+            "definition": schema.definition,
+        }
+    arguments["subscriptions"] = readers or None
+    return arguments | _common(needs_agent=bool(topic.kms_key))
 
 
-def _subscription(migration: Migration, one: WantedSubscription, names: dict[str, str]) -> dict[str, Any]:
-    arguments = {
-        "name": one.name,
-        "topic_id": Code(f"module.{names[one.topic.path]}.created_id"),
-        "labels": LABELS,
-        "ack_deadline_seconds": one.ack_deadline,
-        "retention_seconds": one.retention,
-        "editors": [migration.account.member] if one.drain else None,
+def _subscription(migration: Migration, subscription: WantedSubscription, names: dict[str, str]) -> dict[str, Any]:
+    arguments: dict[str, Any] = {
+        "name": subscription.name,
+        "topic_id": Code(f"module.{names[subscription.topic.path]}.created_id"),
+        "labels": labels_of(migration, subscription),
+        "ack_deadline_seconds": subscription.ack_deadline,
+        "retention_seconds": subscription.retention,
+        "ordering": subscription.ordering,
+        "exactly_once": subscription.exactly_once,
+        "filter": subscription.filter or None,
+        "consumers": subscription.consumers,
     }
-    for key, written in one.written:
-        value = getattr(one, key, written)
-        if key not in _TRANSLATED and value != "":
-            arguments[key] = value.model_dump(exclude_none=True) if isinstance(value, BaseModel) else value
-    if one.dead_letter:
-        topic = f"module.{names[one.dead_letter.reader.topic.path]}"
-        arguments["dead_letter"] = {"topic": Code(f"{topic}.path"), "max_attempts": one.dead_letter.max_attempts}
-        arguments["dead_letter_topic_id"] = Code(f"{topic}.created_id")
-    return arguments | _common(needs_agent=bool(one.dead_letter) or one.delivery != "pull")
+    if subscription.drain:
+        arguments["editors"] = [migration.account.member]
+    # The module's variables of these names have the same fields as the spec's sections.
+    for key in ("retry", "push", "bigquery", "cloud_storage"):
+        if section := getattr(subscription, key):
+            arguments[key] = section.model_dump(exclude_none=True)
+    if dead_letter := subscription.dead_letter:
+        module = f"module.{names[dead_letter.topic_path]}"
+        arguments["dead_letter"] = {"topic": Code(f"{module}.path"), "max_attempts": dead_letter.max_attempts}
+        arguments["dead_letter_topic_id"] = Code(f"{module}.created_id")
+    return arguments | _common(needs_agent=subscription.needs_service_agent)
+
+
+def _common(needs_agent: bool) -> dict[str, Any]:
+    arguments = {"account_ids": Code("local.account_ids"), "deletion_policy": DELETION_POLICY}
+    if needs_agent:
+        arguments["service_agent"] = AGENT
+    return arguments

@@ -1,26 +1,23 @@
-"""Topics, subscriptions and grants as plain resources.
+"""Writes a migration's parts as plain resources, from the table of settings and the list of grants.
 
-Terraform plans these in time that grows in step with their number. A module call for each table takes several times as
-long, and `for_each` over the tables makes every subscription wait for every topic. An address is made from the
-resource's own name, so adding a table changes no other.
+An address is made from the resource's own name, so adding a table changes no other address.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from provisioner.engine.render_hcl import Block, Code, expression
-from provisioner.engine.render_modules import AGENT, DELETION_POLICY, LABELS, PROJECT, labels_of
+from provisioner.engine.render_modules import AGENT, DELETION_POLICY, PROJECT, labels_of
 from provisioner.spec import api_fields
 from provisioner.spec.grants import Needed, delivery_grants, key_grant
-from provisioner.spec.migration import Migration, WantedSubscription, WantedTopic, digest
+from provisioner.spec.migration import Migration, WantedSchema, WantedSubscription, WantedTopic, digest
+from pubsub_policies import paths
 
-TYPES = {
-    "topics": "google_pubsub_topic",
-    "subscriptions": "google_pubsub_subscription",
-    "schemas": "google_pubsub_schema",
-}
+ACCOUNT = Block(("resource", "google_service_account", "stream"))
+
 _GRANT_TYPES = {
     "topic": "google_pubsub_topic_iam_member",
     "subscription": "google_pubsub_subscription_iam_member",
@@ -29,121 +26,179 @@ _GRANT_TYPES = {
     "bucket": "google_storage_bucket_iam_member",
     "key": "google_kms_crypto_key_iam_member",
 }
+_SCHEMA_TYPES = {"avro": "AVRO", "protobuf": "PROTOCOL_BUFFER"}
+
+
+@dataclass(frozen=True)
+class GrantBlock:
+    """One block gives one role on one resource. With `for_each`, it gives it to several members."""
+
+    block: Block
+    grants: list[Needed]
 
 
 def head(path: str) -> tuple[str, str, str]:
-    *_, collection, name = path.split("/")
-    return "resource", TYPES[collection], _label(name)
+    return "resource", f"google_pubsub_{paths.kind_of(path)}", _label(paths.short_id(path))
 
 
 def hidden(endpoint: str) -> Code:
-    """An endpoint often holds a token, which a plan would print."""
+    """An endpoint often holds a token, which a plan would otherwise print."""
     return Code(f"sensitive({expression(endpoint)})")
 
 
 def _label(name: str) -> str:
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
-    return name if plain == name else f"{plain}_{digest(name)}"
+    if plain == name:
+        return name
+    return f"{plain}_{digest(name)}"
 
 
 class Resources:
     def __init__(self, migration: Migration, modules: Mapping[str, str], account_trigger: str | None) -> None:
-        """`modules` names, by path, what a module makes. `account_trigger` changes when the account is made again."""
+        """`modules` names, by path, what a module makes. `account_trigger` changes when the account is re-created."""
         self._migration = migration
         self._modules = modules
         self._account_trigger = account_trigger
         self._readers = defaultdict(list)
-        for one in migration.all_subscriptions:
-            self._readers[one.topic.path].append(one.path)
+        for subscription in migration.all_subscriptions:
+            self._readers[subscription.topic.path].append(subscription.path)
 
     def id_of(self, path: str) -> Code:
-        """Children name a parent by its id, so that they are made again when it is."""
-        return Code(f"{self._address(path)}.{'created_id' if path in self._modules else 'id'}")
+        """Children name a parent by its id, so that they are re-created with it."""
+        if path in self._modules:
+            return Code(f"{self._address(path)}.created_id")
+        return Code(f"{self._address(path)}.id")
 
     def _address(self, path: str) -> Code:
-        return Code(f"module.{self._modules[path]}") if path in self._modules else Block(head(path)).address
+        if path in self._modules:
+            return Code(f"module.{self._modules[path]}")
+        return Block(head(path)).address
+
+    def account(self) -> Block:
+        migration = self._migration
+        arguments = {
+            "project": PROJECT,
+            "account_id": migration.account.email.partition("@")[0],
+            "display_name": f"CDC {migration.name[:60]}",
+            "description": migration.spec.description or None,
+        }
+        return Block(ACCOUNT.head, arguments, [Block(("lifecycle",), {"ignore_changes": [Code("display_name")]})])
+
+    def schema(self, schema: WantedSchema) -> Block:
+        arguments = {
+            "project": PROJECT,
+            "name": schema.name,
+            "type": _SCHEMA_TYPES[schema.type],
+            "definition": schema.definition,
+        }
+        comment = "A topic whose schema is deleted refuses every publish, so the topic must move to a new one first."
+        return Block(head(schema.path), arguments, [Block(("lifecycle",), {"create_before_destroy": True})], comment)
 
     def topic(self, topic: WantedTopic) -> Block:
         fields = api_fields.topic(self._migration, topic)
         fields["labels"] = labels_of(self._migration, topic)
         if topic.schema:
             fields["schema_settings"]["schema"] = self.id_of(topic.schema.path)
-        return self._resource(fields, [self.grant_address(key_grant(topic.kms_key, AGENT))] if topic.kms_key else [])
+        waits_for = []
+        if topic.kms_key:
+            waits_for.append(self._grant_address(key_grant(topic.kms_key, AGENT)))
+        return _resource(fields, waits_for)
 
-    def subscription(self, one: WantedSubscription) -> Block:
-        fields = api_fields.subscription(self._migration, one)
-        fields |= {"topic": self.id_of(one.topic.path), "labels": LABELS, "expiration_policy": {"ttl": ""}}
-        # Text is the provider's default, and it reads no block back for it.
-        fields.get("cloud_storage_config", {}).pop("text_config", None)
-        if one.push:
-            fields["push_config"]["push_endpoint"] = hidden(one.push.endpoint)
-        after = [self.grant_address(grant) for grant in delivery_grants(one, AGENT)]
-        if one.dead_letter:
-            fields["dead_letter_policy"]["dead_letter_topic"] = self.id_of(one.dead_letter.reader.topic.path)
-            after.append(self._address(one.dead_letter.reader.path))
-        # As in terraform/subscription, which says why.
+    def subscription(self, subscription: WantedSubscription) -> Block:
+        fields = api_fields.subscription(self._migration, subscription)
+        fields["topic"] = self.id_of(subscription.topic.path)
+        fields["labels"] = labels_of(self._migration, subscription)
+        fields["expiration_policy"] = {"ttl": ""}
+        if subscription.cloud_storage:
+            # Text is the provider's default, and it reads no block back for it.
+            fields["cloud_storage_config"].pop("text_config", None)
+        if push := subscription.push:
+            fields["push_config"]["push_endpoint"] = hidden(push.endpoint)
+            if push.unwrap:
+                # The provider requires this attribute even when it is off.
+                fields["push_config"]["no_wrapper"]["write_metadata"] = push.write_metadata
+        waits_for = [self._grant_address(grant) for grant in delivery_grants(subscription, AGENT)]
+        if dead_letter := subscription.dead_letter:
+            fields["dead_letter_policy"]["dead_letter_topic"] = self.id_of(dead_letter.topic_path)
+            waits_for.append(self._address(dead_letter.reader.path))
+        # terraform/subscription/main.tf gives the reason for each of these.
         ignored = [Code("retain_acked_messages"), Code("push_config[0].attributes")]
-        kept = Block(("lifecycle",), {"ignore_changes": ignored})
-        return self._resource(fields, after, kept)
+        return _resource(fields, waits_for, Block(("lifecycle",), {"ignore_changes": ignored}))
 
-    def _resource(self, fields: api_fields.Fields, after: Iterable[Code], *blocks: Block) -> Block:
-        path = fields["name"]
-        fields = {"project": PROJECT, **fields, "name": path.rpartition("/")[2], "deletion_policy": DELETION_POLICY}
-        return _nested(head(path), fields | {"depends_on": list(after) or None}, *blocks)
-
-    def grants(self, grants: Iterable[Needed]) -> Iterator[tuple[Block, list[Needed]]]:
-        """Each block, with the grants that it makes."""
+    def grants(self, grants: Iterable[Needed]) -> list[GrantBlock]:
         groups = defaultdict(list)
-        for one in grants:
-            groups[self._grant_head(one)].append(one)
-        for group in groups.values():
-            yield self._grant(group), group
+        for grant in grants:
+            groups[self._grant_head(grant)].append(grant)
+        return [GrantBlock(self._grant(group), group) for group in groups.values()]
 
-    def grant_address(self, one: Needed) -> Code:
-        return Block(self._grant_head(one)).address
+    def _grant_address(self, grant: Needed) -> Code:
+        return Block(self._grant_head(grant)).address
 
-    def _grant_head(self, one: Needed) -> tuple[str, str, str]:
+    def _grant_head(self, grant: Needed) -> tuple[str, str, str]:
         """The account and the agent each get a block. All other members of a role share one."""
-        who = {self._migration.account.member: "account", AGENT: "agent"}.get(one.member, "members")
-        name = f"{one.role.rpartition('.')[2]}_{_label(one.resource.rpartition('/')[2])}_{who}"
-        return "resource", _GRANT_TYPES[one.kind], name
+        who = {self._migration.account.member: "account", AGENT: "agent"}.get(grant.member, "members")
+        role = grant.role.rpartition(".")[2]
+        resource = _label(grant.resource.rpartition("/")[2])
+        return "resource", _GRANT_TYPES[grant.kind], f"{role}_{resource}_{who}"
 
     def _grant(self, group: list[Needed]) -> Block:
-        one, account = group[0], self._migration.account
-        shared = one.member not in (account.member, AGENT)
-        arguments = {
-            "for_each": {each.member: True for each in group} if shared else None,
-            **self._granted_on(one),
-            "role": one.role,
-            "member": Code("each.key") if shared else one.member,
-        }
-        if one.role == "roles/pubsub.publisher":
+        grant = group[0]
+        account = self._migration.account
+        arguments: dict[str, Any] = {"for_each": None, **self._granted_on(grant), "role": grant.role}
+        if grant.member in (account.member, AGENT):
+            arguments["member"] = grant.member
+        else:
+            arguments["for_each"] = {granted.member: True for granted in group}
+            arguments["member"] = Code("each.key")
+        if grant.role == "roles/pubsub.publisher":
             # A change that is published before its subscriptions exist is dropped.
-            arguments["depends_on"] = [self._address(path) for path in self._readers[one.resource]] or None
+            arguments["depends_on"] = [self._address(path) for path in self._readers[grant.resource]] or None
+
         lifecycle = {}
-        # An account that is made again keeps its email and loses its grants.
-        if self._account_trigger and (one.member == account.member or one.resource == account.email):
+        # A re-created account keeps its email and loses its grants.
+        if self._account_trigger and (grant.member == account.member or grant.resource == account.email):
             lifecycle["replace_triggered_by"] = [Code(self._account_trigger)]
         # The provider imports this grant without its project, and would then replace it.
-        if one.kind == "subscription":
+        if grant.kind == "subscription":
             lifecycle["ignore_changes"] = [Code("project")]
-        return Block(self._grant_head(one), arguments, [Block(("lifecycle",), lifecycle)] if lifecycle else [])
+        if lifecycle:
+            return Block(self._grant_head(grant), arguments, [Block(("lifecycle",), lifecycle)])
+        return Block(self._grant_head(grant), arguments)
 
-    def _granted_on(self, one: Needed) -> dict[str, Any]:
-        match one.kind:
+    def _granted_on(self, grant: Needed) -> dict[str, Any]:
+        match grant.kind:
             case "topic" | "subscription":
-                return {"project": PROJECT, one.kind: self.id_of(one.resource)}
+                return {"project": PROJECT, grant.kind: self.id_of(grant.resource)}
             case "account":
-                return {"service_account_id": f"projects/-/serviceAccounts/{one.resource}"}
+                return {"service_account_id": paths.account(grant.resource)}
             case "table":
-                return dict(zip(("project", "dataset_id", "table_id"), one.resource.split("."), strict=True))
+                project, dataset, table = grant.resource.split(".")
+                return {"project": project, "dataset_id": dataset, "table_id": table}
             case "bucket":
-                return {"bucket": one.resource}
+                return {"bucket": grant.resource}
             case "key":
-                return {"crypto_key_id": one.resource}
+                return {"crypto_key_id": grant.resource}
+
+
+def _resource(fields: api_fields.Fields, waits_for: list[Code], *blocks: Block) -> Block:
+    path = fields["name"]
+    arguments = {
+        "project": PROJECT,
+        **fields,
+        "name": paths.short_id(path),
+        "deletion_policy": DELETION_POLICY,
+        "depends_on": waits_for or None,
+    }
+    return _nested(head(path), arguments, *blocks)
 
 
 def _nested(block_head: tuple[str, ...], fields: api_fields.Fields, *more: Block) -> Block:
-    inner = {name: value for name, value in fields.items() if isinstance(value, dict)}
-    arguments = {name: value for name, value in fields.items() if name not in inner}
-    return Block(block_head, arguments, [*(_nested((name,), value) for name, value in inner.items()), *more])
+    """The provider takes each of the API's nested messages as a block."""
+    arguments = {}
+    blocks = []
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            blocks.append(_nested((name,), value))
+        else:
+            arguments[name] = value
+    return Block(block_head, arguments, [*blocks, *more])

@@ -7,22 +7,25 @@ from pathlib import Path
 
 from provisioner.engine import render, render_hcl
 from provisioner.engine.render_hcl import Block
+from provisioner.engine.render_modules import module_files
 from provisioner.errors import BadInput
 from provisioner.handover.module import Module
 from provisioner.spec import Migration
 
-# A range, so that it meets whatever 7.x the caller has pinned. 7.33 is the first with deletion_policy.
+# This is a range, so that it meets whatever 7.x the caller has pinned. 7.33 is the first with deletion_policy.
 _PROVIDER_VERSIONS = ">= 7.33"
 _HEADER = "# Written by pubsub-provisioner for you to keep and edit.\n"
 
 
 def own_root(migration: Migration) -> dict[str, str]:
-    """The root that `provision` applies, with its addresses and its state."""
-    return render.files(migration, migration.spec.state.bucket if migration.target == "gcp" else None)
+    """Return the root that `provision` applies, with its addresses and its state."""
+    if migration.target == "gcp":
+        return render.files(migration, migration.spec.state.bucket)
+    return render.files(migration, None)
 
 
 def child_module(module: Module, imports: Mapping[str, str]) -> dict[str, str]:
-    """The module, and a root in example/ that calls it. Terraform allows `import` only in a root."""
+    """Return the module, and a root in example/ that calls it. Terraform allows `import` only in a root."""
     name = re.sub(r"^(?=\d)|[^\w-]", "_", module.migration.name)
     call = Block(("module", name), {"source": "../", **module.required})
     imports = {f"{call.address}.{address}": found for address, found in imports.items()}
@@ -47,7 +50,7 @@ def _files(module: Module, more: Mapping[str, list[Block]]) -> dict[str, str]:
     }
     files = {name: f"{_HEADER}\n{render_hcl.text(content)}" for name, content in blocks.items()}
     if module.migration.spec.alerts is not None:
-        files |= {name: text for name, text in render.module_files().items() if name.startswith("modules/alerts/")}
+        files |= {name: text for name, text in module_files().items() if name.startswith("modules/alerts/")}
     return files
 
 
@@ -55,12 +58,11 @@ def write(folder: Path, files: Mapping[str, str]) -> None:
     """Our own root replaces an earlier one. Any other file may hold someone's edits, and is never changed."""
     if folder.exists() and not folder.is_dir():
         raise BadInput(f"{folder} is a file. Give --out a folder.")
-    present = {name: (folder / name).read_bytes() for name in files if (folder / name).is_file()}
-    ours = render.HEADER.strip()
-    if not (files["main.tf"].startswith(ours) and present.get("main.tf", b"").startswith(ours.encode())):
-        for name, content in present.items():
-            if content != files[name].encode():
-                raise BadInput(
-                    f"{folder / name} exists, and may hold your edits. Give --out a new folder, and compare."
-                )
+    main = folder / "main.tf"
+    was_our_root = main.is_file() and main.read_bytes().startswith(render.HEADER.strip().encode())
+    if not (was_our_root and files["main.tf"].startswith(render.HEADER)):
+        for name, text in files.items():
+            path = folder / name
+            if path.is_file() and path.read_bytes() != text.encode():
+                raise BadInput(f"{path} exists, and may hold your edits. Give --out a new folder, and compare.")
     render.write(folder, files)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
 
 from provisioner.formats.quantities import parse_size
+from provisioner.spec.settings import limits_of
 from pubsub_policies import filters, limits
 from pubsub_policies.units import format_duration, parse_duration
 
@@ -14,7 +15,7 @@ from pubsub_policies.units import format_duration, parse_duration
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
-    # Keys that turn something on by being there. Left empty they could mean on or off, so that is an error.
+    # These keys turn something on by being there. Left empty, they could mean on or off, so that is an error.
     switches: ClassVar[frozenset[str]] = frozenset()
 
     @model_validator(mode="before")
@@ -31,8 +32,11 @@ class Section(BaseModel):
 
 
 def shown(value: object) -> str:
-    text = "".join(one if one.isprintable() else ascii(one)[1:-1] for one in str(value)[:81])
-    return f'"{text[:80]}…"' if len(text) > 80 else f'"{text}"'
+    """Quote a value for a message, cut short and with its invisible characters escaped."""
+    text = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in str(value)[:81])
+    if len(text) > 80:
+        return f'"{text[:80]}…"'
+    return f'"{text}"'
 
 
 def matching(pattern: str, expected: str) -> AfterValidator:
@@ -44,7 +48,7 @@ def matching(pattern: str, expected: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def seconds_in(allowed: limits.Range) -> BeforeValidator:
+def seconds_in(allowed: limits.Bounds) -> BeforeValidator:
     least, most = allowed
 
     def check(value: object) -> int:
@@ -134,7 +138,7 @@ def check_bigquery_table(table: str) -> str:
 
 def _file_bytes(value: object) -> int:
     size = parse_size(value)
-    if not limits.FILE_BYTES.holds(int(size)):
+    if not limits_of("subscription", "cloud_storage.max_bytes").holds(int(size)):
         raise ValueError(f"{value} is outside 1 kB to 10 GiB. Use a size in that range")
     return int(size)
 
@@ -150,7 +154,7 @@ def _datetime_format(text: str) -> str:
 
 
 def composed(text: str) -> str:
-    """A letter and its accent as one character. Terraform sends text so, and the other form would differ for ever."""
+    """Join each letter and its accent. Terraform sends text that way, so the other form would differ for ever."""
     return unicodedata.normalize("NFC", text)
 
 
@@ -162,7 +166,7 @@ def _distinct(values: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted(set(values)))
 
 
-# Stands for a table's name or schema, where each table has its own subscriptions.
+# This stands for a table's name or schema, where each table has its own subscriptions.
 PLACEHOLDER = r"\{(table|schema)\}"
 _DURATION = WithJsonSchema({"type": "string", "title": "duration", "pattern": r"^\s*([0-9.]+\s*[A-Za-z]+\s*)+$"})
 
@@ -195,13 +199,14 @@ DatetimeFormat = Annotated[str, AfterValidator(_datetime_format)]
 FileBytes = Annotated[
     int, BeforeValidator(_file_bytes), WithJsonSchema({"type": ["integer", "string"], "title": "size"})
 ]
-FileDuration = Annotated[int, seconds_in(limits.FILE_SECONDS), _DURATION]
+FileDuration = Annotated[int, seconds_in(limits_of("subscription", "cloud_storage.max_duration")), _DURATION]
 Bucket = Annotated[str, matching(limits.BUCKET, "a bucket's name. Use a-z, 0-9, - _ and ., without gs:// or a path")]
 KmsKey = Annotated[str, matching(limits.KMS_KEY, f"a key. Use {limits.KMS_KEY_RULE}")]
 Channel = Annotated[
     str,
     matching(r"projects/[a-z0-9-]+/notificationChannels/[0-9]+", "a channel. Use projects/P/notificationChannels/ID"),
 ]
-AckDeadline = Annotated[int, seconds_in(limits.ACK_DEADLINE), _DURATION]
-Backoff = Annotated[int, seconds_in(limits.BACKOFF), _DURATION]
-Retention = Annotated[int, seconds_in(limits.RETENTION), _DURATION]
+AckDeadline = Annotated[int, seconds_in(limits_of("subscription", "ack_deadline")), _DURATION]
+Backoff = Annotated[int, seconds_in(limits_of("subscription", "retry.min_backoff")), _DURATION]
+Retention = Annotated[int, seconds_in(limits_of("subscription", "retention")), _DURATION]
+TopicRetention = Annotated[int, seconds_in(limits_of("topic", "retention")), _DURATION]

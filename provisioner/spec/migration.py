@@ -1,8 +1,8 @@
-"""A spec with every default and name filled in: what the rest of the product works from."""
+"""A spec with every default and name filled in. The rest of the product works from this."""
 
 import hashlib
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,19 +10,22 @@ from typing import Literal
 
 from provisioner.errors import BadInput
 from provisioner.spec import sections
+from pubsub_policies import paths
+from pubsub_policies.retention import effective_retention
 from pubsub_policies.units import format_list
 from pubsub_policies.waivers import Waiver, parse_waiver
 
 Delivery = Literal["pull", "push", "bigquery", "cloud_storage"]
 
-# Tells the gate that a topic needs no subscription.
+# This label tells the gate that a topic needs no subscription.
 SIDE_LABEL = {"carries": "no-changes"}
+_LONGEST_NAME = 255
 
 
 @dataclass(frozen=True)
 class WantedAccount:
     email: str
-    # False where the spec names an existing account, which is then never created or deleted.
+    # This is False where the spec names an existing account, which is then never created or deleted.
     managed: bool
 
     @property
@@ -38,6 +41,10 @@ class WantedSchema:
     encoding: str
     definition: str
 
+    @property
+    def api_encoding(self) -> str:
+        return self.encoding.upper()
+
 
 @dataclass(frozen=True)
 class WantedTopic:
@@ -48,13 +55,13 @@ class WantedTopic:
     enforce_in_transit: bool = False
     kms_key: str | None = None
     schema: WantedSchema | None = None
-    # Where each table has its own topic: the table, as the spec lists it.
+    # Where each table has its own topic, this is the table as the spec lists it.
     table: str | None = None
 
 
 @dataclass(frozen=True)
 class WantedSubscription:
-    # Its key in the spec. Where each table has its own topic, a key has a subscription for each table.
+    # This is its key in the spec. Where each table has its own topic, a key has a subscription for each table.
     key: str
     name: str
     path: str
@@ -64,7 +71,7 @@ class WantedSubscription:
     ordering: bool
     exactly_once: bool
     consumers: tuple[str, ...]
-    # Its section of the spec. A setting that needs no default worked out is read from here.
+    # This is its section of the spec, which shows whether a value was written or is a default.
     written: sections.SubscriptionSection = field(compare=False)
     filter: str = ""
     drain: bool = False
@@ -81,14 +88,22 @@ class WantedSubscription:
         return self.topic.table
 
     @property
+    def effective_retention(self) -> int:
+        return effective_retention(self.retention, self.topic.retention)
+
+    @property
     def stem(self) -> str:
-        """Its id without the table's part: what all of one key's subscriptions start with."""
-        return self.name.rsplit(".", 2)[0] if self.table else self.name
+        """All of one key's subscriptions share this id, which leaves out the table's part."""
+        if self.table:
+            return self.name.rsplit(".", 2)[0]
+        return self.name
 
     @property
     def selector(self) -> str:
-        """How to name this subscription in a command that we suggest."""
-        return f"--subscription {self.key}" + (f" --table {shlex.quote(self.table)}" if self.table else "")
+        """These options name this subscription in a command that we suggest."""
+        if self.table:
+            return f"--subscription {self.key} --table {shlex.quote(self.table)}"
+        return f"--subscription {self.key}"
 
     @property
     def delivery(self) -> Delivery:
@@ -96,22 +111,33 @@ class WantedSubscription:
             return "push"
         if self.bigquery:
             return "bigquery"
-        return "cloud_storage" if self.cloud_storage else "pull"
+        if self.cloud_storage:
+            return "cloud_storage"
+        return "pull"
+
+    @property
+    def needs_service_agent(self) -> bool:
+        """Pub/Sub forwards dead letters, pushes and exports as its own service agent."""
+        return self.dead_letter is not None or self.delivery != "pull"
 
     @property
     def journal(self) -> str:
-        """The snapshot that holds the backlog while `replace` is unfinished."""
+        """This snapshot holds the backlog while `replace` is unfinished."""
         name = f"{self.name}-replace"
-        if len(name) > 255:
+        if len(name) > _LONGEST_NAME:
             name = f"{self.name[:240]}-{digest(self.name)}-replace"
-        return f"{self.path.partition('/subscriptions/')[0]}/snapshots/{name}"
+        return paths.snapshot(paths.project_id_of(self.path), name)
 
 
 @dataclass(frozen=True)
 class DeadLetter:
     max_attempts: int
-    # All tables of one key share it, and its topic.
+    # All tables of one key share this subscription, and its topic.
     reader: WantedSubscription
+
+    @property
+    def topic_path(self) -> str:
+        return self.reader.topic.path
 
 
 @dataclass(frozen=True)
@@ -122,26 +148,26 @@ class Migration:
     target: str
     labels: dict[str, str]
     account: WantedAccount
-    # Those that the connector publishes changes to, without dead-letter topics.
+    # The connector publishes changes to these. Dead-letter topics are not among them.
     topics: tuple[WantedTopic, ...]
-    # Takes what the connector sends that is not a change, such as heartbeats. Nobody reads it.
+    # This topic takes what the connector sends that is not a change, such as heartbeats. Nobody reads it.
     side_topic: WantedTopic | None
-    # Those of the spec, without dead-letter readers.
+    # The spec lists these. Dead-letter readers are not among them.
     subscriptions: tuple[WantedSubscription, ...]
 
     @property
     def topic_name(self) -> str:
-        """The one topic's id, or the start of each table's."""
+        """This is the one topic's id, or the start of each table's."""
         return self.spec.topic.name or self.name
 
     @property
     def tables(self) -> tuple[str, ...]:
-        """Empty where one topic carries them all."""
+        """This is empty where one topic carries every table."""
         return self.spec.tables or ()
 
     @property
     def schema(self) -> WantedSchema | None:
-        """Only a migration with one topic can have one."""
+        """Only a migration with one topic can have a schema."""
         return self.topics[0].schema
 
     @property
@@ -149,14 +175,18 @@ class Migration:
         return self.spec.project
 
     @property
-    def reference(self) -> str:
-        """How to name this migration, and its target, in a command that we suggest."""
-        name = self.name if self.path.parent == Path("migrations") else shlex.quote(str(self.path))
-        return name if self.target == self.spec.target else f"{name} --target {self.target}"
-
-    @property
     def region(self) -> str:
         return self.spec.region
+
+    @property
+    def reference(self) -> str:
+        """These arguments name this migration, and its target, in a command that we suggest."""
+        name = self.name
+        if self.path.parent != Path("migrations"):
+            name = shlex.quote(str(self.path))
+        if self.target != self.spec.target:
+            return f"{name} --target {self.target}"
+        return name
 
     @cached_property
     def all_subscriptions(self) -> tuple[WantedSubscription, ...]:
@@ -164,92 +194,107 @@ class Migration:
 
     @cached_property
     def dead_letter_readers(self) -> tuple[WantedSubscription, ...]:
-        return tuple({one.key: one.dead_letter.reader for one in self.subscriptions if one.dead_letter}.values())
+        readers = {}
+        for subscription in self.subscriptions:
+            if subscription.dead_letter:
+                readers[subscription.key] = subscription.dead_letter.reader
+        return tuple(readers.values())
 
     @cached_property
     def published_topics(self) -> tuple[WantedTopic, ...]:
-        """Those that the migration's account may publish to."""
-        return (*self.topics, self.side_topic) if self.side_topic else self.topics
+        """The migration's account may publish to these."""
+        if self.side_topic:
+            return (*self.topics, self.side_topic)
+        return self.topics
 
     @cached_property
     def all_topics(self) -> tuple[WantedTopic, ...]:
-        return (*self.published_topics, *(one.topic for one in self.dead_letter_readers))
+        return (*self.published_topics, *(reader.topic for reader in self.dead_letter_readers))
 
     @property
     def waivers(self) -> tuple[Waiver, ...]:
-        return tuple(parse_waiver(dict(one)) for one in self.spec.waivers)
+        return tuple(parse_waiver(dict(waiver)) for waiver in self.spec.waivers)
 
     @property
     def apis(self) -> list[str]:
-        """The APIs that provisioning and verifying call in the project."""
-        needed = {
-            "bigquery": any(one.bigquery for one in self.subscriptions),
-            "cloudkms": bool(self.spec.topic.kms_key),
-            "cloudresourcemanager": True,
-            "iam": True,
-            "iamcredentials": self.spec.impersonators != (),
-            "monitoring": True,
-            "pubsub": True,
-        }
-        return [f"{api}.googleapis.com" for api, wanted in needed.items() if wanted]
+        """Provisioning and verifying call these APIs in the project."""
+        apis = ["cloudresourcemanager", "iam", "monitoring", "pubsub"]
+        if any(subscription.bigquery for subscription in self.subscriptions):
+            apis.append("bigquery")
+        if self.spec.topic.kms_key:
+            apis.append("cloudkms")
+        if self.spec.impersonators != ():
+            apis.append("iamcredentials")
+        return [f"{api}.googleapis.com" for api in sorted(apis)]
 
-    def labels_of(self, topic: WantedTopic) -> dict[str, str]:
-        return self.labels | SIDE_LABEL if topic == self.side_topic else self.labels
+    def labels_of(self, resource: WantedTopic | WantedSubscription) -> dict[str, str]:
+        if resource == self.side_topic:
+            return self.labels | SIDE_LABEL
+        return self.labels
 
     def topic_for(self, table: str | None) -> WantedTopic:
-        """The topic of the table that `--table` names, or else the only topic."""
+        """Return the topic of the table that `--table` names, or else the only topic."""
         if table is None and len(self.topics) == 1:
             return self.topics[0]
         if not self.tables:
             raise BadInput(f"{self.path} has one topic for all tables. Leave out --table.")
         if table is None:
             raise BadInput(f"{self.path} has a topic for each table. Give --table one of: {_some(self.tables)}.")
-        meant = [one for one in self.topics if one.table and table in (one.table, one.table.partition(".")[2])]
-        if len(meant) == 1:
-            return meant[0]
-        choices = _some([one.table for one in meant if one.table] or self.tables)
-        problem = "several tables" if meant else "no table"
-        raise BadInput(f'{self.path} has {problem} named "{table}". Give --table one of: {choices}.')
+        meant = [topic for topic in self.topics if topic.table and table in (topic.table, topic.table.split(".")[-1])]
+        if not meant:
+            raise BadInput(f'{self.path} has no table named "{table}". Give --table one of: {_some(self.tables)}.')
+        if len(meant) > 1:
+            choices = _some(topic.table for topic in meant)
+            raise BadInput(f'{self.path} has several tables named "{table}". Give --table one of: {choices}.')
+        return meant[0]
 
     def subscriptions_for(
         self, key: str | None, pull_only: bool = False, table: str | None = None
     ) -> tuple[WantedSubscription, ...]:
-        """One consumer's subscriptions, of one table or of all.
+        """Return one consumer's subscriptions, of one table or of all.
 
-        `key` is a key or an id. Without it, only one consumer may be a candidate.
+        `key` is a key or an id. It may be left out where only one consumer could be meant.
         """
-        keys = _some([one.key for one in self.all_subscriptions])
-        if key:
-            meant = [one for one in self.all_subscriptions if key == one.key]
-            meant = meant or [one for one in self.all_subscriptions if key == one.name]
-            if not meant:
-                raise BadInput(f'{self.path} has no subscription "{key}". Give --subscription one of: {keys}.')
-        else:
-            meant = list(self.subscriptions)
+        meant = self._named(key)
         if table is not None:
             topic = self.topic_for(table)
-            meant = [one for one in meant if one.table == topic.table]
+            meant = [subscription for subscription in meant if subscription.table == topic.table]
             if not meant:
                 raise BadInput(f'{self.path}: subscription "{key}" does not read {topic.table}. Leave out --table.')
-        meant = [one for one in meant if one.delivery == "pull" or not pull_only]
+        if pull_only:
+            meant = [subscription for subscription in meant if subscription.delivery == "pull"]
         if not meant:
             raise BadInput(f"{self.path}: this needs a pull subscription. Pub/Sub itself delivers push and exports.")
-        if any(one.key != meant[0].key for one in meant):
-            tables = f" --table chooses among: {_some(self.tables)}." if len(self.tables) > 1 and not table else ""
-            raise BadInput(f"{self.path} has several subscriptions. Give --subscription one of: {keys}.{tables}")
+        if len({subscription.key for subscription in meant}) > 1:
+            message = f"{self.path} has several subscriptions. Give --subscription one of: {self._keys()}."
+            if len(self.tables) > 1 and not table:
+                message += f" --table chooses among: {_some(self.tables)}."
+            raise BadInput(message)
         return tuple(meant)
 
     def subscription(self, key: str | None, pull_only: bool = False, table: str | None = None) -> WantedSubscription:
-        """The one that `--subscription` and `--table` name, or else the only one that could be meant."""
+        """Return the subscription that `--subscription` and `--table` name, or else the only candidate."""
         meant = self.subscriptions_for(key, pull_only, table)
         if len(meant) > 1:
-            tables = _some([one.table for one in meant if one.table])
+            tables = _some(subscription.table for subscription in meant)
             raise BadInput(f"{self.path} has a subscription for each table. Give --table one of: {tables}.")
         return meant[0]
 
+    def _named(self, key: str | None) -> list[WantedSubscription]:
+        if not key:
+            return list(self.subscriptions)
+        by_key = [subscription for subscription in self.all_subscriptions if subscription.key == key]
+        by_id = [subscription for subscription in self.all_subscriptions if subscription.name == key]
+        if not by_key and not by_id:
+            raise BadInput(f'{self.path} has no subscription "{key}". Give --subscription one of: {self._keys()}.')
+        return by_key or by_id
 
-def _some(names: Sequence[str]) -> str:
-    return format_list(list(dict.fromkeys(names)), most=10)
+    def _keys(self) -> str:
+        return _some(subscription.key for subscription in self.all_subscriptions)
+
+
+def _some(names: Iterable[str | None]) -> str:
+    return format_list([name for name in dict.fromkeys(names) if name], most=10)
 
 
 def digest(text: str) -> str:

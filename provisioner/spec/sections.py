@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 from provisioner import connectors
 from provisioner.spec import fields
 from provisioner.spec.fields import AnyCase, Distinct, OneOrMore, Section
+from provisioner.spec.settings import limits_of
 from provisioner.spec.workload import Workload
 from pubsub_policies import limits
 
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     ConnectorName = str
 else:
     ConnectorName = Literal[connectors.NAMES]
+
+_ATTEMPTS = limits_of("subscription", "dead_letter.max_attempts")
+_FILE_MESSAGES = limits_of("subscription", "cloud_storage.max_messages")
 
 
 def _not_json(kind: object) -> object:
@@ -42,7 +46,7 @@ class TopicSection(Section):
     name: fields.ResourceName | None = Field(
         None, description="The topic's id or, with `tables`, the start of each. Default: the migration's name."
     )
-    retention: fields.Retention | None = Field(
+    retention: fields.TopicRetention | None = Field(
         None, description="Keeps acked changes too, for `replay`, 10m to 31d. Billed as storage. Default: none."
     )
     storage_regions: Annotated[tuple[fields.Region, ...], OneOrMore, Distinct] | None = Field(
@@ -65,8 +69,8 @@ class RetrySection(Section):
 class DeadLetterSection(Section):
     max_attempts: int = Field(
         5,
-        ge=limits.DELIVERY_ATTEMPTS.least,
-        le=limits.DELIVERY_ATTEMPTS.most,
+        ge=_ATTEMPTS.least,
+        le=_ATTEMPTS.most,
         description="Deliveries before a change is set aside, 5 to 100.",
     )
 
@@ -117,7 +121,7 @@ class CloudStorageSection(Section):
     )
     max_bytes: fields.FileBytes | None = Field(None, description="Start a new file at this size, 1 kB to 10 GiB.")
     max_messages: int | None = Field(
-        None, ge=limits.LEAST_FILE_MESSAGES, lt=2**63, description="Start a new file at this count, from 1000."
+        None, ge=_FILE_MESSAGES.least, le=_FILE_MESSAGES.most, description="Start a new file at this count, from 1000."
     )
     write_metadata: bool = Field(True, description="With `avro`, also write the message id, key and attributes.")
     use_topic_schema: bool = Field(False, description="With `avro`, write records in the topic's schema.")
@@ -243,7 +247,7 @@ class Spec(Section):
         cls, subscriptions: dict[str, SubscriptionSection], info: ValidationInfo
     ) -> dict[str, SubscriptionSection]:
         tables = info.data.get("tables") or [None]
-        count = sum(len(one.tables or tables) for one in subscriptions.values())
+        count = sum(len(subscription.tables or tables) for subscription in subscriptions.values())
         if count > limits.MOST_PER_PROJECT:
             raise ValueError(
                 f"one for each table makes {count:,} subscriptions, and a project holds {limits.MOST_PER_PROJECT:,}. "

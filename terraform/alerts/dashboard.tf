@@ -1,12 +1,3 @@
-locals {
-  charts = [
-    { title = "Oldest unacked change (seconds)", metric = "oldest_unacked_message_age_by_region", aligner = "ALIGN_MAX", reducer = "REDUCE_MAX" },
-    { title = "Unacked messages", metric = "num_unacked_messages_by_region", aligner = "ALIGN_MAX", reducer = "REDUCE_SUM" },
-    { title = "Backlog (bytes)", metric = "backlog_bytes", aligner = "ALIGN_MAX", reducer = "REDUCE_SUM" },
-    { title = "Acks per second", metric = "ack_message_count", aligner = "ALIGN_RATE", reducer = "REDUCE_SUM" },
-  ]
-}
-
 resource "google_monitoring_dashboard" "backlog" {
   project = var.project
 
@@ -16,19 +7,19 @@ resource "google_monitoring_dashboard" "backlog" {
     labels      = { migration = var.migration }
     gridLayout = {
       columns = "2"
-      widgets = [for chart in local.charts : {
+      widgets = [for chart in local.definitions.charts : {
         title = chart.title
         xyChart = {
-          dataSets = [for watched in values(local.subscription) : {
+          dataSets = [for watched in local.subscriptions : {
             plotType   = "LINE"
             targetAxis = "Y1"
             timeSeriesQuery = {
               timeSeriesFilter = {
-                filter = "${local.metric}/subscription/${chart.metric}\" AND ${watched}"
+                filter = templatestring(local.definitions.series, { project = var.project, type = watched.type, ids = watched.ids, metric = chart.metric })
                 aggregation = {
                   alignmentPeriod    = "60s"
-                  perSeriesAligner   = chart.aligner
-                  crossSeriesReducer = chart.reducer
+                  perSeriesAligner   = "ALIGN_${chart.align}"
+                  crossSeriesReducer = "REDUCE_${chart.reduce}"
                   groupByFields      = ["resource.label.subscription_id"]
                 }
               }

@@ -6,9 +6,10 @@ import subprocess
 import pytest
 
 from provisioner import handover, spec
+from provisioner.cloud.project import Project
 from provisioner.engine import toolchain
 from provisioner.errors import BadInput, Refused
-from provisioner.handover import live
+from provisioner.handover.imports import find
 from provisioner.handover.module import Module
 from provisioner.sandbox import session
 from provisioner.target import sandbox_target
@@ -75,7 +76,7 @@ def test_an_importing_root_takes_over_every_setting_as_it_is(sandbox, tmp_path):
 
 def test_a_module_takes_over_a_topic_for_each_table(sandbox, tmp_path):
     module = Module(streams.write(tmp_path, TABLES))
-    imports = live.imports(streams.build(sandbox_target(sandbox), module.migration), module)
+    imports = find(Project(streams.build(sandbox_target(sandbox), module.migration)), module)
     handover.write(tmp_path / "orders", handover.child_module(module, imports))
     assert_only_imports(planned(sandbox, OPENTOFU, tmp_path / "orders" / "example"))
 
@@ -103,7 +104,7 @@ def test_only_what_is_live_is_imported_and_never_at_a_loss(sandbox, tmp_path):
     cloud = streams.build(sandbox_target(sandbox), before)
 
     def imports(text, name="orders"):
-        return live.imports(cloud, Module(streams.write(tmp_path, text, name, before.project)))
+        return find(Project(cloud), Module(streams.write(tmp_path, text, name, before.project)))
 
     found = imports("subscriptions: {reader: {retention: 7d, drain: true}, later: {}}")
     assert len(found) == 7 and not [address for address in found if "later" in address or "editor" in address]
@@ -111,6 +112,17 @@ def test_only_what_is_live_is_imported_and_never_at_a_loss(sandbox, tmp_path):
         imports("subscriptions: {reader: {filter: 'attributes:a'}}")
     with pytest.raises(Refused, match="Leave out --import"):
         imports("", "absent")
+
+
+def test_an_alert_with_a_label_of_someone_elses_is_still_imported(sandbox, tmp_path):
+    module = Module(streams.write(tmp_path, "alerts: {}"))
+    cloud = streams.build(sandbox_target(sandbox), module.migration)
+    policy = Project(cloud).alert_policies()[0]
+    cloud.rest(
+        "PATCH", "monitoring", f"v3/{policy['name']}", policy | {"userLabels": policy["userLabels"] | {"a": "b"}}
+    )
+    assert Project(cloud).alerts_labelled({"a": "b"})
+    assert policy["name"] in find(Project(cloud), module).values()
 
 
 @pytest.mark.fast

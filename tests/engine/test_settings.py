@@ -77,7 +77,7 @@ def test_every_key_changes_what_is_wanted_of_google():
             keys[place] = [("subscriptions", key, *place) for key in data["subscriptions"]]
     whole = effect(data)
     idle = [key for key, places in keys.items() if all(effect(without(data, one)) == whole for one in places)]
-    assert not idle, f"set these in {EVERYTHING.name}, and map them in spec/api_fields.py"
+    assert not idle, f"set these in {EVERYTHING.name}, and list them in spec/settings.py"
 
 
 def leaves(value, prefix=""):
