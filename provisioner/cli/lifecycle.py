@@ -1,6 +1,6 @@
 """The commands that change a stream through Terraform."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,9 @@ import click
 from provisioner.cli import options
 
 if TYPE_CHECKING:
-    from provisioner.lifecycle.pipeline import Command
+    from provisioner.lifecycle.context import RunOptions
+    from provisioner.report import Report
+    from provisioner.spec import Migration
 
 _wait = click.option(
     "--wait", type=options.Duration(), default="10m", show_default=True, help="How long to wait for IAM to spread."
@@ -23,8 +25,8 @@ def _common(command: options.F) -> options.F:
     return options.target(_terraform(options.output_format()(command)))
 
 
-def _run(
-    command: type["Command"],
+def _run_and_report(
+    command: Callable[[Sequence["Migration"], "RunOptions"], "Report"],
     names: Sequence[str],
     target: str | None,
     output_format: str,
@@ -35,13 +37,13 @@ def _run(
     **flags: Any,
 ) -> int:
     from provisioner import report, spec
-    from provisioner.lifecycle import pipeline, saved_plan
-    from provisioner.lifecycle.context import Options
+    from provisioner.lifecycle import saved_plan
+    from provisioner.lifecycle.context import RunOptions
 
     migrations = spec.load_managed(names, every, target, strict=strict)
     files = saved_plan.files(migrations, plans, several=every or len(names) > 1)
-    chosen = Options(confirmed=frozenset(confirmed), plan_files=files, **flags)
-    return report.emit(pipeline.run(command, migrations, chosen), output_format)
+    chosen = RunOptions(confirmed=frozenset(confirmed), plan_files=files, **flags)
+    return report.emit(command(migrations, chosen), output_format)
 
 
 @click.command()
@@ -56,9 +58,9 @@ def _run(
 @_common
 def plan(**arguments: Any) -> int:
     """Plan and gate. Changes nothing."""
-    from provisioner.lifecycle.provision import Plan
+    from provisioner.lifecycle.plan import run
 
-    return _run(Plan, **arguments)
+    return _run_and_report(run, **arguments)
 
 
 @click.command()
@@ -72,9 +74,9 @@ def plan(**arguments: Any) -> int:
 @_common
 def provision(**arguments: Any) -> int:
     """Plan, gate, apply, verify and forecast."""
-    from provisioner.lifecycle.provision import Provision
+    from provisioner.lifecycle.provision import run
 
-    return _run(Provision, **arguments)
+    return _run_and_report(run, **arguments)
 
 
 @click.command()
@@ -90,9 +92,9 @@ def replace(migration: str, **arguments: Any) -> int:
 
     Stop its consumers first. Without --table it does every table. If this is interrupted, run it again.
     """
-    from provisioner.lifecycle.replace import Replace
+    from provisioner.lifecycle.replace import run
 
-    return _run(Replace, [migration], **arguments)
+    return _run_and_report(run, [migration], **arguments)
 
 
 @click.command()
@@ -106,9 +108,9 @@ def adopt(migration: str, **arguments: Any) -> int:
 
     For a stream whose spec was moved or renamed, add --confirm MIGRATION.
     """
-    from provisioner.lifecycle.adopt import Adopt
+    from provisioner.lifecycle.adopt import run
 
-    return _run(Adopt, [migration], **arguments)
+    return _run_and_report(run, [migration], **arguments)
 
 
 @click.command()
@@ -118,6 +120,6 @@ def adopt(migration: str, **arguments: Any) -> int:
 @_common
 def destroy(migration: str, **arguments: Any) -> int:
     """Remove all that a migration made. Needs --confirm MIGRATION."""
-    from provisioner.lifecycle.destroy import Destroy
+    from provisioner.lifecycle.destroy import run
 
-    return _run(Destroy, [migration], strict=False, **arguments)
+    return _run_and_report(run, [migration], strict=False, **arguments)

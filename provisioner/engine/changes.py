@@ -78,6 +78,10 @@ class Change:
         return self.type in (TOPIC, SUBSCRIPTION)
 
     @property
+    def creates(self) -> bool:
+        return self.action in ("create", "replace")
+
+    @property
     def deletes(self) -> bool:
         return self.action in ("delete", "replace")
 

@@ -1,5 +1,6 @@
 """One migration's Terraform folder and state, under `.provisioner/state/TARGET/PROJECT/NAME`."""
 
+import glob
 import json
 import os
 import re
@@ -49,6 +50,11 @@ class Workspace:
         self.spec = os.path.relpath(migration.path.resolve(), target.folder.resolve())
         self.bucket = None if target.rehearsal else migration.spec.state.bucket
         self._own_rendering = record.digest(render.files(migration, self.bucket))
+
+    def folders_of_this_name(self) -> list[Path]:
+        """Return the workspaces that a migration of this name has for other targets and projects."""
+        folders = self.folder.parents[2].glob(f"*/*/{glob.escape(self.folder.name)}")
+        return [folder for folder in folders if folder != self.folder]
 
     def local_state(self) -> State:
         return record.read_state(self.folder / _LOCAL_STATE)

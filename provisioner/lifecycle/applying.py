@@ -1,4 +1,4 @@
-"""Carries out a proposal that has passed the gate and has consent."""
+"""Carries out a proposal that has passed its review and has consent."""
 
 import re
 from contextlib import suppress
@@ -13,9 +13,10 @@ from provisioner.lifecycle import quota, sharing, stored
 from provisioner.lifecycle.context import Job
 from provisioner.lifecycle.proposal import Proposal, denials_explained, propose
 from provisioner.spec.grants import needs_service_agent
+from pubsub_policies import paths
 from pubsub_policies.units import format_list
 
-# What Google answers while a new grant, account or API has yet to spread, or a per-minute quota is used up.
+# Google answers like this until a new grant, account or API has propagated, and while a quota is used up.
 _NOT_YET = re.compile(
     r"Error 4(03|29)|does not exist|not have permission|[Pp]ermission.*denied|service account.*permission"
 )
@@ -26,17 +27,42 @@ def is_needed(job: Job, proposal: Proposal) -> bool:
 
 
 def apply(job: Job, proposal: Proposal) -> None:
-    agent_problem = _prepare_project(job, proposal)
+    if not is_needed(job, proposal):
+        return
+    _enable_apis(job, proposal)
+    agent_problem = _create_service_agent(job, proposal)
     # The probe needs nothing that the apply makes, so the two can wait side by side.
     probe = concurrency.start(lambda: _probe_ahead(job, proposal))
     try:
         _change_state(job, proposal, agent_problem)
     except ProvisionerError:
-        # It removes its twin as it ends.
+        # The probe removes its test copy as it ends, so it must be allowed to end.
         probe.exception()
         raise
     finally:
         job.cloud.expect(_new_paths(proposal), new=True)
+
+
+def _enable_apis(job: Job, proposal: Proposal) -> None:
+    """Terraform would turn the APIs on too, but it does not wait for them to work."""
+    cloud = job.cloud
+    apis = [change.name for change in proposal.changes if change.creates and change.type == planned.API]
+    if not apis:
+        return
+    disabled = sorted(services.disabled_apis(cloud, cloud.project, apis))
+    if disabled:
+        progress.say(f"Turning on {', '.join(disabled)}")
+        path = f"v1/{paths.project(cloud.project)}/services:batchEnable"
+        cloud.rest("POST", "serviceusage", path, {"serviceIds": disabled})
+        services.wait_for_apis(cloud, disabled, job.options.wait)
+
+
+def _create_service_agent(job: Job, proposal: Proposal) -> str | None:
+    """Terraform cannot grant a role to Pub/Sub's service agent until it exists. Return why it could not be made."""
+    adds_grants = any(change.creates and change.is_grant for change in proposal.changes)
+    if adds_grants and needs_service_agent(proposal.migration):
+        return services.create_service_agent(job.cloud)
+    return None
 
 
 def _probe_ahead(job: Job, proposal: Proposal) -> None:
@@ -44,119 +70,126 @@ def _probe_ahead(job: Job, proposal: Proposal) -> None:
         job.run.verifier.probe_ahead(job.cloud, proposal.migration)
 
 
-def _change_state(job: Job, proposal: Proposal, agent_problem: str | None) -> None:
-    space, current = job.workspace, proposal
-    doomed = [one for one in proposal.changes if one.holds_messages and one.deletes]
-    if space.must_move:
-        space.move_state()
-        current = _again(job, proposal, released=proposal.released)
-    stored.begin(job, proposal.migration)
-    sharing.mark_old_keys(job, proposal.changes)
+def _new_paths(proposal: Proposal) -> list[str]:
+    created = [change for change in proposal.changes if change.holds_messages and change.creates]
+    return [paths.resource(proposal.migration.project, change.noun, change.name) for change in created]
+
+
+def _change_state(job: Job, approved: Proposal, agent_problem: str | None) -> None:
+    workspace = job.workspace
+    current = approved
+    if workspace.must_move:
+        workspace.move_state()
+        current = _plan_again(job, approved, may_release=True)
+    stored.begin(job, approved.migration)
+    sharing.label_old_keys(job, approved.changes)
+
+    doomed = [change for change in approved.changes if change.holds_messages and change.deletes]
     try:
-        if proposal.released:
-            space.release(proposal.released)
+        if approved.released:
+            workspace.release(approved.released)
         if doomed:
-            space.set_guard([one.address_in_state for one in doomed], "DELETE")
-        if doomed or proposal.released:
-            current = _again(job, proposal)
-        _apply_patiently(job, proposal, current, agent_problem)
+            workspace.set_guard([change.address_in_state for change in doomed], "DELETE")
+        if doomed or approved.released:
+            current = _plan_again(job, approved)
+        _apply_patiently(job, approved, current, agent_problem)
     except ProvisionerError:
         if doomed:
-            # Should this fail too, the next run restores the guard.
+            # The apply may or may not have moved them. Should this fail too, the next run restores the guard.
+            addresses = [change.address for change in doomed] + [change.address_in_state for change in doomed]
             with suppress(ProvisionerError):
-                space.set_guard([one.address for one in doomed] + [one.moved_from for one in doomed], "PREVENT")
+                workspace.set_guard(addresses, "PREVENT")
         raise
 
 
 def restore_guards(job: Job, proposal: Proposal) -> None:
-    """For a proposal that will not be applied: put back any guard that a killed run left lifted."""
-    guarded = (one for one in proposal.changes if one.holds_messages and not one.imported)
-    if lifted := [one.address_in_state for one in guarded if one.before.get("deletion_policy") == "DELETE"]:
+    """Restore any deletion guard that a killed run left lifted. This is for a proposal that will not be applied."""
+    lifted = []
+    for change in proposal.changes:
+        if change.holds_messages and not change.imported and change.before.get("deletion_policy") == "DELETE":
+            lifted.append(change.address_in_state)
+    if lifted:
         job.workspace.set_guard(lifted, "PREVENT")
 
 
-def _new_paths(proposal: Proposal) -> list[str]:
-    made = (one for one in proposal.changes if one.holds_messages and one.action in ("create", "replace"))
-    return [f"projects/{proposal.migration.project}/{one.noun}s/{one.name}" for one in made]
-
-
-def _prepare_project(job: Job, proposal: Proposal) -> str | None:
-    """Terraform neither waits for an API that it turns on, nor makes Pub/Sub's service agent.
-
-    Returns why the agent could not be made, if so.
-    """
-    cloud = job.cloud
-    made = [one for one in proposal.changes if one.action in ("create", "replace")]
-    apis = [one.name for one in made if one.type == planned.API]
-    if apis and (off := sorted(services.disabled_apis(cloud, cloud.project, apis))):
-        progress.say(f"Turning on {', '.join(off)}")
-        cloud.rest("POST", "serviceusage", f"v1/projects/{cloud.project}/services:batchEnable", {"serviceIds": off})
-        services.wait_for_apis(cloud, off, job.options.wait)
-    if needs_service_agent(proposal.migration) and any(one.is_grant for one in made):
-        return services.create_service_agent(cloud)
-    return None
-
-
-def _apply_patiently(job: Job, approved: Proposal, current: Proposal | None, agent_problem: str | None) -> None:
-    spreading = any(one.action == "create" and (one.is_grant or one.type == planned.API) for one in approved.changes)
-    for left in backoff.tries(job.options.wait, first=2, longest=20):
-        current = current or _again(job, approved)
+def _apply_patiently(job: Job, approved: Proposal, current: Proposal, agent_problem: str | None) -> None:
+    """Apply, and try again for as long as Google's refusals may only mean that it has yet to catch up."""
+    new = [change for change in approved.changes if change.action == "create"]
+    may_be_propagating = any(change.is_grant or change.type == planned.API for change in new)
+    for attempt, seconds_left in enumerate(backoff.tries(job.options.wait, first=2, longest=20)):
+        if attempt > 0:
+            current = _plan_again(job, approved)
         try:
             with denials_explained(), progress.Meter() as meter:
                 parallelism = quota.for_apply(job, len(current.changes))
-                job.workspace.apply(_Watcher(meter, current.changes), parallelism)
+                job.workspace.apply(_ApplyWatcher(meter, current.changes), parallelism)
             return
         except errors.ApiDisabled:
             # Google's servers learn of a newly enabled API one by one.
-            if not (left and approved.migration.spec.enable_apis):
+            if not (seconds_left and approved.migration.spec.enable_apis):
                 raise
         except TerraformFailed as error:
             if agent_problem and "@gcp-sa-pubsub" in str(error) and "does not exist" in str(error):
                 raise CannotFinish(f"{error}\n{agent_problem}") from error
-            if not (left and spreading and _NOT_YET.search(str(error))):
+            if not (seconds_left and may_be_propagating and _NOT_YET.search(str(error))):
                 raise CannotFinish(f"{error}\nWhat was done is in the state. Run this again to go on.") from error
         progress.say("Google refused a step, as it can until a new grant has spread or a quota has refilled.")
-        progress.say(f"Trying for {left:.0f} s more")
-        current = None
+        progress.say(f"Trying for {seconds_left:.0f} s more")
 
 
-def _again(job: Job, approved: Proposal, released: dict[str, str] | None = None) -> Proposal:
-    """A fresh plan, gated again, that does nothing beyond what was approved."""
+def _plan_again(job: Job, approved: Proposal, may_release: bool = False) -> Proposal:
+    """Make a fresh plan, and refuse it if it goes beyond what was approved.
+
+    `may_release` says that the approved plan's released resources are still in the state.
+    """
     fresh = propose(job, approved.request)
-    allowed = {(one.address, one.action): one for one in approved.changes}
-    allowed |= {(one.address, "create"): one for one in approved.changes if one.action == "replace"}
-
-    def is_approved(change: Change) -> bool:
-        earlier = allowed.get((change.address, change.action))
-        if earlier is None or change.action != "update":
-            return earlier is not None
-        return {one.setting for one in change.edits} <= {one.setting for one in earlier.edits}
-
-    beyond = [one.title for one in fresh.changes if not is_approved(one)]
-    if fresh.blocked or beyond or fresh.released.keys() - (released or {}).keys():
+    approved_changes = {change.address: change for change in approved.changes}
+    beyond = [change.title for change in fresh.changes if not _is_within(change, approved_changes.get(change.address))]
+    releases = set(fresh.released)
+    if may_release:
+        releases -= set(approved.released)
+    if beyond or releases or not fresh.passes_like(approved):
         what = format_list(beyond) or "the plan no longer passes"
         raise CannotFinish(f"The project changed since the plan was made ({what}). Run this again to see a new plan.")
     return fresh
 
 
-class _Watcher:
+def _is_within(change: Change, approved: Change | None) -> bool:
+    if approved is None:
+        return False
+    # An earlier attempt may have done the first half of a replacement.
+    if approved.action == "replace" and change.action == "create":
+        return True
+    if change.action != approved.action:
+        return False
+    if change.action == "update":
+        return {edit.setting for edit in change.edits} <= {edit.setting for edit in approved.edits}
+    return True
+
+
+class _ApplyWatcher:
     """Shows progress through an apply, most of which is the provider waiting for IAM."""
 
     def __init__(self, meter: progress.Meter, changes: list[Change]) -> None:
         self._meter = meter
-        self._changes = {one.address: one for one in changes if one.action != "no-op"}
+        self._changes = {change.address: change for change in changes if change.action != "no-op"}
         self._steps = sum(planned.counted(changes).values())
         self._done = 0
-        self._busy: dict[str, Change] = {}
+        self._busy: dict[str, str] = {}
 
     def __call__(self, events: list[Event]) -> None:
         for event in events:
             address = event.get("hook", {}).get("resource", {}).get("addr")
-            if address in self._changes and event["type"] == "apply_start":
-                self._busy[address] = self._changes[address]
-            elif address in self._changes and event["type"] == "apply_complete":
+            change = self._changes.get(address)
+            if change is None:
+                continue
+            if event["type"] == "apply_start":
+                self._busy[address] = "grants" if change.is_grant else change.title
+            elif event["type"] == "apply_complete":
                 self._busy.pop(address, None)
                 self._done += 1
-        waits = list(dict.fromkeys("grants" if one.is_grant else one.title for one in self._busy.values()))
-        waiting = f", waiting for {format_list(waits)}" if waits else ""
-        self._meter.show(f"Applying: {self._done} of {self._steps} done{waiting}")
+
+        line = f"Applying: {self._done} of {self._steps} done"
+        if self._busy:
+            line += f", waiting for {format_list(list(dict.fromkeys(self._busy.values())))}"
+        self._meter.show(line)

@@ -1,53 +1,56 @@
-"""What one command's run knows, and each migration's part in it."""
+"""What one run of a command knows, and each migration's part in it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
+
+from google import pubsub_v1 as pubsub
 
 from provisioner.cloud import Cloud, errors
-from provisioner.cloud.attempts import Unread
+from provisioner.cloud.project import Project, Projects, read_ahead
 from provisioner.concurrency import Once
-from provisioner.cost.brief import Summary
+from provisioner.cost import brief
 from provisioner.engine.workspace import Workspace
 from provisioner.report import Report
 from provisioner.spec import Migration
-from provisioner.spec.grants import needed_grants
 from provisioner.target import Target
 from provisioner.verify import Verifier
-from provisioner.watch.readings import Readings
 from pubsub_policies.findings import Finding
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Options:
+class RunOptions:
     yes: bool = False
     confirmed: frozenset[str] = frozenset()
-    # How long to wait for IAM to spread.
+    # This is how many seconds to wait for new grants to take effect.
     wait: float = 0
     terraform: str | None = None
-    # By spec: where `plan` saves its plan, or the one that `provision` is held to.
+    # Each spec has a file where `plan` saves its plan, and from which `provision` reads it.
     plan_files: Mapping[Path, Path] = field(default_factory=dict)
-    # What `replace` is to work on.
+    # These two tell `replace` what to work on.
     subscription: str | None = None
     table: str | None = None
 
 
-@dataclass(frozen=True)
 class Run:
-    """Holds all that is read once and shared, so no answer outlives the run."""
+    """Holds all that is read once and shared, so that no answer outlives the run."""
 
-    migrations: Sequence[Migration]
-    options: Options
-    forecast: Summary
-    verifier: Verifier = field(default_factory=Verifier)
-    once: Once = field(default_factory=Once)
+    def __init__(self, migrations: Sequence[Migration], options: RunOptions) -> None:
+        self.migrations = migrations
+        self.options = options
+        self.forecast = brief.summarise(migrations)
+        self.projects = Projects()
+        self.verifier = Verifier()
+        self.once = Once()
 
 
 @dataclass(frozen=True)
 class Job:
+    """One migration's part in a run."""
+
     run: Run
     migration: Migration
     target: Target
@@ -55,53 +58,54 @@ class Job:
     cloud: Cloud
 
     @property
-    def options(self) -> Options:
+    def options(self) -> RunOptions:
         return self.run.options
 
     @property
     def label(self) -> str:
+        """The value of the label `migration` on this migration's resources."""
         return self.migration.labels["migration"]
+
+    @property
+    def project(self) -> Project:
+        """The live project, as it was before this run applied anything."""
+        return self.run.projects.of(self.cloud)
 
     @property
     def neighbours(self) -> list[Migration]:
         """The run's migrations in this project, this one included."""
-        place = self.migration.target, self.migration.project
-        return [one for one in self.run.migrations if (one.target, one.project) == place]
+        place = (self.migration.target, self.migration.project)
+        return [migration for migration in self.run.migrations if (migration.target, migration.project) == place]
 
-    def once_for_project(self, name: str, read: Callable[[], T]) -> T:
-        return self.run.once.get((self.migration.target, self.migration.project, name), read)
+    def once(self, name: str, work: Callable[[], T]) -> T:
+        """Work something out once for this migration, however many steps ask for it."""
+        return self.run.once.get((self.migration.path, name), work)
 
-    def seen(self) -> Readings:
-        """The project, before this run applied anything."""
-        return self.run.verifier.seen(self.cloud)
+    def topics(self) -> Mapping[str, pubsub.Topic]:
+        return self.unless_api_is_off(self.project.topics, {})
 
-    def topics_and_subscriptions(self) -> list[Any]:
-        """The project's, as they are now."""
-        cloud = self.cloud
-        lists: tuple[Any, ...] = (cloud.publisher.list_topics, cloud.subscriber.list_subscriptions)
-        return [one for each in lists for one in cloud.call(each, project=f"projects/{cloud.project}", page_size=1000)]
+    def subscriptions(self) -> Mapping[str, pubsub.Subscription]:
+        return self.unless_api_is_off(self.project.subscriptions, {})
 
-    def is_off(self, found: object) -> bool:
-        """Whether a read failed only for want of an API that the apply turns on. Nothing exists there yet."""
-        disabled = isinstance(found, Unread) and isinstance(found.error, errors.ApiDisabled)
-        return disabled and self.migration.spec.enable_apis
+    def snapshots(self) -> Mapping[str, pubsub.Snapshot]:
+        return self.unless_api_is_off(self.project.snapshots, {})
 
-    def listed(self, found: Mapping[str, Any] | Unread) -> Mapping[str, Any]:
-        """One of the lists of `seen`, for a decision that cannot be made without it."""
-        if self.is_off(found):
-            return {}
-        if isinstance(found, Unread):
-            raise found.error
-        return found
+    def unless_api_is_off(self, read: Callable[[], T], nothing: T) -> T:
+        """Make a read. If its API is off and the apply will turn it on, `nothing` exists there yet."""
+        try:
+            return read()
+        except errors.ApiDisabled:
+            if self.migration.spec.enable_apis:
+                return nothing
+            raise
 
-    def resources_in_project(self) -> int:
-        """How many resources and grants this run manages there."""
-
-        def size(one: Migration) -> int:
-            return len(one.all_topics) + len(one.all_subscriptions) + len(needed_grants(one, ""))
-
-        return self.once_for_project("size", lambda: sum(map(size, self.neighbours)))
+    def fresh_topics_and_subscriptions(self) -> list[pubsub.Topic | pubsub.Subscription]:
+        """List the project again, for a decision that must not rest on what was read before the plan."""
+        project = Project(self.cloud)
+        read_ahead(project.topics, project.subscriptions)
+        return [*project.topics().values(), *project.subscriptions().values()]
 
 
 def stops(findings: list[Finding]) -> bool:
+    """Return whether any of the findings stops a run."""
     return Report(findings).exit_code != 0

@@ -1,104 +1,120 @@
 """`destroy`: removes all that a migration made, and nothing else."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from google.api_core import exceptions
 
 from provisioner import concurrency
 from provisioner.engine import changes as planned
-from provisioner.engine import record
 from provisioner.engine.render import Extras
-from provisioner.lifecycle import applying, left_behind, owner, stored
-from provisioner.lifecycle.pipeline import Command
-from provisioner.lifecycle.proposal import Proposal, Request, propose
+from provisioner.formats import suggest
+from provisioner.lifecycle import applying, left_behind, ownership, pipeline, steps, stored
+from provisioner.lifecycle.context import Job, RunOptions
+from provisioner.lifecycle.pipeline import Command, Review
+from provisioner.lifecycle.proposal import PlanRequest, Proposal, propose
 from provisioner.report import Report
 from provisioner.report.common import printable
+from provisioner.spec import Migration
 from provisioner.stream import snapshots
 from provisioner.watch import journals
-from pubsub_policies.findings import Finding, Status
-from pubsub_policies.model import short_id
+from pubsub_policies.findings import Finding
+from pubsub_policies.paths import short_id
 from pubsub_policies.units import format_list
 
 
-class Destroy(Command):
-    def preflight(self) -> list[Finding]:
-        return [*left_behind.lost_bucket(self.job), *owner.namesakes(self.job)]
+def run(migrations: Sequence[Migration], options: RunOptions) -> Report:
+    return pipeline.run(Command(_preflight, _plan, _review, _finish), migrations, options).combined
 
-    def plan(self) -> Proposal:
-        migration, confirmed = self.job.migration, self.job.options.confirmed
-        everything = migration.name in confirmed and self._is_the_specs_stream()
-        # Otherwise the name would accept the loss of a topic that happens to have it.
-        names = frozenset() if self._is_the_specs_stream() else confirmed
-        return propose(self.job, Request(migration, names, Extras(empty=True), confirm_all=everything))
 
-    def _is_the_specs_stream(self) -> bool:
-        """The migration's name accepts every loss, but not of a stream that has no topic in common with the spec."""
-        held = record.ids_in(stored.before(self.job).state, planned.TOPIC)
-        return not held or any(one.path in held for one in self.job.migration.topics)
+def _preflight(job: Job) -> list[Finding]:
+    return [*left_behind.lost_bucket(job), *ownership.namesakes(job)]
 
-    def gate(self, proposal: Proposal) -> list[Finding]:
-        job, name = self.job, self.job.migration.name
-        if not self.has_work(proposal):
-            return [*left_behind.on_this_machine(job), *self._not_in_the_state()]
-        findings = [one for one in proposal.findings if one.rule != "access-removed"]
-        if not any(one.confirm for one in findings):
-            confirmed = name in job.options.confirmed
-            message = "what is left of the stream would be deleted"
-            status: Status = "warn" if confirmed else "fail"
-            findings.append(Finding("topic-loss", status, name, message, confirm=name, confirmed=confirmed))
-        if self._is_the_specs_stream():
-            fix = f"To accept the loss, pass --confirm {name} (in make, CONFIRM={name})."
-            findings = [
-                replace(one, confirm=name, fix="" if one.confirmed else fix) if one.confirm else one for one in findings
-            ]
-        return [*findings, *owner.taken_over(job, proposal.changes), *self._other_readers(proposal)]
 
-    def _not_in_the_state(self) -> Iterator[Finding]:
-        migration, live = self.job.migration, self.job.listed(self.job.seen().topics)
-        for topic in migration.topics:
-            if topic.path in live and live[topic.path].labels.get("migration", self.job.label) == self.job.label:
-                fix = f"To destroy it, first run `provisioner adopt {migration.reference}`."
-                yield Finding(
-                    "unmanaged", "fail", topic.path, "the topic exists, but not in this migration's state", fix
-                )
+def _plan(job: Job) -> Proposal:
+    return propose(job, PlanRequest(job.migration, Extras(empty=True)))
 
-    def _other_readers(self, proposal: Proposal) -> Iterator[Finding]:
-        """They may be in any project, so each topic is asked."""
-        cloud, ours = self.job.cloud, {one.path for one in proposal.changes}
 
-        def attached(topic: str) -> list[str]:
-            try:
-                return list(cloud.call(cloud.publisher.list_topic_subscriptions, topic=topic))
-            except exceptions.NotFound:
-                return []
+def _review(job: Job, proposal: Proposal) -> Review:
+    description = steps.describe_changes(job, proposal)
+    if names := [printable(short_id(path)) for path in _snapshots(job)]:
+        description.append(f"  - snapshots: {format_list(names)}")
+    if not applying.is_needed(job, proposal):
+        findings = [*left_behind.on_this_machine(job), *_topics_outside_the_state(job)]
+        return Review(proposal, description, findings, has_work=False)
+    findings = [*_losses(job, proposal), *ownership.taken_over(job, proposal.changes), *_other_readers(job, proposal)]
+    return Review(proposal, description, findings, has_work=True)
 
-        topics = [one.path for one in proposal.changes if one.type == planned.TOPIC]
-        for path in (path for paths in concurrency.each(attached, topics) for path in paths if path not in ours):
-            message = "this subscription is not in the spec, and gets no more changes once the topic is gone"
-            yield Finding("orphaned", "warn", path, message, "Tell its owner first.")
 
-    def _snapshots(self) -> list[str]:
-        """They hold row data for up to a week, and a journal among them would stop the next `provision`."""
-        every = self.job.listed(self.job.seen().snapshots)
-        ours = {one.name for one in journals.of(self.job.migration, every)}
-        return sorted(ours | {path for path, one in every.items() if one.labels.get("migration") == self.job.label})
+def _losses(job: Job, proposal: Proposal) -> Iterator[Finding]:
+    """Return the plan's findings, with losses that the migration's name accepts all at once."""
+    name = job.migration.name
+    findings = [finding for finding in proposal.findings if finding.rule != "access-removed"]
+    if not any(finding.confirm for finding in findings):
+        findings.append(
+            Finding("topic-loss", "fail", name, "what is left of the stream would be deleted", confirm=name)
+        )
 
-    def describe(self, proposal: Proposal) -> list[str]:
-        names = [printable(short_id(path)) for path in self._snapshots()]
-        return super().describe(proposal) + ([f"  - snapshots: {format_list(names)}"] if names else [])
+    is_the_specs_stream = _is_the_specs_stream(job)
+    fix = f"To accept the loss, pass --confirm {name} (in make, CONFIRM={name})."
+    for finding in findings:
+        if finding.confirm and is_the_specs_stream:
+            yield replace(finding, confirm=name, fix=fix)
+        else:
+            yield finding
 
-    def apply(self, proposal: Proposal) -> None:
-        job = self.job
-        applying.apply(job, proposal)
-        concurrency.each(lambda path: snapshots.delete(job.cloud, path), self._snapshots())
 
-    def verify(self, proposal: Proposal, findings: list[Finding], applied: bool) -> Report:
-        migration = self.job.migration
-        stored.forget(self.job)
-        if not applied:
-            return Report(
-                findings, lead=[f"The state of {migration.name} in {migration.project} is empty: nothing to destroy."]
-            )
-        lead = f"Destroyed {migration.name} in project {migration.project}: {proposal.counts['destroy']} removed"
-        return Report(findings, lead=[lead, *(f"  {reason}" for reason in dict.fromkeys(proposal.released.values()))])
+def _is_the_specs_stream(job: Job) -> bool:
+    """If the state has no topic in common with the spec, the user may have another stream in mind."""
+    in_state = stored.ids(job, planned.TOPIC)
+    return not in_state or any(topic.path in in_state for topic in job.migration.all_topics)
+
+
+def _topics_outside_the_state(job: Job) -> Iterator[Finding]:
+    for topic in job.migration.topics:
+        live = job.topics().get(topic.path)
+        if live is not None and live.labels.get("migration", job.label) == job.label:
+            message = "the topic exists, but not in this migration's state"
+            fix = f"To destroy it, first run {suggest.command('adopt', job.migration)}."
+            yield Finding("unmanaged", "fail", topic.path, message, fix)
+
+
+def _other_readers(job: Job, proposal: Proposal) -> Iterator[Finding]:
+    """Other people's subscriptions may be in any project, so each topic is asked for its own."""
+
+    def subscriptions_of(topic: str) -> tuple[str, ...]:
+        try:
+            return job.project.subscriptions_of(topic)
+        except exceptions.NotFound:
+            return ()
+
+    ours = {change.path for change in proposal.changes}
+    topics = [change.path for change in proposal.changes if change.type == planned.TOPIC]
+    message = "this subscription is not in the spec, and gets no more changes once the topic is gone"
+    for attached in concurrency.each(subscriptions_of, topics):
+        for path in attached:
+            if path not in ours:
+                yield Finding("orphaned", "warn", path, message, "Tell its owner first.")
+
+
+def _snapshots(job: Job) -> list[str]:
+    """Snapshots hold row data for up to a week, and a journal among them would stop the next `provision`."""
+    live = job.snapshots()
+    ours = {journal.name for journal in journals.of(job.migration, live)}
+    ours |= {path for path, snapshot in live.items() if snapshot.labels.get("migration") == job.label}
+    return sorted(ours)
+
+
+def _finish(job: Job, review: Review) -> Report:
+    migration, proposal = job.migration, review.proposal
+    if not review.has_work:
+        stored.forget(job)
+        lead = [f"The state of {migration.name} in {migration.project} is empty: nothing to destroy."]
+        return Report(review.findings, lead=lead)
+
+    applying.apply(job, proposal)
+    concurrency.each(lambda path: snapshots.delete(job.cloud, path), _snapshots(job))
+    stored.forget(job)
+    lead = [f"Destroyed {migration.name} in project {migration.project}: {proposal.counts['destroy']} removed"]
+    lead += [f"  {reason}" for reason in proposal.reasons_to_keep]
+    return Report(review.findings, lead=lead)

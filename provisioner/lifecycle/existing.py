@@ -1,107 +1,96 @@
-"""Finds what a plan would create that exists already."""
+"""Finds the resources that a plan would create, but that exist already."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from provisioner import concurrency
-from provisioner.cloud import iam
-from provisioner.cloud.attempts import Unread, find
 from provisioner.engine import changes as planned
 from provisioner.engine.changes import Change
-from provisioner.lifecycle import owner
+from provisioner.formats import suggest
+from provisioner.lifecycle import ownership
 from provisioner.lifecycle.context import Job
-from provisioner.spec.resolve import label_of
+from pubsub_policies import paths
 from pubsub_policies.findings import Finding
 
 
 @dataclass(frozen=True)
 class Existing:
     change: Change
-    # What Terraform imports it by.
+    # Terraform imports the resource by this id.
     id: str
-    # The label of the migration that it was made for, if it was.
+    # This is the label of the migration that the resource was made for, if there was one.
     owner: str | None = None
 
 
 def outside_the_state(job: Job, changes: list[Change]) -> list[Existing]:
-    creates = [one for one in changes if one.action == "create" and not one.is_grant]
-    # One that this plan deletes under another address is in the state.
-    ours = {one.path for one in changes}
-    found = concurrency.each(lambda change: _find(job, change), creates)
-    return [one for one in found if one and one.id not in ours]
+    def find(change: Change) -> Existing | None:
+        return job.unless_api_is_off(lambda: _find(job, change), None)
 
-
-def unmanaged(job: Job, changes: list[Change]) -> Iterator[Finding]:
-    """`adopt` is offered only where nothing is known that would stop it."""
-    found = outside_the_state(job, changes)
-    obstacles = {one.id: obstacle for one in found if (obstacle := _obstacle(job, one))}
-    for one in found:
-        message = f"the {one.change.title} exists, but not in this migration's state"
-        if one.id in obstacles:
-            problem, fix = obstacles[one.id]
-            yield Finding("unmanaged", "fail", one.id, f"{message}, and {problem}", fix)
-        else:
-            adopt = f"Run `provisioner adopt {job.migration.reference}` to take it over, or give"
-            yield Finding("unmanaged", "fail", one.id, message, f"{'Give' if obstacles else adopt} it another name.")
-
-
-def _obstacle(job: Job, found: Existing) -> tuple[str, str] | None:
-    if found.owner not in (None, job.label):
-        return f"it belongs to migration {found.owner}", foreign_fix(job, found)
-    live = job.listed(job.seen().subscriptions).get(found.id)
-    if live and not any(
-        one.path == live.name and one.topic.path == live.topic for one in job.migration.all_subscriptions
-    ):
-        return f"it is on {live.topic}", "Give it another name, or set topic.name to its topic."
-    return None
-
-
-def foreign_fix(job: Job, found: Existing) -> str:
-    migration = job.migration
-    fix = "Give it another name in the spec."
-    if found.change.type == planned.ACCOUNT:
-        fix = f"Give it another name in the spec, or share it with `service_account: {migration.account.email}`."
-    if found.owner in owner.specs_beside(job):
-        return fix
-    return f"{fix} If that spec was renamed, run `provisioner adopt {migration.reference} --confirm {migration.name}`."
+    creations = [change for change in changes if change.action == "create" and not change.is_grant]
+    # A resource that this plan deletes under another address is in the state after all.
+    in_state = {change.path for change in changes}
+    return [found for found in concurrency.each(find, creations) if found and found.id not in in_state]
 
 
 def _find(job: Job, change: Change) -> Existing | None:
-    cloud, project = job.cloud, f"projects/{job.migration.project}"
-    path = f"{project}/{change.noun}s/{change.name}"
-    match change.type:
-        case planned.TOPIC | planned.SUBSCRIPTION:
-            # From the lists, since asking for a name before it is made can leave Google answering 404 for a while.
-            seen = job.seen()
-            if live := job.listed(seen.topics if change.type == planned.TOPIC else seen.subscriptions).get(path):
-                return Existing(change, path, live.labels.get("migration"))
-        case planned.SCHEMA if _read(job, cloud.call, cloud.schemas.get_schema, name=path):
+    project = job.project
+    path = paths.resource(project.id, change.noun, change.name)
+    if change.holds_messages:
+        # Asking for a name before it is created can leave Google answering 404 for a while, so the lists are used.
+        listed = project.topics() if change.type == planned.TOPIC else project.subscriptions()
+        if path in listed:
+            return Existing(change, path, listed[path].labels.get("migration"))
+    elif change.type == planned.SCHEMA:
+        if project.schema(path) is not None:
             return Existing(change, path)
-        case planned.ACCOUNT:
-            if account := _read(job, cloud.rest, "GET", "iam", iam.account_path(job.migration.account.email)):
-                name = owner.made_for(account)
-                ours = name == job.migration.name[:60]
-                return Existing(change, account["name"], job.label if ours else name and label_of(name))
-        case planned.ALERT:
-            for alert in _monitored(job, f"v3/{project}/alertPolicies"):
-                if alert.get("userLabels") == change.after["user_labels"]:
-                    return Existing(change, alert["name"])
-        case planned.DASHBOARD:
-            for board in _monitored(job, f"v1/{project}/dashboards"):
-                if board.get("labels") == {"migration": job.label}:
-                    # Google names it by the project's number, and the provider would then make it again.
-                    return Existing(change, f"{project}/dashboards/{board['name'].rpartition('/')[2]}")
+    elif change.type == planned.ACCOUNT:
+        if account := project.account(job.migration.account.email):
+            return Existing(change, account["name"], ownership.owner_of_account(job, account.get("displayName", "")))
+    elif change.type == planned.ALERT:
+        if alerts := project.alerts_labelled(change.after["user_labels"]):
+            return Existing(change, alerts[0]["name"])
+    elif change.type == planned.DASHBOARD:
+        dashboards = project.dashboards_labelled({"migration": job.label})
+        if dashboards:
+            return Existing(change, dashboards[0]["name"])
     return None
 
 
-def _monitored(job: Job, path: str) -> list[dict[str, Any]]:
-    pages = job.cloud.pages("monitoring", path, path.rpartition("/")[2])
-    return job.once_for_project(path, lambda: _read(job, list, pages) or [])
+def unmanaged(job: Job, changes: list[Change]) -> Iterator[Finding]:
+    """Report what exists outside the state. `adopt` is offered only if nothing is known that would stop it."""
+    resources = outside_the_state(job, changes)
+    obstacles = {found.id: _obstacle_to_adopting(job, found) for found in resources}
+    usual_fix = f"Run {suggest.command('adopt', job.migration)} to take it over, or give it another name."
+    if any(obstacles.values()):
+        usual_fix = "Give it another name."
+
+    for found in resources:
+        message = f"the {found.change.title} exists, but not in this migration's state"
+        obstacle = obstacles[found.id]
+        if obstacle is None:
+            yield Finding("unmanaged", "fail", found.id, message, usual_fix)
+        else:
+            problem, fix = obstacle
+            yield Finding("unmanaged", "fail", found.id, f"{message}, and {problem}", fix)
 
 
-def _read(job: Job, *call: Any, **arguments: Any) -> Any:
-    found = find(*call, **arguments)
-    if isinstance(found, Unread) and not job.is_off(found):
-        raise found.error
-    return None if isinstance(found, Unread) else found
+def _obstacle_to_adopting(job: Job, found: Existing) -> tuple[str, str] | None:
+    """Return the problem and its fix."""
+    if found.owner not in (None, job.label):
+        return f"it belongs to migration {found.owner}", fix_for_foreign(job, found.change, found.owner)
+    live = job.subscriptions().get(found.id)
+    for wanted in job.migration.all_subscriptions:
+        if live is not None and wanted.path == live.name and wanted.topic.path != live.topic:
+            return f"it is on {live.topic}", "Give it another name, or set topic.name to its topic."
+    return None
+
+
+def fix_for_foreign(job: Job, change: Change, owner: str | None) -> str:
+    """Say what to do about a resource of the spec that belongs to another migration."""
+    migration = job.migration
+    fix = "Give it another name in the spec."
+    if change.type == planned.ACCOUNT:
+        fix = f"Give it another name in the spec, or share it with `service_account: {migration.account.email}`."
+    if owner in ownership.specs_beside(job):
+        return fix
+    return f"{fix} If that spec was renamed, run {suggest.command('adopt', migration, '--confirm', migration.name)}."

@@ -1,14 +1,14 @@
-"""What Pub/Sub cannot change in place: a subscription's ordering, filter and topic. For `adopt` and `replace`."""
+"""A subscription's ordering, filter and topic, which Pub/Sub cannot change in place. `adopt` and `replace` use this."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from typing import Any
 
 from google import pubsub_v1 as pubsub
 
+from provisioner.formats import suggest
 from provisioner.lifecycle.context import Job
-from provisioner.spec import sections
 from provisioner.spec.migration import Migration, WantedSubscription
+from provisioner.spec.sections import WaiverSection
 from pubsub_policies.findings import Finding
 from pubsub_policies.units import format_duration
 
@@ -22,53 +22,59 @@ def differences(wanted: WantedSubscription, live: pubsub.Subscription) -> list[s
     return differing
 
 
-def _standing(job: Job) -> list[tuple[WantedSubscription, pubsub.Subscription]]:
-    live = job.listed(job.seen().subscriptions)
-    return [(one, live[one.path]) for one in job.migration.subscriptions if one.path in live]
+def _wanted_and_live(job: Job, but: Collection[str] = ()) -> Iterator[tuple[WantedSubscription, pubsub.Subscription]]:
+    listed = job.subscriptions()
+    for wanted in job.migration.subscriptions:
+        if wanted.path in listed and wanted.path not in but:
+            yield wanted, listed[wanted.path]
 
 
 def as_it_stands(job: Job, but: Collection[str] = ()) -> Migration:
-    """The migration with each live subscription's own ordering and filter, but for those of some paths."""
+    """Return the migration with each live subscription's own ordering and filter, except at the paths in `but`."""
     migration = job.migration
-    kept, waivers = {}, list(migration.spec.waivers)
-    for one, live in _standing(job):
-        if one.path not in but:
-            kept[one.path] = replace(one, ordering=live.enable_message_ordering, filter=live.filter)
-            if one.ordering and not live.enable_message_ordering:
-                reason = "until it is replaced"
-                waivers.append(sections.WaiverSection(rule="ordering", resource=one.name, reason=reason, until=None))
-    subscriptions = tuple(kept.get(one.path, one) for one in migration.subscriptions)
-    return replace(
-        migration, spec=migration.spec.model_copy(update={"waivers": tuple(waivers)}), subscriptions=subscriptions
-    )
+    subscriptions = {wanted.path: wanted for wanted in migration.subscriptions}
+    waivers = list(migration.spec.waivers)
+    for wanted, live in _wanted_and_live(job, but):
+        subscriptions[wanted.path] = replace(wanted, ordering=live.enable_message_ordering, filter=live.filter)
+        if wanted.ordering and not live.enable_message_ordering:
+            reason = "until it is replaced"
+            waivers.append(WaiverSection(rule="ordering", resource=wanted.name, reason=reason, until=None))
+    spec = migration.spec.model_copy(update={"waivers": tuple(waivers)})
+    return replace(migration, spec=spec, subscriptions=tuple(subscriptions.values()))
 
 
 def pending(job: Job, but: Collection[str] = ()) -> Iterator[Finding]:
-    for one, live in _standing(job):
-        if one.path not in but and (differing := differences(one, live)):
+    """Warn of each subscription that only `replace` can bring in line with the spec."""
+    for wanted, live in _wanted_and_live(job, but):
+        if differing := differences(wanted, live):
             message = f"its {' and '.join(differing)} cannot be changed in place, so it is not yet as the spec says"
-            command = f"provisioner replace {job.migration.reference} --subscription {one.key}"
-            fix = f"Run `{command}`, which keeps the backlog."
-            yield Finding("needs-replace", "warn", one.path, message, fix)
+            command = suggest.command("replace", job.migration, "--subscription", wanted.key)
+            yield Finding("needs-replace", "warn", wanted.path, message, f"Run {command}, which keeps the backlog.")
 
 
-def objections(job: Job) -> Iterator[Finding]:
-    """Reasons why taking over or re-creating what is live would lose changes."""
-    migration, topics = job.migration, job.listed(job.seen().topics)
-    for topic in migration.topics:
-        if topic.path in topics:
-            yield from _shortened(migration, "topic-loss", "topic", topics[topic.path], topic.retention or 0)
-    for one, live in _standing(job):
-        if live.topic != one.topic.path:
-            message = f"it is on {live.topic}, not {one.topic.path}, and Pub/Sub cannot move a subscription"
+def on_other_topics(job: Job) -> Iterator[Finding]:
+    for wanted, live in _wanted_and_live(job):
+        if live.topic != wanted.topic.path:
+            message = f"it is on {live.topic}, not {wanted.topic.path}, and Pub/Sub cannot move a subscription"
             fix = "Set topic.name to its topic, or give the spec's subscription another name."
-            yield Finding("orphaned", "fail", one.path, message, fix)
-        yield from _shortened(migration, "backlog-loss", f"subscriptions.{one.key}", live, one.retention)
+            yield Finding("orphaned", "fail", wanted.path, message, fix)
 
 
-def _shortened(migration: Migration, rule: str, place: str, live: Any, wanted: int) -> Iterator[Finding]:
+def shorter_retentions(job: Job) -> Iterator[Finding]:
+    """Find where taking over or re-creating what is live would discard its older changes."""
+    for topic in job.migration.topics:
+        if live_topic := job.topics().get(topic.path):
+            yield from _shortened(job, "topic-loss", "topic", live_topic, topic.retention or 0)
+    for wanted, live in _wanted_and_live(job):
+        yield from _shortened(job, "backlog-loss", f"subscriptions.{wanted.key}", live, wanted.retention)
+
+
+def _shortened(
+    job: Job, rule: str, section: str, live: pubsub.Topic | pubsub.Subscription, wanted_seconds: int
+) -> Iterator[Finding]:
     seconds = type(live).pb(live).message_retention_duration.seconds
-    if seconds > wanted:
+    if seconds > wanted_seconds:
         kept = format_duration(seconds)
         message = f"it keeps changes for {kept}, and the spec's shorter retention would discard the older ones"
-        yield Finding(rule, "fail", live.name, message, f"In {migration.path}, under {place}, set `retention: {kept}`.")
+        fix = f"In {job.migration.path}, under {section}, set `retention: {kept}`."
+        yield Finding(rule, "fail", live.name, message, fix, setting="message_retention_duration")

@@ -1,7 +1,7 @@
-"""Catches edits that would leave resources or state behind: of `project`, `target`, `state` or the spec's file name."""
+"""Catches edits that would leave resources or state behind, such as one of `project`, `state` or the file's name."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from provisioner.engine import changes as planned
 from provisioner.engine import render
@@ -9,19 +9,26 @@ from provisioner.engine.changes import Change
 from provisioner.engine.record import holds_resources
 from provisioner.engine.workspace import record_in
 from provisioner.errors import BadInput
-from provisioner.lifecycle import owner, stored
+from provisioner.formats import suggest
+from provisioner.lifecycle import ownership, stored
 from provisioner.lifecycle.context import Job
 from provisioner.spec import Migration
 from provisioner.spec.resolve import label_of
-from pubsub_policies.findings import Finding, Status
-from pubsub_policies.losses import accept_losses
+from provisioner.stream.throwaway import is_throwaway
+from pubsub_policies.findings import Finding
+from pubsub_policies.paths import short_id
 
 RULE = "stranded"
 
 
 def refuse_local_state_in_ci(migrations: Sequence[Migration]) -> None:
-    local = [str(one.path) for one in migrations if one.target == "gcp" and not one.spec.state.bucket]
-    if local and os.environ.get("CI", "").lower() not in ("", "0", "false"):
+    if os.environ.get("CI", "").lower() in ("", "0", "false"):
+        return
+    local = []
+    for migration in migrations:
+        if migration.target == "gcp" and not migration.spec.state.bucket:
+            local.append(str(migration.path))
+    if local:
         raise BadInput(
             f"{', '.join(local)}: state.bucket is not set, and this is CI, where local state would vanish with the "
             "runner. Add `state: {bucket: BUCKET}`."
@@ -34,104 +41,140 @@ def by_edits(job: Job) -> Iterator[Finding]:
     yield from _in_the_bucket(job)
 
 
-def _finding(job: Job, status: Status, message: str, fix: str) -> Finding:
-    return Finding(RULE, status, job.migration.name, message, fix)
-
-
 def lost_bucket(job: Job) -> Iterator[Finding]:
     record = record_in(job.workspace.folder)
     if record and record.bucket and record.bucket != job.workspace.bucket:
-        yield _finding(
-            job,
-            "fail",
-            f"its state is in gs://{record.bucket}, which the spec no longer names",
-            f"Put `state: {{bucket: {record.bucket}}}` back. Or, to start new state, delete {job.workspace.folder} and "
-            f"gs://{record.bucket}/{render.state_prefix(job.migration)}, then run `provisioner adopt`.",
+        message = f"its state is in gs://{record.bucket}, which the spec no longer names"
+        fix = (
+            f"Restore `state: {{bucket: {record.bucket}}}`. Or, to start new state, delete {job.workspace.folder} and "
+            f"gs://{record.bucket}/{render.state_prefix(job.migration)}, then run "
+            f"{suggest.command('adopt', job.migration)}."
         )
+        yield Finding(RULE, "fail", job.migration.name, message, fix)
 
 
 def on_this_machine(job: Job) -> Iterator[Finding]:
-    name, here = job.migration.name, job.workspace
-    for folder in here.folder.parents[2].glob(f"*/*/{name}"):
-        record = None if folder == here.folder else record_in(folder)
-        # Another spec of the same name, such as staging's, has its own.
-        if not record or (record.spec != here.spec and (job.target.folder / record.spec).exists()):
+    """Find this spec's state for another project or target."""
+    name, workspace = job.migration.name, job.workspace
+    for folder in workspace.folders_of_this_name():
+        record = record_in(folder)
+        if record is None:
             continue
+        # Another spec of the same name, such as staging's, has state of its own.
+        if record.spec != workspace.spec and (job.target.folder / record.spec).exists():
+            continue
+
         target, project = folder.parts[-3:-1]
         message = f"it still has resources in project {project} on {target}, which the spec no longer names"
-        destroy = f"set `project: {project}` and run `provisioner destroy {name} --target {target}`"
+        destroy = suggest.shell("provisioner", "destroy", name, "--target", target)
+        fix = f"To remove them, set `project: {project}` and run {destroy}."
         if target == job.target.name:
-            yield _finding(job, "fail", message, f"To remove them, {destroy}. To keep both, keep a spec for each.")
-        # `--target` is no edit, and a rehearsal is worth a mention only until the real thing exists.
-        elif job.migration.spec.target == job.target.name and (target == "gcp" or not record_in(here.folder)):
-            yield _finding(job, "warn", message, f"To remove them, {destroy}.")
+            yield Finding(RULE, "fail", name, message, f"{fix} To keep both, keep a spec for each.")
+        elif job.migration.spec.target != job.target.name:
+            # The option --target is no edit of the spec.
+            continue
+        elif target == "gcp" or not record_in(workspace.folder):
+            # A rehearsal is worth a mention only until the real stream exists.
+            yield Finding(RULE, "warn", name, message, fix)
 
 
 def _in_the_bucket(job: Job) -> Iterator[Finding]:
     """A fresh CI runner has no record of the old project, but the bucket has."""
-    if not job.workspace.bucket or record_in(job.workspace.folder):
+    if record_in(job.workspace.folder):
         return
     for (name, project), path in _states_in_bucket(job).items():
-        if (
-            name == job.migration.name
-            and project != job.migration.project
-            and holds_resources(stored.download(job, path))
-        ):
+        if name != job.migration.name or project == job.migration.project:
+            continue
+        if holds_resources(stored.download(job, path)):
             message = f"gs://{job.workspace.bucket} also holds a migration of this name, in project {project}"
-            yield _finding(job, "warn", message, "If `project` was edited, put the old one back and destroy it.")
+            fix = "If `project` was edited, restore the old one and destroy that stream."
+            yield Finding(RULE, "warn", name, message, fix)
 
 
 def _states_in_bucket(job: Job) -> dict[tuple[str, str], str]:
-    """Each state's object, by migration and project."""
-    if not job.workspace.bucket:
+    """Return the name of each state's object, by migration and project."""
+    bucket, migration = job.workspace.bucket, job.migration
+    if not bucket:
         return {}
-    prefix = render.state_prefix(job.migration).removesuffix(f"{job.migration.name}/{job.migration.project}")
-    paths = job.run.once.get((job.workspace.bucket, prefix), lambda: stored.names_in_bucket(job, prefix))
-    parts = ((path.removeprefix(prefix).split("/"), path) for path in paths)
-    return {(names[0], names[1]): path for names, path in parts if names[2:] == [stored.STATE]}
+    prefix = render.state_prefix(migration).removesuffix(f"{migration.name}/{migration.project}")
+    states = {}
+    for path in job.run.once.get((bucket, prefix), lambda: stored.names_in_bucket(job, prefix)):
+        parts = path.removeprefix(prefix).split("/")
+        if parts[2:] == [stored.STATE]:
+            states[parts[0], parts[1]] = path
+    return states
 
 
-def without_a_spec(job: Job, changes: list[Change]) -> list[Finding]:
-    """Live streams whose spec was renamed or deleted. One stops a new stream, which may be it under a new name."""
-    creates = any(one.type == planned.TOPIC and one.action == "create" for one in changes)
-    is_new = creates and not holds_resources(stored.before(job).state)
+def forgotten_subscriptions(job: Job, owners: Collection[str]) -> Iterator[Finding]:
+    """Find the subscriptions with one of these `migration` labels that neither the spec nor the state knows.
+
+    With its state, a plan shows that a renamed subscription would be deleted. Without it, only this label does.
+    """
+    known = {wanted.path for wanted in job.migration.all_subscriptions} | stored.ids(job, planned.SUBSCRIPTION)
+    for path, live in job.subscriptions().items():
+        owner = live.labels.get("migration")
+        if path in known or owner not in owners or is_throwaway(live):
+            continue
+        message = (
+            f"it was made for migration {owner}, but the spec no longer names it. "
+            "Nothing would watch it, and its backlog would expire unseen"
+        )
+        delete = suggest.shell("gcloud", "pubsub", "subscriptions", "delete", path)
+        fix = (
+            f"If its key was renamed, add `name: {short_id(path)}` under the new key. "
+            f"If nobody needs its backlog, run {delete}."
+        )
+        yield Finding(RULE, "fail", path, message, fix, "called", confirm=path)
+
+
+def without_a_spec(job: Job, changes: list[Change]) -> Iterator[Finding]:
+    """Find live streams whose spec was renamed or deleted. One stops a new stream, which may be it by a new name."""
+    creates_topic = any(change.type == planned.TOPIC and change.action == "create" for change in changes)
+    is_new = creates_topic and not stored.holds_resources(job)
+    # One migration of a run is enough to give the warning.
     if not is_new and job.neighbours[0] is not job.migration:
-        return []
-    findings = []
+        return
     for name, has_state in _streams_without_a_spec(job).items():
         message = f"the stream {name} is live in project {job.migration.project}, and no spec here has that name"
         fix = (
-            f"If its spec was renamed, rename it back. To remove it, restore the spec and run `provisioner destroy "
-            f"{name}`. If another Terraform manages it, restore the spec with `handed_over: true`."
+            "If its spec was renamed, rename it back. To remove it, restore the spec and run "
+            f"{suggest.shell('provisioner', 'destroy', name)}. "
+            "If another Terraform manages it, restore the spec with `handed_over: true`."
         )
         if is_new and has_state:
             message += f", so {job.migration.name} may be a second copy that its connector and consumers do not use"
-            findings.append(Finding(RULE, "fail", name, message, fix, "called", confirm=name))
+            yield Finding(RULE, "fail", name, message, fix, "called", confirm=name)
         else:
-            findings.append(Finding(RULE, "warn", name, message, fix, "called"))
-    return accept_losses(findings, job.options.confirmed)
+            yield Finding(RULE, "warn", name, message, fix, "called")
 
 
 def _streams_without_a_spec(job: Job) -> dict[str, bool]:
-    """By name, with whether we hold its state. One whose state we lack may be another repository's."""
+    """Return each stream's name, and whether we hold its state. If we do not, it may be another repository's."""
     folders: dict[str, str | None] = {}
-    for topic in job.listed(job.seen().topics).values():
+    for topic in job.topics().values():
         if label := topic.labels.get("migration"):
-            folders[label] = topic.labels.get(owner.FOLDER) or folders.get(label)
-    ours = owner.folder_label(job)
-    labels = {label for label, folder in folders.items() if folder in (None, ours)}
-    labels -= owner.specs_beside(job) | {one.labels["migration"] for one in job.neighbours}
+            folders[label] = topic.labels.get(ownership.FOLDER) or folders.get(label)
+
+    our_folder = ownership.folder_label(job)
+    labels = {label for label, folder in folders.items() if folder in (None, our_folder)}
+    labels -= ownership.specs_beside(job)
+    labels -= {neighbour.labels["migration"] for neighbour in job.neighbours}
     if not labels:
         return {}
-    found = {label: False for label in labels if folders[label]}
-    names = [name for name, project in _states_in_bucket(job) if project == job.migration.project]
+
+    names_with_state = [name for name, project in _states_in_bucket(job) if project == job.migration.project]
     for folder in job.workspace.folder.parent.iterdir():
         if label_of(folder.name) in labels and (record := record_in(folder)):
             if (job.target.folder / record.spec).exists():
                 labels.discard(label_of(folder.name))
-            names.append(folder.name)
-    for name in names:
-        found.pop(label_of(name), None)
-        if label_of(name) in labels:
-            found[name] = True
-    return dict(sorted(found.items()))
+            else:
+                names_with_state.append(folder.name)
+
+    streams = {}
+    names_by_label = {label_of(name): name for name in names_with_state}
+    for label in sorted(labels):
+        if label in names_by_label:
+            streams[names_by_label[label]] = True
+        elif folders[label]:
+            streams[label] = False
+    return streams

@@ -1,260 +1,292 @@
-"""The one way in which a stream changes: preflight, plan, gate, consent, apply, verify.
+"""The one way in which a stream changes: preflight, plan, review, consent, and then the apply and its verification.
 
-Each command is a `Command`, which says what the steps mean for it. Nothing is written before consent.
+Each command supplies its own steps as a `Command`. Nothing is written before consent.
 """
 
 import shlex
-from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import ClassVar, TypeVar
 
 from provisioner import concurrency, consent, fleet, progress
-from provisioner.cloud import Cloud, iam
-from provisioner.cloud.attempts import find
-from provisioner.cost.brief import summarise
+from provisioner.cloud import Cloud
 from provisioner.engine import driver, workspace
-from provisioner.errors import BadInput
-from provisioner.lifecycle import applying, left_behind, plan_text, stream_summary
-from provisioner.lifecycle.context import Job, Options, Run, stops
+from provisioner.lifecycle import applying, left_behind
+from provisioner.lifecycle.context import Job, Run, RunOptions, stops
 from provisioner.lifecycle.proposal import Proposal, waived
 from provisioner.report import Report
 from provisioner.report.common import printable
 from provisioner.spec import Migration
 from provisioner.target import Target
 from pubsub_policies.findings import Finding
-from pubsub_policies.losses import unused_confirmations
-from pubsub_policies.model import short_id
-from pubsub_policies.names import is_glob
-from pubsub_policies.units import format_count, format_list
-
-T = TypeVar("T")
+from pubsub_policies.losses import accept_losses, unused_confirmations
+from pubsub_policies.paths import short_id
+from pubsub_policies.units import format_list
 
 _MOST_WARNINGS = 12
 _MOST_FLAGS = 6
-
-
-class Command(ABC):
-    """One command's work on one migration."""
-
-    applies: ClassVar[bool] = True
-
-    def __init__(self, job: Job) -> None:
-        self.job = job
-
-    @abstractmethod
-    def preflight(self) -> list[Finding]:
-        """What can stop the run without a plan. It only reads, and runs while `plan` does."""
-
-    @abstractmethod
-    def plan(self) -> Proposal: ...
-
-    @abstractmethod
-    def gate(self, proposal: Proposal) -> list[Finding]:
-        """What can stop this plan."""
-
-    def notices(self, proposal: Proposal) -> list[Finding]:
-        """What is shown with the plan but never stops it, because the plan may be the cure."""
-        return []
-
-    def has_work(self, proposal: Proposal) -> bool:
-        return applying.is_needed(self.job, proposal)
-
-    def describe(self, proposal: Proposal) -> list[str]:
-        job, migration = self.job, proposal.migration
-        lines = plan_text.lines(migration, proposal.changes)
-        lines += [f"= {reason}" for reason in dict.fromkeys(proposal.released.values())]
-        if job.workspace.must_move:
-            lines.append(f"~ the state moves into gs://{job.workspace.bucket}")
-        counts = ", ".join(f"{count} to {verb}" for verb, count in proposal.counts.items()) if lines else "no changes"
-        if not proposal.request.extras.empty:
-            lines += stream_summary.filters(migration)
-        where = f"{migration.name} in project {migration.project} on {job.target.name}"
-        return [f"Plan for {where}: {counts}", *(f"  {printable(line)}" for line in lines)]
-
-    @abstractmethod
-    def apply(self, proposal: Proposal) -> None: ...
-
-    @abstractmethod
-    def verify(self, proposal: Proposal, findings: list[Finding], applied: bool) -> Report:
-        """The report. `findings` are those from before the apply."""
-
-    @classmethod
-    def sum_up(cls, run: Run, reports: Sequence[Report], report: Report) -> None:
-        """Add what is said once for the whole run to its `report`."""
-        return
+_UNCHANGED = "Nothing was changed."
 
 
 @dataclass(frozen=True)
-class _Gated:
-    command: Command
+class Review:
+    """What a command would do to one migration, and what speaks against it."""
+
     proposal: Proposal
+    # These lines tell the user what the plan does.
+    description: list[str]
+    # Any of these that fails or is unknown stops the run, unless --confirm accepts it.
     findings: list[Finding]
     has_work: bool
+    # Notices and gaps are shown with the plan. They never stop it, because the plan may be their cure.
+    notices: list[Finding] = field(default_factory=list)
+    gaps: list[Finding] = field(default_factory=list)
+
+    @property
+    def accepted_gaps(self) -> list[Finding]:
+        return [gap for gap in self.gaps if gap.confirmed]
+
+    @property
+    def all_findings(self) -> list[Finding]:
+        return [*self.findings, *self.notices, *self.gaps]
 
 
-def run(command: type[Command], migrations: Sequence[Migration], options: Options) -> Report:
+@dataclass(frozen=True)
+class Command:
+    """A command's steps for one migration. Only `finish` may write anything."""
+
+    # The preflight runs while Terraform plans, and finds what can stop the run without a plan.
+    preflight: Callable[[Job], list[Finding]]
+    plan: Callable[[Job], Proposal]
+    review: Callable[[Job, Proposal], Review]
+    finish: Callable[[Job, Review], Report]
+    # A command that changes nothing needs no consent, and finishes whatever the review found.
+    changes_streams: bool = True
+
+
+@dataclass(frozen=True)
+class RunResult:
+    run: Run
+    # There is one report for each of the run's migrations, in their order.
+    reports: list[Report]
+    combined: Report
+
+
+def run(command: Command, migrations: Sequence[Migration], options: RunOptions) -> RunResult:
     left_behind.refuse_local_state_in_ci(migrations)
-    context = Run(migrations, options, summarise(migrations))
+    context = Run(migrations, options)
     with fleet.targets_of(migrations) as targets, ExitStack() as locks, driver.supervised():
-        # Every run takes its locks in one order, so two runs cannot each hold what the other waits for.
-        ordered = sorted(migrations, key=lambda one: (one.target, one.project, one.name))
-        commands = {one.path: command(_job(context, one, targets[one.target], locks)) for one in ordered}
-        waiting = {one.path: maker for one in migrations if (maker := _maker_of_account(commands[one.path].job))}
-        done = _carry_out([commands[one.path] for one in migrations if one.path not in waiting], len(migrations))
-        if command.applies and waiting:
-            done |= _carry_out([commands[path] for path in waiting], len(migrations))
-        reports = [done.get(one.path) or _too_early(one, waiting[one.path]) for one in migrations]
-        report = fleet.combined(migrations, reports, targets)
-    if all("changes" in one.data for one in reports):
-        report.findings += unused_confirmations(report.findings, (one for one in options.confirmed if not is_glob(one)))
-    # Each table's resources have made-up addresses, which tell nobody anything and keep like findings from folding.
-    report.findings = [
-        one if one.address.startswith("module.") else replace(one, address="") for one in report.findings
-    ]
-    command.sum_up(context, reports, report)
-    return report
+        jobs = _lock(context, targets, locks)
+        reports = _carry_out_in_order(command, jobs)
+        combined = fleet.combined(migrations, reports, targets)
+
+    if all("changes" in report.data for report in reports):
+        combined.findings += unused_confirmations(combined.findings, options.confirmed)
+    combined.findings = [_without_made_up_address(finding) for finding in combined.findings]
+    return RunResult(context, reports, combined)
 
 
-def _job(context: Run, migration: Migration, target: Target, locks: ExitStack) -> Job:
-    space = locks.enter_context(workspace.locked(target, migration, context.options.terraform))
-    return Job(context, migration, target, space, Cloud(target, migration.project, migration.region))
+def _without_made_up_address(finding: Finding) -> Finding:
+    """Each table's resources have made-up addresses, which tell nobody anything and keep findings from folding."""
+    if finding.address.startswith("module."):
+        return finding
+    return replace(finding, address="")
 
 
-def _maker_of_account(job: Job) -> Migration | None:
-    """The migration of this run that has yet to create the account that this one borrows."""
-    email = job.migration.account.email
-    maker = next((one for one in job.neighbours if one.account.managed and one.account.email == email), None)
-    if maker is None or maker is job.migration:
+def _lock(context: Run, targets: dict[str, Target], locks: ExitStack) -> list[Job]:
+    def place(migration: Migration) -> tuple[str, str, str]:
+        return migration.target, migration.project, migration.name
+
+    jobs = {}
+    # Every run takes its locks in one order, so two runs cannot each hold what the other waits for.
+    for migration in sorted(context.migrations, key=place):
+        target = targets[migration.target]
+        locked = locks.enter_context(workspace.locked(target, migration, context.options.terraform))
+        cloud = Cloud(target, migration.project, migration.region)
+        jobs[migration.path] = Job(context, migration, target, locked, cloud)
+    return [jobs[migration.path] for migration in context.migrations]
+
+
+def _carry_out_in_order(command: Command, jobs: list[Job]) -> list[Report]:
+    """A migration that borrows an account goes after the one that has yet to create it."""
+    first, later = [], []
+    reports: dict[Path, Report] = {}
+    for job in jobs:
+        creator = _pending_creator_of_account(job)
+        if creator is None:
+            first.append(job)
+        elif command.changes_streams:
+            later.append(job)
+        else:
+            message = f"it cannot be planned until {creator.name} has created the account that they share"
+            finding = Finding("run", "unknown", job.migration.name, message, f"Provision {creator.name} first.")
+            reports[job.migration.path] = Report([finding])
+
+    for group in (first, later):
+        if group:
+            reports.update(_carry_out(command, group))
+    return [reports[job.migration.path] for job in jobs]
+
+
+def _pending_creator_of_account(job: Job) -> Migration | None:
+    account = job.migration.account
+    if account.managed:
         return None
-    account = job.once_for_project(email, lambda: find(job.cloud.rest, "GET", "iam", iam.account_path(email)))
-    return maker if account is None else None
+    for neighbour in job.neighbours:
+        creates_it = neighbour.account.managed and neighbour.account.email == account.email
+        if creates_it and job.unless_api_is_off(lambda: job.project.account(account.email), None) is None:
+            return neighbour
+    return None
 
 
-def _too_early(migration: Migration, maker: Migration) -> Report:
-    message = f"it cannot be planned until {maker.name} has created the account that they share"
-    return Report([Finding("run", "unknown", migration.name, message, f"Provision {maker.name} first.")])
+def _carry_out(command: Command, jobs: list[Job]) -> dict[Path, Report]:
+    options = jobs[0].options
+    alone = len(jobs[0].run.migrations) == 1
+    jobs_by_spec = {job.migration.path: job for job in jobs}
+
+    def for_each(step: Callable[[Job], Review | Report]) -> dict[Path, Review | Report]:
+        migrations = [job.migration for job in jobs]
+        results = fleet.each(migrations, lambda migration: step(jobs_by_spec[migration.path]), alone)
+        return dict(zip(jobs_by_spec, results, strict=True))
+
+    def go_straight_through(job: Job) -> Report:
+        (result,) = _confirm([_review(command, job)], options)
+        return _finish(command, job, _decide(command, job, result))
+
+    must_ask = command.changes_streams and not options.yes and not all(job.target.rehearsal for job in jobs)
+    if must_ask or options.confirmed:
+        # One question covers every plan, and a name given to --confirm could mean a loss in any of them.
+        reviews = for_each(lambda job: _review(command, job))
+        confirmed = dict(zip(reviews, _confirm(list(reviews.values()), options), strict=True))
+        decided = for_each(lambda job: _decide(command, job, confirmed[job.migration.path]))
+        if must_ask:
+            _ask([job for job in jobs if _has_work(decided[job.migration.path])])
+        finished = for_each(lambda job: _finish(command, job, decided[job.migration.path]))
+    else:
+        # One migration's waits can overlap the planning of the next.
+        finished = for_each(go_straight_through)
+    return {path: report for path, report in finished.items() if isinstance(report, Report)}
 
 
-def _carry_out(commands: list[Command], total: int) -> dict[Path, Report]:
-    """By spec. `total` is how many migrations the run has."""
-    by_path = {one.job.migration.path: one for one in commands}
-
-    def each(work: Callable[[Path], T]) -> dict[Path, T | Report]:
-        migrations = [one.job.migration for one in commands]
-        return dict(zip(by_path, fleet.each(migrations, lambda one: work(one.path), alone=total == 1), strict=True))
-
-    if not any(_needs_every_plan(one) for one in commands):
-        # One migration's waits overlap the planning of the next.
-        return each(lambda path: _finish(_gate(by_path[path])))
-    gated = each(lambda path: _gate(by_path[path]))
-    options = commands[0].job.options
-    _refuse_ambiguous(gated.values(), options)
-    _consent([one for one in gated.values() if isinstance(one, _Gated)], options)
-    return each(lambda path: _finish(gated[path]))
+# Each step below takes a Review, or else the Report of a migration that has stopped, which it passes on.
 
 
-def _needs_every_plan(command: Command) -> bool:
-    """One question covers them all, and a name given to --confirm could mean a loss in any."""
-    options = command.job.options
-    return bool(options.confirmed) or (command.applies and not options.yes and not command.job.target.rehearsal)
-
-
-def _gate(command: Command) -> _Gated | Report:
-    job = command.job
+def _review(command: Command, job: Job) -> Review | Report:
     _make_stand_ins(job)
-    planning = concurrency.start(command.plan)
+    planning = concurrency.start(lambda: command.plan(job))
     try:
-        findings = waived(job.migration, command.preflight())
+        preflight = waived(job.migration, command.preflight(job))
     except Exception:
+        # Terraform must end before the workspace is unlocked.
         planning.exception()
         raise
-    if stops(findings):
+    if stops([finding for finding in preflight if not finding.confirm]):
         planning.exception()
-        return Report(findings, closing=["Nothing was changed."])
-    proposal = planning.result()
-    findings += waived(proposal.migration, command.gate(proposal))
-    if not command.applies:
-        return _Gated(command, proposal, findings, has_work=False)
-    shown = findings + waived(proposal.migration, command.notices(proposal))
-    if stops(findings):
-        applying.restore_guards(job, proposal)
-        lead, data = command.describe(proposal), {"changes": proposal.counts}
-        return Report(shown, lead=lead, closing=[*_how_to_confirm(findings), "Nothing was changed."], data=data)
-    has_work = command.has_work(proposal)
-    if has_work:
-        progress.say("\n".join([*command.describe(proposal), *_warnings(shown)]))
-    return _Gated(command, proposal, findings, has_work)
+        return Report(accept_losses(preflight, job.options.confirmed), closing=[_UNCHANGED])
 
-
-def _how_to_confirm(findings: list[Finding]) -> list[str]:
-    names = list(dict.fromkeys(one.confirm for one in findings if one.confirm and not one.confirmed))
-    if len(names) > _MOST_FLAGS:
-        return [f"{len(names):,} names need --confirm. It takes patterns, as in --confirm '*.public.orders'."]
-    flags = " ".join(f"--confirm {shlex.quote(name)}" for name in names)
-    return [f"To accept all of these losses, add: {flags}"] if len(names) > 1 else []
+    review = command.review(job, planning.result())
+    migration = review.proposal.migration
+    return replace(
+        review,
+        findings=preflight + waived(migration, review.findings),
+        notices=waived(migration, review.notices),
+        gaps=waived(migration, review.gaps),
+    )
 
 
 def _make_stand_ins(job: Job) -> None:
-    """A rehearsal lacks the accounts that the spec only names."""
+    """A rehearsal lacks the accounts that the spec only names, so it makes them before the first apply."""
     migration = job.migration
     if not job.target.rehearsal or workspace.record_in(job.workspace.folder):
         return
-    deliveries = (one.push or one.bigquery or one.cloud_storage for one in migration.subscriptions)
-    named = {one.service_account for one in deliveries if one} - {migration.account.email}
+    emails = set()
+    for subscription in migration.subscriptions:
+        delivery = subscription.push or subscription.bigquery or subscription.cloud_storage
+        if delivery and delivery.service_account and delivery.service_account != migration.account.email:
+            emails.add(delivery.service_account)
     if not migration.account.managed and migration.spec.target != job.target.name:
-        named.add(migration.account.email)
-    for email in filter(None, named):
+        emails.add(migration.account.email)
+    for email in emails:
         job.target.stand_in(email)
 
 
+def _confirm(results: list[Review | Report], options: RunOptions) -> list[Review | Report]:
+    """Apply --confirm to the losses of all these migrations at once, so that an ambiguous name accepts nothing."""
+    findings = []
+    for result in results:
+        if isinstance(result, Review):
+            findings += [*result.findings, *result.gaps]
+    judged = iter(accept_losses(findings, options.confirmed))
+
+    confirmed = []
+    for result in results:
+        if isinstance(result, Review):
+            own_findings = [next(judged) for _ in result.findings]
+            own_gaps = [next(judged) for _ in result.gaps]
+            has_work = result.has_work or any(gap.confirmed for gap in own_gaps)
+            result = replace(result, findings=own_findings, gaps=own_gaps, has_work=has_work)
+        confirmed.append(result)
+    return confirmed
+
+
+def _decide(command: Command, job: Job, review: Review | Report) -> Review | Report:
+    """Stop the migration, or show the user what is about to be done."""
+    if isinstance(review, Report) or not command.changes_streams:
+        return review
+    if stops(review.findings):
+        applying.restore_guards(job, review.proposal)
+        closing = [*_how_to_confirm(review.findings), _UNCHANGED]
+        data = {"changes": review.proposal.counts}
+        return Report(review.all_findings, lead=review.description, closing=closing, data=data)
+    if review.has_work:
+        progress.say("\n".join([*review.description, *_warnings(review.all_findings)]))
+    return review
+
+
+def _how_to_confirm(findings: list[Finding]) -> list[str]:
+    names = dict.fromkeys(finding.confirm for finding in findings if finding.confirm and not finding.confirmed)
+    if len(names) < 2:
+        return []
+    if len(names) > _MOST_FLAGS:
+        return [f"{len(names):,} names need --confirm. It takes patterns, as in --confirm '*.public.orders'."]
+    flags = " ".join(f"--confirm {shlex.quote(name)}" for name in names)
+    return [f"To accept all of these losses, add: {flags}"]
+
+
 def _warnings(findings: list[Finding]) -> list[str]:
-    """What should be seen before consenting. Losses come first."""
-    notable = sorted((one for one in findings if one.status in ("warn", "fail")), key=lambda one: not one.confirm)
+    """Return what the user should see before consenting, with the losses first."""
     names = defaultdict(list)
-    for one in notable:
-        names[one.rule, one.message].append(short_id(one.resource))
-    lines = [printable(f"Warning, {rule} on {format_list(on)}: {message}") for (rule, message), on in names.items()]
+    for finding in sorted(findings, key=lambda finding: not finding.confirm):
+        if finding.status in ("warn", "fail"):
+            names[finding.rule, finding.message].append(short_id(finding.resource))
+
+    lines = []
+    for (rule, message), resources in names.items():
+        lines.append(printable(f"Warning, {rule} on {format_list(resources)}: {message}"))
     if len(lines) > _MOST_WARNINGS:
         return [*lines[:_MOST_WARNINGS], f"`provisioner plan` shows {len(lines) - _MOST_WARNINGS:,} more warnings."]
     return lines
 
 
-def _consent(gated: list[_Gated], options: Options) -> None:
-    jobs = [one.command.job for one in gated if one.has_work and not one.command.job.target.rehearsal]
-    if jobs:
-        plans = "this plan" if len(jobs) == 1 else f"these {len(jobs)} plans"
-        projects = ", ".join(sorted({job.migration.project for job in jobs}))
-        consent.ask(jobs[0].target, options.yes, f"Apply {plans} to {projects} on Google Cloud?")
+def _has_work(review: Review | Report) -> bool:
+    return isinstance(review, Review) and review.has_work
 
 
-def _refuse_ambiguous(gated: Iterable[_Gated | Report], options: Options) -> None:
-    """Each plan is gated alone, so only here can one id be seen to name losses in several projects."""
-    meanings = defaultdict(set)
-    for one in gated:
-        notices = one.command.notices(one.proposal) if isinstance(one, _Gated) else []
-        for finding in one.findings + notices:
-            if finding.confirmed and finding.resource not in options.confirmed:
-                meanings[short_id(finding.resource)].add(finding.resource)
-    for name in sorted(options.confirmed):
-        if len({path.rsplit("/", 2)[0] for path in meanings[name] if "/" in path}) > 1:
-            paths = sorted(meanings[name])
-            raise BadInput(
-                f"--confirm {name} names {format_count(len(paths), 'resource')}: {', '.join(paths)}. "
-                "Give the full path of each that you mean. Nothing was changed."
-            )
+def _ask(jobs: list[Job]) -> None:
+    jobs = [job for job in jobs if not job.target.rehearsal]
+    if not jobs:
+        return
+    plans = "this plan" if len(jobs) == 1 else f"these {len(jobs)} plans"
+    projects = ", ".join(sorted({job.migration.project for job in jobs}))
+    consent.ask(jobs[0].target, jobs[0].options.yes, f"Apply {plans} to {projects} on Google Cloud?")
 
 
-def _finish(gated: _Gated | Report) -> Report:
-    if isinstance(gated, Report):
-        return gated
-    command, proposal = gated.command, gated.proposal
-    if gated.has_work:
-        command.apply(proposal)
-    report = command.verify(proposal, gated.findings, gated.has_work)
-    report.findings = waived(command.job.migration, report.findings, report_unused=True)
-    report.data["changes"] = proposal.counts
+def _finish(command: Command, job: Job, review: Review | Report) -> Report:
+    if isinstance(review, Report):
+        return review
+    report = command.finish(job, review)
+    report.findings = waived(job.migration, report.findings, report_unused=True)
+    report.data["changes"] = review.proposal.counts
     return report

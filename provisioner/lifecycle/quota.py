@@ -1,9 +1,11 @@
 """How many operations Terraform may run at once, within Pub/Sub's 6,000 admin calls a minute for a project."""
 
 from provisioner.lifecycle.context import Job
+from provisioner.spec.grants import needed_grants
 
-_MOST = 200
-# The rest is left for whoever else works in the project.
+_MOST_OPERATIONS = 200
+_MOST_TERRAFORMS = 20
+# The rest of the quota is left for whoever else works in the project.
 _CALLS_A_MINUTE = 5500
 # A read takes one call of about 50 ms.
 _READS_A_MINUTE = 1200
@@ -13,17 +15,31 @@ _CHANGES_A_MINUTE = 17
 
 
 def for_plan(job: Job) -> int:
-    return _share(job, job.resources_in_project(), _READS_A_MINUTE)
+    return _parallelism(job, _resources_in_project(job), _READS_A_MINUTE)
 
 
 def for_apply(job: Job, changes: int) -> int:
-    # The others of a fleet may not have planned yet, so assume that they change everything.
-    most = changes if len(job.neighbours) == 1 else job.resources_in_project()
-    return _share(job, most * _CALLS_A_CHANGE, _CHANGES_A_MINUTE * _CALLS_A_CHANGE)
+    if len(job.neighbours) > 1:
+        # The others of a fleet may not have planned yet, so assume that they change everything.
+        changes = _resources_in_project(job)
+    return _parallelism(job, changes * _CALLS_A_CHANGE, _CHANGES_A_MINUTE * _CALLS_A_CHANGE)
 
 
-def _share(job: Job, calls: int, calls_a_minute_each: int) -> int:
-    """Work that fits into one minute's quota may go at any speed."""
+def _resources_in_project(job: Job) -> int:
+    """Count the resources and grants that this run manages in the job's project."""
+
+    def count() -> int:
+        total = 0
+        for migration in job.neighbours:
+            total += len(migration.all_topics) + len(migration.all_subscriptions) + len(needed_grants(migration, ""))
+        return total
+
+    return job.project.once("managed resources", count)
+
+
+def _parallelism(job: Job, calls: int, calls_a_minute_each: int) -> int:
+    # Work that fits into one minute's quota may go at any speed.
     if calls <= _CALLS_A_MINUTE:
-        return _MOST
-    return max(_CALLS_A_MINUTE // calls_a_minute_each // min(len(job.neighbours), 20), 2)
+        return _MOST_OPERATIONS
+    terraforms = min(len(job.neighbours), _MOST_TERRAFORMS)
+    return max(_CALLS_A_MINUTE // calls_a_minute_each // terraforms, 2)

@@ -1,4 +1,4 @@
-"""Saved plans: what `plan --out` writes and `provision --plan` holds a run to.
+"""Saved plans: what `plan --out` writes, and what `provision --plan` holds a run to.
 
 The saved file is Terraform's JSON plan. The run plans again and goes on only if the new plan does exactly the same.
 Unlike Terraform's own check of a saved plan, this also notices a change that was made outside Terraform.
@@ -6,27 +6,38 @@ Unlike Terraform's own check of a saved plan, this also notices a change that wa
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from provisioner.engine.changes import Change, changes_in
 from provisioner.errors import BadInput
+from provisioner.formats import suggest
+from provisioner.formats.files import UnreadableFile, read_capped, write_private
 from provisioner.lifecycle.context import Job
 from provisioner.lifecycle.proposal import Proposal
 from provisioner.spec import Migration
 from pubsub_policies.findings import Finding
 from pubsub_policies.plan import MAX_BYTES, NotAPlan, parse_plan
 
+# An etag changes with anyone's grant on the resource, and the effective labels change with our own labels.
+_UNRELATED = {"etag": None, "effective_labels": None}
 
-def _origin(migration: Migration) -> dict[str, str]:
-    return {"migration": migration.name, "project": migration.project, "target": migration.target}
+
+@dataclass(frozen=True)
+class SavedPlan:
+    changes: list[Change]
+    # This is the digest of the Terraform root that the plan was made from.
+    rendering: object
 
 
 def files(migrations: Sequence[Migration], path: Path | None, several: bool) -> dict[Path, Path]:
-    """Each spec's saved plan: the file itself for one migration, and NAME.json in that folder for several."""
+    """Return each spec's saved plan: the file itself for one migration, and NAME.json in that folder for several."""
     if path is None:
         return {}
-    found = {one.path: path / f"{one.name}.json" if several else path for one in migrations}
+    if not several:
+        return {migration.path: path for migration in migrations}
+    found = {migration.path: path / f"{migration.name}.json" for migration in migrations}
     if len(set(found.values())) < len(found):
         raise BadInput(f"Two of these migrations have one name, so their plans cannot share {path}. Run them apart.")
     return found
@@ -36,44 +47,55 @@ def refuse_to_overwrite(path: Path) -> None:
     """Only an earlier plan may be replaced, never a spec, a schema, a state or any other file."""
     if path.is_dir():
         raise BadInput(f"{path} is a folder. For one migration, give --out a file.")
-    if path.is_file() and path.stat().st_size:
-        try:
-            parse_plan(_read(path))
-        except NotAPlan as error:
-            raise BadInput(
-                f"{path} exists and is not a saved plan, so it was left alone. Give --out another name."
-            ) from error
+    if not path.is_file() or path.stat().st_size == 0:
+        return
+    try:
+        _read(path)
+    except NotAPlan as error:
+        problem = f"{path} exists and is not a saved plan, so it was left alone."
+        raise BadInput(f"{problem} Give --out another name.") from error
 
 
-def _read(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(MAX_BYTES + 1)
+def _read(path: Path) -> dict[str, Any]:
+    return parse_plan(read_capped(path, MAX_BYTES))
+
+
+def _origin(migration: Migration) -> dict[str, str]:
+    return {"migration": migration.name, "project": migration.project, "target": migration.target}
 
 
 def save(job: Job, proposal: Proposal, path: Path) -> None:
     ours = {"provisioner": _origin(job.migration), "provisioner_rendering": job.workspace.rendering(job.migration)}
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(proposal.plan | ours), encoding="utf-8")
+    write_private(path, json.dumps(proposal.plan | ours).encode())
 
 
-def load(migration: Migration, path: Path) -> dict[str, Any]:
-    fix = f"Make it with `provisioner plan {migration.reference} --out`."
+def load(migration: Migration, path: Path) -> SavedPlan:
+    fix = f"Make it with {suggest.command('plan', migration, '--out', str(path))}."
     try:
-        plan = parse_plan(_read(path))
-        _essence(plan)
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}. {fix}") from error
-    except (NotAPlan, LookupError, TypeError) as error:
+        plan = _read(path)
+        changes = changes_in(plan)
+    except UnreadableFile as error:
+        raise BadInput(f"{error} {fix}") from error
+    except (NotAPlan, LookupError, TypeError, ValueError) as error:
         raise BadInput(f"{path} is not a complete JSON plan. {fix}") from error
     if plan.get("provisioner") != _origin(migration):
         raise BadInput(f"{path} is not a plan of {migration.name} in {migration.project} on {migration.target}. {fix}")
-    return plan
+    return SavedPlan(changes, plan.get("provisioner_rendering"))
 
 
-def staleness(job: Job, saved: dict[str, Any], proposal: Proposal) -> Finding:
-    then, now = (_essence(plan) for plan in (saved, proposal.plan))
-    differing = sorted(address for address in then.keys() | now.keys() if then.get(address) != now.get(address))
-    if saved.get("provisioner_rendering") != job.workspace.rendering(job.migration):
+def given_to(job: Job) -> SavedPlan | None:
+    """Return the plan that --plan names for this migration, if it was given."""
+    path = job.options.plan_files.get(job.migration.path)
+    if path is None:
+        return None
+    return job.once("saved plan", lambda: load(job.migration, path))
+
+
+def staleness(job: Job, saved: SavedPlan, proposal: Proposal) -> Finding:
+    then, now = _by_address(saved.changes), _by_address(changes_in(proposal.plan))
+    differing = sorted(address for address in then | now if then.get(address) != now.get(address))
+    if saved.rendering != job.workspace.rendering(job.migration):
         cause = "the spec has changed since this plan was made"
     elif differing:
         cause = f"the project or the state has changed since this plan was made, at {differing[0]}"
@@ -82,10 +104,7 @@ def staleness(job: Job, saved: dict[str, Any], proposal: Proposal) -> Finding:
     return Finding("stale-plan", "fail", job.migration.name, cause, "Plan again, and review the new plan.")
 
 
-def _essence(plan: dict[str, Any]) -> dict[str, object]:
-    def essence(change: Change) -> object:
-        # An etag changes with anyone's grant on the resource, and the effective labels with each run's own marks.
-        unrelated = {"etag": None, "effective_labels": None}
-        return change.action, change.before | unrelated, change.after | unrelated
-
-    return {change.address: essence(change) for change in changes_in(plan)}
+def _by_address(changes: list[Change]) -> dict[str, object]:
+    return {
+        change.address: (change.action, change.before | _UNRELATED, change.after | _UNRELATED) for change in changes
+    }

@@ -1,8 +1,9 @@
-"""Reads a migration's state and record without Terraform, from this machine or from the bucket."""
+"""Reads and writes what a migration has stored, on this machine or in its bucket, without starting Terraform."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 from urllib.parse import quote
 
 from google.api_core import exceptions
@@ -26,67 +27,93 @@ class Stored:
 
 
 def before(job: Job) -> Stored:
-    """As they were when the run began."""
-    return job.run.once.get((job.migration.path, "stored"), lambda: _read(job))
+    """Return the state and the record as they were when the run began."""
+    return job.once("stored", lambda: _read(job))
 
 
 def _read(job: Job) -> Stored:
-    space = job.workspace
-    if not space.bucket or space.must_move:
-        return Stored(space.local_state(), record_in(space.folder))
-    names = [_object(job, STATE), _object(job, record.FILE)]
-    state, found = concurrency.each(partial(download, job), names)
-    places = [f"gs://{space.bucket}/{name}" for name in names]
-    return Stored(record.checked(state, places[0]), record.parse(found, places[1]))
+    workspace = job.workspace
+    if not workspace.bucket or workspace.must_move:
+        return Stored(workspace.local_state(), record_in(workspace.folder))
+    state_name, record_name = _object_name(job, STATE), _object_name(job, record.FILE)
+    state, last = concurrency.each(partial(download, job), [state_name, record_name])
+    return Stored(
+        record.checked(state, f"gs://{workspace.bucket}/{state_name}"),
+        record.parse(last, f"gs://{workspace.bucket}/{record_name}"),
+    )
+
+
+def current_state(job: Job) -> State:
+    if job.workspace.bucket:
+        return download(job, _object_name(job, STATE))
+    return job.workspace.local_state()
+
+
+def holds_resources(job: Job) -> bool:
+    return record.holds_resources(before(job).state)
+
+
+def ids(job: Job, resource_type: str) -> set[str]:
+    """Return the ids of the resources of one type that the state held when the run began."""
+    return record.ids_in(before(job).state, resource_type)
+
+
+def receipt(job: Job) -> Receipt | None:
+    last = before(job).record
+    return last.receipt if last else None
+
+
+def last_cost(job: Job) -> dict[str, Any] | None:
+    last = before(job).record
+    return last.cost if last else None
 
 
 def is_same_rendering(job: Job, migration: Migration) -> bool:
-    """Whether the last apply was of this same root."""
+    """Return whether the last apply was of this same Terraform root."""
     last = before(job).record
     return last is not None and last.digest == job.workspace.rendering(migration)
 
 
 def is_as_applied(job: Job) -> bool:
-    """Whether an apply of this same root finished, and nothing has touched its state since."""
+    """Return whether an apply of this same root finished, and nothing has touched its state since."""
     found = before(job)
-    untouched = found.record is not None and found.record.state_digest == _digest(found.state)
-    return untouched and is_same_rendering(job, job.migration)
+    if found.record is None or found.record.state_digest != _digest(found.state):
+        return False
+    return is_same_rendering(job, job.migration)
 
 
 def begin(job: Job, migration: Migration) -> None:
-    last = before(job).record
-    _write(job, _record(job, migration, cost=last.cost if last else None))
+    """Record that an apply has begun, so that the state is known to stand for live resources."""
+    _write(job, _record(job, migration, cost=last_cost(job)))
 
 
-def finish(job: Job, migration: Migration, receipt: Receipt, state: State | None) -> None:
-    """`state` is None where Terraform has just written it."""
-    if state is None:
-        state = download(job, _object(job, STATE)) if job.workspace.bucket else job.workspace.local_state()
-    latest = _record(job, migration, state_digest=_digest(state), receipt=dict(receipt), cost=brief.record(migration))
-    _write(job, latest)
+def finish(job: Job, migration: Migration, new_receipt: Receipt, state: State) -> None:
+    cost = brief.record(migration)
+    _write(job, _record(job, migration, state_digest=_digest(state), receipt=dict(new_receipt), cost=cost))
 
 
 def forget(job: Job) -> None:
     job.workspace.forget()
     if job.workspace.bucket:
         with suppress(exceptions.NotFound):
-            job.cloud.rest("DELETE", "storage", _path(job, _object(job, record.FILE)))
+            job.cloud.rest("DELETE", "storage", _rest_path(job, _object_name(job, record.FILE)))
 
 
-def _record(job: Job, migration: Migration, **more: object) -> Record:
-    space = job.workspace
-    return Record.model_validate(
-        {"spec": space.spec, "bucket": space.bucket, "digest": space.rendering(migration), **more}
-    )
+def _record(job: Job, migration: Migration, **fields: Any) -> Record:
+    workspace = job.workspace
+    return Record(spec=workspace.spec, bucket=workspace.bucket, digest=workspace.rendering(migration), **fields)
 
 
 def _write(job: Job, latest: Record) -> None:
-    space = job.workspace
-    space.remember(latest)
+    workspace = job.workspace
+    workspace.remember(latest)
+    if not workspace.bucket or workspace.must_move:
+        return
     # A finished record that has not changed needs no upload.
-    if space.bucket and not space.must_move and not (latest.state_digest and latest == before(job).record):
-        query = {"uploadType": "media", "name": _object(job, record.FILE)}
-        job.cloud.rest("POST", "storage", f"upload/storage/v1/b/{space.bucket}/o", latest.model_dump(), query)
+    if latest.state_digest and latest == before(job).record:
+        return
+    query = {"uploadType": "media", "name": _object_name(job, record.FILE)}
+    job.cloud.rest("POST", "storage", f"upload/storage/v1/b/{workspace.bucket}/o", latest.model_dump(), query)
 
 
 def _digest(state: State) -> str:
@@ -94,7 +121,7 @@ def _digest(state: State) -> str:
 
 
 def names_in_bucket(job: Job, prefix: str) -> list[str]:
-    """Terraform's own error says more about a bucket that is missing or closed to us, so here it is empty."""
+    """List objects. A bucket that is missing or closed to us counts as empty, as Terraform's own error says more."""
     with suppress(exceptions.Forbidden, exceptions.NotFound):
         items = job.cloud.pages("storage", f"storage/v1/b/{job.workspace.bucket}/o", "items", {"prefix": prefix})
         return [item["name"] for item in items]
@@ -102,15 +129,15 @@ def names_in_bucket(job: Job, prefix: str) -> list[str]:
 
 
 def download(job: Job, name: str) -> State:
-    """Empty where it is absent or unreadable, which always leads to Terraform."""
+    """Read an object. One that is absent or unreadable counts as empty, which always leads to starting Terraform."""
     with suppress(exceptions.Forbidden, exceptions.NotFound, ValueError, TypeError):
-        return job.cloud.rest("GET", "storage", _path(job, name), query={"alt": "media"})
+        return job.cloud.rest("GET", "storage", _rest_path(job, name), query={"alt": "media"})
     return {}
 
 
-def _object(job: Job, file: str) -> str:
+def _object_name(job: Job, file: str) -> str:
     return f"{render.state_prefix(job.migration)}/{file}"
 
 
-def _path(job: Job, name: str) -> str:
+def _rest_path(job: Job, name: str) -> str:
     return f"storage/v1/b/{job.workspace.bucket}/o/{quote(name, safe='')}"

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 
 from provisioner import spec
 from provisioner.cloud import Cloud
-from provisioner.cost.brief import summarise
 from provisioner.engine.workspace import locked
-from provisioner.lifecycle.context import Job, Options, Run
+from provisioner.lifecycle.context import Job, Run, RunOptions
 from provisioner.sandbox import session
 from provisioner.target import sandbox_target
 from tests.support import PROVISIONER, Cli
@@ -95,7 +94,7 @@ class Stage(Cli):
     def job(self, *names):
         """The first migration's part in a run of them all, within this process."""
         migrations = [spec.load(str(self.folder / "migrations" / f"{name}.yaml")) for name in names or ["orders"]]
-        run, target = Run(migrations, Options(), summarise(migrations)), sandbox_target(self.sandbox)
+        run, target = Run(migrations, RunOptions()), sandbox_target(self.sandbox)
         with locked(target, migrations[0], None) as space:
             yield Job(run, migrations[0], target, space, Cloud(target, PROJECT, migrations[0].region))
 

@@ -104,6 +104,19 @@ def test_lost_state_is_noticed_before_the_apply_and_adopt_rebuilds_it(stage):
     assert (stage.unacked("orders-a"), stage.guards()) == (2, {"PREVENT"})
 
 
+def test_with_no_state_adopt_stops_at_a_subscription_whose_key_was_renamed(stage):
+    shutil.rmtree(stage.folder / ".provisioner/state")
+    stage.write(SPEC.replace("a: {name: orders-a}", "billing: {}"))
+    refused = stage.judged("adopt", "orders", "--yes", code=1)
+    (finding,) = [finding for finding in refused.json["findings"] if finding["status"] == "fail"]
+    assert finding["resource"].endswith("/orders-a") and "`name: orders-a`" in finding["fix"]
+    assert stage.writes() == []
+
+    stage.write(SPEC.replace("a: {name: orders-a}", "billing: {name: orders-a}"))
+    stage("adopt", "orders", code=0)
+    assert stage.unacked("orders-a") == 2
+
+
 def test_naming_our_account_by_email_does_not_delete_it(stage):
     stage.write(f"{SPEC}service_account: {ACCOUNT}\n")
     assert "the spec still uses it" in stage("provision", "orders", code=0).stderr
@@ -113,7 +126,8 @@ def test_naming_our_account_by_email_does_not_delete_it(stage):
 def test_destroy_says_what_is_lost_and_needs_the_migrations_name(stage):
     stage.api("PUT", "subscriptions/theirs", {"topic": f"projects/{PROJECT}/topics/orders"})
     refused = stage.judged("destroy", "orders", "--yes", "--confirm", "orders-a", code=1)
-    assert (refused.rules("fail"), refused.rules("warn")) == ({"backlog-loss", "topic-loss"}, {"orphaned"})
+    assert refused.rules("fail") == {"backlog-loss", "topic-loss"}
+    assert refused.rules("warn") == {"orphaned", "backlog-loss"}
     assert stage.unacked("orders-a") == 2
     stage("snapshot", "orders", "--subscription", "a", code=0)
     stage.api("PUT", "snapshots/theirs", {"subscription": f"projects/{PROJECT}/subscriptions/theirs"})

@@ -7,7 +7,7 @@ import pytest
 from provisioner.engine import changes as planned
 from provisioner.engine.changes import Change
 from provisioner.engine.render import OUR_ACCOUNT
-from provisioner.lifecycle import owner, sharing
+from provisioner.lifecycle import ownership, sharing
 from provisioner.spec.grants import TOKEN_CREATOR
 from tests import streams
 from tests.lifecycle.stage import ACCOUNT, OTHER_TEAM, PROJECT, SPEC
@@ -38,16 +38,16 @@ def test_the_live_label_knows_the_owner_in_a_checkout_that_lacks_its_spec(provis
     refused = provisioned.judged("provision", "us/orders.yaml", code=1)
     assert (refused.rules("fail"), provisioned.writes()) == ({"owner"}, [])
     provisioned("adopt", "us/orders.yaml", "--confirm", "orders", code=0)
-    assert provisioned.api("GET", "topics/orders")["labels"][owner.FOLDER] == "us"
+    assert provisioned.api("GET", "topics/orders")["labels"][ownership.FOLDER] == "us"
 
 
 def test_the_folder_is_named_from_the_root_of_its_repository(stage):
     stage.write()
     (stage.folder / "migrations" / ".git").mkdir()
     with stage.job() as job:
-        at_the_root = owner.folder_label(job)
+        at_the_root = ownership.folder_label(job)
         (stage.folder / "migrations" / ".git").rename(stage.folder / ".git")
-        assert (owner.folder_label(job), at_the_root != "migrations") == ("migrations", True)
+        assert (ownership.folder_label(job), at_the_root != "migrations") == ("migrations", True)
 
 
 def test_a_renamed_spec_does_not_build_a_second_stream_unnoticed(provisioned):
@@ -124,7 +124,7 @@ def test_another_migrations_old_key_keeps_its_grant_until_no_message_can_need_it
         {"name": "stock"},
     )
     with stage.job() as job:
-        sharing.mark_old_keys(job, [rekeyed])
+        sharing.label_old_keys(job, [rekeyed])
     grant = deletion("google_kms_crypto_key_iam_member", crypto_key_id=KEY, role="roles/any", member=AGENT)
     assert "migration stock" in kept(stage, grant)
     stage.sandbox.advance(PROJECT, 32 * 86400)
@@ -151,4 +151,4 @@ def test_one_id_cannot_accept_losses_in_two_projects(stage):
     write("2d")
     stage("provision", "--all", code=0)
     write("1d")
-    assert "names 2 resources" in stage("provision", "--all", "--confirm", "reader", code=2).stderr
+    assert "names 2 resources" in stage("provision", "--all", "--confirm", "reader", code=1).stdout

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from provisioner.lifecycle import provision
+from provisioner.lifecycle import provision, steps
 from tests.lifecycle.stage import ACCOUNT, NO_CHANGES, PROJECT, SPEC
 
 pytestmark = pytest.mark.xdist_group("edits")
@@ -28,11 +28,11 @@ BY_HAND = [
 
 @pytest.fixture
 def reaches_terraform(provisioned, monkeypatch):
-    monkeypatch.setattr(provision, "propose", lambda *_: None)
+    monkeypatch.setattr(steps, "propose", lambda *_: None)
 
     def reaches():
         with provisioned.job() as job:
-            return provision.Provision(job).plan() is None
+            return provision.plan(job) is None
 
     return reaches
 

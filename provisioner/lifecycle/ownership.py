@@ -1,0 +1,121 @@
+"""Who owns what is live.
+
+Each resource has its migration's name in the label `migration`, or for an account in its display name. Two specs in
+different folders can have one name, so one topic also has the spec's folder in a label.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+
+from provisioner.engine.changes import Change
+from provisioner.engine.render import OUR_ACCOUNT
+from provisioner.formats import suggest
+from provisioner.lifecycle import stored
+from provisioner.lifecycle.context import Job
+from provisioner.spec.resolve import label_of
+from pubsub_policies.findings import Finding
+
+RULE = "owner"
+FOLDER = "provisioner-folder"
+# An account's display name has room for this much of its migration's name.
+_LONGEST_NAME_IN_ACCOUNT = 60
+
+
+def folder_label(job: Job) -> str:
+    """Name the spec's folder from the root of its git repository, so that every checkout gives the same name."""
+    folder = job.migration.path.resolve().parent
+    for root in (folder, *folder.parents):
+        if (root / ".git").exists():
+            return label_of(os.path.relpath(folder, root))
+    return label_of(os.path.relpath(folder, job.target.folder.resolve()))
+
+
+def specs_beside(job: Job) -> set[str]:
+    """Return the `migration` label of each spec in this one's folder."""
+    files = job.migration.path.parent.iterdir()
+    return {label_of(file.stem) for file in files if file.suffix.lower() in (".yaml", ".yml")}
+
+
+def owner_of_account(job: Job, display_name: str) -> str | None:
+    """Return the label of the migration that an account was created for, if we created it."""
+    if not display_name.endswith(OUR_ACCOUNT):
+        return None
+    name = display_name.removeprefix("CDC ").removesuffix(OUR_ACCOUNT).strip()
+    if name == job.migration.name[:_LONGEST_NAME_IN_ACCOUNT]:
+        return job.label
+    return label_of(name) if name else None
+
+
+def labelled_owner(change: Change) -> str | None:
+    """Return the `migration` label that Terraform found on a live topic or subscription."""
+    labels: dict[str, str] = change.before.get("effective_labels") or {}
+    return labels.get("migration")
+
+
+def _recorded_folders(job: Job) -> dict[str, str]:
+    """Return the folder that each of this migration's topics is labelled with."""
+    folders = {}
+    for topic in job.topics().values():
+        if topic.labels.get("migration") == job.label and FOLDER in topic.labels:
+            folders[topic.name] = topic.labels[FOLDER]
+    return folders
+
+
+def namesakes(job: Job) -> Iterator[Finding]:
+    """Find another spec of this name, whose state and resources a command would take for this one's."""
+    migration = job.migration
+    namesake = _namesake(job)
+    if namesake:
+        message = f"the stream {migration.name} in project {migration.project} belongs to {namesake}"
+        adopt = suggest.command("adopt", migration, "--confirm", migration.name)
+        fix = (
+            f"For a second stream, give {migration.path} another file name. "
+            f"If it is the same spec and has moved, run {adopt}."
+        )
+        yield Finding(RULE, "fail", migration.name, message, fix)
+
+
+def _namesake(job: Job) -> str | None:
+    last = stored.before(job).record
+    if last is not None:
+        last_spec = job.target.folder / last.spec
+        if last_spec.exists() and not last_spec.samefile(job.migration.path):
+            return last.spec
+    other_folders = set(_recorded_folders(job).values()) - {folder_label(job)}
+    if other_folders:
+        return f"a spec in another folder (its label {FOLDER} is {min(other_folders)})"
+    return None
+
+
+def taken_over(job: Job, changes: list[Change]) -> Iterator[Finding]:
+    """Find what our state still holds, but another migration has since adopted."""
+    for change in changes:
+        if not change.holds_messages or change.imported:
+            continue
+        owner = labelled_owner(change)
+        if owner not in (None, job.label):
+            message = f"this migration's state holds it, but its label says that it belongs to migration {owner}"
+            fix = f"If that one adopted it, delete this spec. Otherwise set its label back to migration={job.label}."
+            yield Finding(RULE, "fail", change.path, message, fix)
+
+
+def topics_to_label(job: Job) -> list[str]:
+    """Return the topics on which the spec's folder has yet to be recorded."""
+    folders = _recorded_folders(job)
+    labelled = [topic.path for topic in job.migration.topics if topic.path in folders]
+    if not labelled:
+        return [job.migration.topics[0].path]
+    return [path for path in labelled if folders[path] != folder_label(job)]
+
+
+def claim(job: Job) -> None:
+    for path in topics_to_label(job):
+        add_labels(job, path, {FOLDER: folder_label(job)})
+
+
+def add_labels(job: Job, topic: str, labels: Mapping[str, str]) -> None:
+    """Write through the API, so that the rendering does not depend on these labels. Terraform leaves them alone."""
+    cloud = job.cloud
+    live = cloud.call(cloud.publisher.get_topic, topic=topic)
+    change = {"name": topic, "labels": {**live.labels, **labels}}
+    cloud.call(cloud.publisher.update_topic, topic=change, update_mask={"paths": ["labels"]})
