@@ -7,9 +7,22 @@ from functools import cached_property
 from typing import TypeVar
 
 from . import hcl
-from .iam import AccessIndex, Answer, identity, is_pubsub_role
-from .model import Account, Authority, Ending, Estate, Grant, Resource, StreamChange, Subscription, Unknown, project_of
+from .iam import AccessIndex, Answer, identity
+from .model import (
+    Account,
+    Authority,
+    Ending,
+    Estate,
+    Grant,
+    Resource,
+    StreamChange,
+    Subscription,
+    Topic,
+    Unknown,
+    project_of,
+)
 from .options import RuleOptions, Written
+from .roles import is_pubsub_role
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -133,6 +146,20 @@ class Context:
     @cached_property
     def changes(self) -> dict[str, StreamChange]:
         return {change.path: change for change in self.estate.changes}
+
+    def topic_before(self, path: str) -> Topic | None:
+        """The topic as it is before the plan. A topic that the plan creates is given as it will be."""
+        topic: object = self.estate.by_path.get(path)
+        if path in self.changes:
+            topic = self.changes[path].before
+        if isinstance(topic, Topic):
+            return topic
+        return None
+
+    def keys_of(self, topic: Topic) -> list[str | Unknown]:
+        """The keys that its messages are under. After a change of key, the backlog keeps the old one."""
+        before = self.topic_before(topic.path) or topic
+        return [key for key in dict.fromkeys([before.kms_key, topic.kms_key]) if key is not None]
 
     @cached_property
     def endings(self) -> dict[tuple[str, str], Ending]:

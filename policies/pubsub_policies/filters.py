@@ -43,7 +43,7 @@ def _parse(text: str) -> tuple[Matcher, list[Comparison]]:
         raise ValueError(f"it is {size} bytes; Pub/Sub accepts {MAX_BYTES}. Shorten it")
     if not text:
         return (lambda _: True), []
-    parser = _Parser(text)
+    parser = _FilterParser(text)
     matcher = parser.expression()
     parser.need(r"\Z", "AND or OR (in upper case), or the end")
     return matcher, parser.comparisons
@@ -51,18 +51,22 @@ def _parse(text: str) -> tuple[Matcher, list[Comparison]]:
 
 def _unescape(match: re.Match[str]) -> str:
     *hexadecimal, octal, named = match.groups()
+    if octal:
+        return chr(int(octal, 8))
     if named is None:
-        return chr(int(octal, 8) if octal else int(next(filter(None, hexadecimal)), 16))
+        return chr(int(next(filter(None, hexadecimal)), 16))
     if named not in _NAMED_ESCAPES:
         raise ValueError(f"\\{named} is not an escape. Write \\\\ for a backslash")
     return _NAMED_ESCAPES[named]
 
 
 def _unquote(token: str) -> str:
-    return _ESCAPE.sub(_unescape, token[1:-1]) if token[0] in "\"'" else token
+    if token[0] not in "\"'":
+        return token
+    return _ESCAPE.sub(_unescape, token[1:-1])
 
 
-class _Parser:
+class _FilterParser:
     def __init__(self, text: str) -> None:
         self.text = text
         self.at = 0
@@ -77,24 +81,29 @@ class _Parser:
 
     def need(self, pattern: str, expected: str) -> str:
         token = self.take(pattern)
-        return self.fail(expected) if token is None else token
+        if token is None:
+            self.fail(expected)
+        return token
 
     def fail(self, expected: str) -> NoReturn:
         rest = self.text[self.at :].lstrip(" \t\n\r\v\f")
         if rest[:1].isspace():
             expected = f"a plain space in place of U+{ord(rest[0]):04X}"
-        place = f"at character {len(self.text) - len(rest) + 1} ({rest[:20]})" if rest else "at the end"
-        raise ValueError(f"{place}, expected {expected}")
+        if not rest:
+            raise ValueError(f"at the end, expected {expected}")
+        raise ValueError(f"at character {len(self.text) - len(rest) + 1} ({rest[:20]}), expected {expected}")
 
     def expression(self) -> Matcher:
-        terms, operators = [self.term()], set()
+        terms = [self.term()]
+        operators = set()
         while operator := self.take(r"(?:AND|OR)\b"):
             operators.add(operator)
             terms.append(self.term())
         if len(operators) > 1:
             raise ValueError("it mixes AND with OR. Add brackets, as in a AND (b OR c)")
-        combine = any if "OR" in operators else all
-        return lambda attributes: combine(term(attributes) for term in terms)
+        if "OR" in operators:
+            return lambda attributes: any(term(attributes) for term in terms)
+        return lambda attributes: all(term(attributes) for term in terms)
 
     def term(self) -> Matcher:
         negated = self.take(r"NOT\b|-") is not None
@@ -104,7 +113,9 @@ class _Parser:
         else:
             self.comparisons.append(self.comparison())
             inner = self.comparisons[-1].holds
-        return (lambda attributes: not inner(attributes)) if negated else inner
+        if negated:
+            return lambda attributes: not inner(attributes)
+        return inner
 
     def comparison(self) -> Comparison:
         if self.take(r"attributes\s*:"):
@@ -117,8 +128,10 @@ class _Parser:
             return Comparison(key, "hasPrefix", prefix)
         self.need(r"attributes\.", f"{_FORMS}. A filter sees attributes only")
         key = self.key()
-        equal = self.need("!?=", "= or !=. Quote a key that has other than letters, digits, - and _") == "="
-        return Comparison(key, "=" if equal else "!=", self.string())
+        operator = self.need("!?=", "= or !=. Quote a key that has other than letters, digits, - and _")
+        if operator == "=":
+            return Comparison(key, "=", self.string())
+        return Comparison(key, "!=", self.string())
 
     def key(self) -> str:
         return _unquote(self.need(_KEY, "an attribute's key"))

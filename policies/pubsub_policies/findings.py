@@ -10,7 +10,7 @@ Evidence = Literal["called", "tested", "read from a policy"]
 class Location(NamedTuple):
     file: str
     line: int
-    # Where the file is in a downloaded module: the user's own `module` block that leads to it.
+    # If the file is in a downloaded module, this is the user's own `module` block that leads to it.
     called_from: "Location | None" = None
 
 
@@ -24,21 +24,21 @@ class Finding:
     message: str
     fix: str = ""
     evidence: Evidence | None = None
-    # Where a plan is judged: the Terraform address, and the plan's file.
+    # A finding about a plan has the resource's Terraform address, and the plan's file.
     address: str = ""
     source: str = ""
     location: Location | None = None
-    # What it is about, for code to read. No code reads the message. A setting has the name that Google gives it.
+    # Code reads these fields, and never the message. A setting has the name that Google gives it.
     member: str = ""
     role: str = ""
     setting: str = ""
-    # For a loss: what to give --confirm to accept it, and whether that was given.
+    # A loss has the name that --confirm takes to accept it, and says whether that was given.
     confirm: str = ""
     confirmed: bool = False
-    # Terraform to add, in whole lines.
+    # The fix includes this Terraform, which is ready to paste.
     hcl: str = ""
-    # With --changed-only: the fault was there before the plan.
+    # --changed-only sets this on a fault that was there before the plan.
     old: bool = False
-    # Grows as the fault gets worse, so that a plan that worsens an old fault does not pass for unchanged.
+    # This grows as the fault gets worse, so that a plan that worsens an old fault does not pass for unchanged.
     # It may give a sensitive number away, so nothing shows it.
     extent: float = field(default=0, repr=False)

@@ -1,4 +1,4 @@
-"""What roles allow, and whether an estate grants it."""
+"""Tells members apart, and answers whether an estate gives a member a permission."""
 
 import re
 from collections import defaultdict
@@ -6,27 +6,14 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Literal
 
-from .model import Estate, Grant, Level, Unknown, project_of, short_id
+from .model import Estate, Grant, Level, Unknown
+from .paths import project_id_of, project_of
+from .roles import ROLES
 
-PUBLISH = "pubsub.topics.publish"
-CONSUME = "pubsub.subscriptions.consume"
-_READ = frozenset({"pubsub.topics.get", "pubsub.subscriptions.get"})
-_ALL = _READ | {PUBLISH, CONSUME}
-# Only the permissions that rules ask about.
-ROLES = {
-    "roles/pubsub.publisher": frozenset({PUBLISH}),
-    "roles/pubsub.subscriber": frozenset({CONSUME}),
-    "roles/pubsub.viewer": _READ,
-    "roles/viewer": _READ,
-    "roles/pubsub.editor": _ALL,
-    "roles/pubsub.admin": _ALL,
-    "roles/editor": _ALL,
-    "roles/owner": _ALL,
-}
+Answer = Literal["yes", "no", "maybe"]
+Name = str | Unknown
+
 PUBLIC = ("allUsers", "allAuthenticatedUsers")
-# Stands for the Pub/Sub service agent where the project's number is not known, and where the project is not either.
-AGENT = "serviceAccount:service-PROJECT_NUMBER@gcp-sa-pubsub.iam.gserviceaccount.com"
-ANY_AGENT = AGENT.replace("PROJECT_NUMBER", "ITS_PROJECT_NUMBER")
 _PUBSUB_AGENT = re.compile(r"serviceAccount:service-(\w+)@gcp-sa-pubsub\.iam\.gserviceaccount\.com")
 # Users can name an account service-123 too, so the domain has to be one of Google's.
 _GOOGLE_AGENT = re.compile(
@@ -36,45 +23,58 @@ _GOOGLE_AGENT = re.compile(
     r"|dlp-api|cloud-ml\.google\.com|security-center-api)\.iam\.gserviceaccount\.com)"
 )
 
-Answer = Literal["yes", "no", "maybe"]
+
+def service_agent(domain: str, number: str = "PROJECT_NUMBER") -> str:
+    """The member that one of Google's services acts as in a project."""
+    return f"serviceAccount:service-{number}@{domain}.iam.gserviceaccount.com"
 
 
-def is_google_agent(member: str | Unknown) -> bool:
+# AGENT stands for Pub/Sub's agent where the project's number is not known, and ANY_AGENT where the project is not.
+AGENT = service_agent("gcp-sa-pubsub")
+ANY_AGENT = service_agent("gcp-sa-pubsub", "ITS_PROJECT_NUMBER")
+
+
+def agent_of(path: str, numbers: Mapping[str, str]) -> str:
+    """The Pub/Sub service agent that acts for a topic or subscription."""
+    if project_of(path) is None:
+        return ANY_AGENT
+    number = numbers.get(project_id_of(path))
+    if number is None:
+        return AGENT
+    return service_agent("gcp-sa-pubsub", number)
+
+
+def agent_number(member: Name) -> str | None:
+    """The project number in the name of a Pub/Sub service agent."""
+    if isinstance(member, Unknown):
+        return None
+    match = _PUBSUB_AGENT.fullmatch(member)
+    if match is None:
+        return None
+    return match[1]
+
+
+def is_google_agent(member: Name) -> bool:
     if isinstance(member, Unknown):
         return bool(member.among) and all(map(is_google_agent, member.among))
     return bool(_GOOGLE_AGENT.fullmatch(member))
 
 
-def agent_of(path: str, numbers: Mapping[str, str]) -> str:
-    """The Pub/Sub service agent that acts for a topic or subscription."""
-    project = project_of(path)
-    return AGENT.replace("PROJECT_NUMBER", numbers.get(short_id(project), "PROJECT_NUMBER")) if project else ANY_AGENT
+def identity(member: Name) -> Name:
+    """The form in which to compare members, since IAM ignores the case of an email."""
+    if isinstance(member, str):
+        return member.lower()
+    return member
 
 
-def agent_number(member: str | Unknown) -> str | None:
-    """The project number in the name of a Pub/Sub service agent."""
-    match = _PUBSUB_AGENT.fullmatch(member) if isinstance(member, str) else None
-    return match[1] if match else None
-
-
-def is_pubsub_role(role: str | Unknown) -> bool:
-    return isinstance(role, str) and role.startswith("roles/pubsub.")
-
-
-def identity(member: str | Unknown) -> str | Unknown:
-    """IAM ignores the case of an email."""
-    return member.lower() if isinstance(member, str) else member
-
-
-Name = str | Unknown
-# Stands for every folder and organisation, since a plan does not show which of them a project is in.
+# This stands for every folder and organisation, since a plan does not show which of them a project is in.
 _ABOVE = "above"
 _UNPLACED_AGENT = "the agent of a project whose number is not known"
 _EVERYONE = tuple(map(identity, PUBLIC))
 
 
 class AccessIndex:
-    """Answers from indexes, so that a large estate is not searched once for each of its grants.
+    """Indexes the grants, so that a large estate is not searched once for each of them.
 
     A resource that is not known yet is one of its own plan's, so it raises doubt only there.
     """
@@ -82,12 +82,12 @@ class AccessIndex:
     def __init__(self, estate: Estate) -> None:
         self._estate = estate
         self._known_numbers = set(estate.project_numbers.values())
-        # Roles by resource and holder: those held for sure, and those that may be. A holder of None is anyone.
-        self._certain: dict[tuple[Name, Name], set[Name]] = defaultdict(set)
-        self._possible: dict[tuple[Name, Name | None], set[Name]] = defaultdict(set)
-        # Resources by plan, level and possible holder: those that are not known yet, and those that are.
-        self._vague: dict[tuple[str, Level, Name | None], set[Unknown]] = defaultdict(set)
-        self._named: dict[tuple[str, Level, Name | None], set[str]] = defaultdict(set)
+        # These have the roles by resource and holder. A holder of None is anyone.
+        self._certain_roles: dict[tuple[Name, Name], set[Name]] = defaultdict(set)
+        self._possible_roles: dict[tuple[Name, Name | None], set[Name]] = defaultdict(set)
+        # These have the resources by plan, level and possible holder.
+        self._unknown_places: dict[tuple[str, Level, Name | None], set[Unknown]] = defaultdict(set)
+        self._known_places: dict[tuple[str, Level, Name | None], set[str]] = defaultdict(set)
         for grant in estate.grants:
             self._add(grant)
 
@@ -106,65 +106,87 @@ class AccessIndex:
         """The names whose grants count for this member."""
         if member == AGENT:
             return [_UNPLACED_AGENT]
-        return [identity(member), identity(AGENT)] if agent_number(member) else [identity(member)]
+        if agent_number(member):
+            return [identity(member), identity(AGENT)]
+        return [identity(member)]
 
     def _add(self, grant: Grant) -> None:
-        path = _ABOVE if str(grant.path).startswith(("folders/", "organizations/")) else grant.path
+        path = grant.path
+        if str(path).startswith(("folders/", "organizations/")):
+            path = _ABOVE
         names = self.names(grant.member)
         if not grant.condition:
             for name in names:
-                self._certain[path, name].add(grant.role)
-        holders: list[Name | None] = [*names]
-        if isinstance(grant.member, Unknown):
-            holders = [name for member in grant.member.among for name in self.names(member)]
-        if grant.partial or not holders:
-            holders = [None]
-        for holder in holders:
-            self._possible[path, holder].add(grant.role)
+                self._certain_roles[path, name].add(grant.role)
+        for holder in self._possible_holders(grant, names):
+            self._possible_roles[path, holder].add(grant.role)
             if isinstance(path, Unknown):
-                self._vague[grant.source, grant.level, holder].add(path)
+                self._unknown_places[grant.source, grant.level, holder].add(path)
             else:
-                self._named[grant.source, grant.level, holder].add(path)
+                self._known_places[grant.source, grant.level, holder].add(path)
+
+    def _possible_holders(self, grant: Grant, names: list[Name]) -> list[Name | None]:
+        if grant.partial:
+            return [None]
+        if not isinstance(grant.member, Unknown):
+            return [*names]
+        if not grant.member.among:
+            return [None]
+        holders: list[Name | None] = []
+        for candidate in grant.member.among:
+            holders += self.names(candidate)
+        return holders
 
     def permissions(self, role: Name) -> frozenset[str] | None:
-        """None where they are not known. Of a predefined role, only those that rules ask about."""
+        """What a role allows, or None if that is not known. A predefined role has only what `roles.py` lists."""
         if isinstance(role, Unknown):
             return None
+        if role in ROLES:
+            return ROLES[role]
         if role.startswith("roles/"):
-            return ROLES.get(role, self._estate.roles.get(role, frozenset()))
+            return self._estate.roles.get(role, frozenset())
         return self._estate.roles.get(role)
 
     def role_has(self, role: Name, permission: str) -> Answer:
         permissions = self.permissions(role)
-        return "maybe" if permissions is None else "yes" if permission in permissions else "no"
+        if permissions is None:
+            return "maybe"
+        if permission in permissions:
+            return "yes"
+        return "no"
 
     def allows(self, member: Name, permission: str, level: Level, path: Name, source: str = "") -> Answer:
-        """Through a grant on the resource or above it. `source` is the plan that asks."""
+        """Whether a grant on the resource, or above it, gives the permission. `source` is the plan that asks."""
         places: list[Name] = [path, project_of(path) or path, _ABOVE]
         holders = [*self.holders(member), *_EVERYONE]
         for holder in holders:
             for place in places:
-                for role in self._certain.get((place, holder), ()):
+                for role in self._certain_roles.get((place, holder), ()):
                     if self.role_has(role, permission) == "yes":
                         return "yes"
         for candidate in (*holders, None):
             for place in chain(places, self._could_be(level, path, source, candidate)):
-                if any(self.role_has(role, permission) != "no" for role in self._possible.get((place, candidate), ())):
-                    return "maybe"
-        return "maybe" if self.unread(path) else "no"
+                for role in self._possible_roles.get((place, candidate), ()):
+                    if self.role_has(role, permission) != "no":
+                        return "maybe"
+        if self.unread(path):
+            return "maybe"
+        return "no"
 
     def _could_be(self, level: Level, path: Name, source: str, holder: Name | None) -> Iterator[Name]:
-        """Other places where the holder has a role, and that may turn out to be this resource or its project."""
-        for place in self._vague.get((source, level, holder), ()):
+        """The other places where the holder has a role, and that may turn out to be this resource or its project."""
+        for place in self._unknown_places.get((source, level, holder), ()):
             if isinstance(path, Unknown) or not place.among or path in place.among:
                 yield place
-        yield from self._vague.get((source, "project", holder), ())
+        yield from self._unknown_places.get((source, "project", holder), ())
         if project_of(path) is None:
-            yield from self._named.get((source, "project", holder), ())
+            yield from self._known_places.get((source, "project", holder), ())
         if isinstance(path, Unknown):
-            yield from path.among if path.among else self._named.get((source, level, holder), ())
+            yield from path.among or self._known_places.get((source, level, holder), set())
 
     def unread(self, path: Name) -> list[str]:
-        """The policies of a live resource and of its project, where they could not be read."""
-        places = (str(path), project_of(path)) if self._estate.live else ()
+        """Of a live resource and its project, those whose policy could not be read."""
+        if not self._estate.live:
+            return []
+        places = str(path), project_of(path)
         return [place for place in places if place and place not in self._estate.policies_read]

@@ -10,7 +10,7 @@ from .context import Context, indexed
 from .findings import Finding
 from .losses import accept_losses
 from .masking import masked
-from .model import Estate, Grant, Unknown
+from .model import Estate, Grant
 from .options import Options as Options
 from .options import RuleOptions as RuleOptions
 from .rule import Rule, Verdict
@@ -29,88 +29,115 @@ def judge(estate: Estate, options: RuleOptions | None = None, before: Estate | N
 
 def run_rules(estate: Estate, options: RuleOptions, before: Estate | None = None) -> list[Finding]:
     """Return every finding, passes included. A fault that was as bad `before` the plan is old, and only warns."""
-    findings = _Run(estate, options).findings()
+    findings = _Judgement(estate, options).findings()
     sensitive = estate.sensitive
     if before is not None:
-        # A mistyped option and a broken rule are no faults of the estate, so they are never old.
-        earlier = [
-            each for each in _Run(before, options).findings() if each.rule != "unused-option" and each.fix != _BUG
-        ]
-        findings = mark_old(findings, earlier)
+        earlier = _Judgement(before, options).findings()
+        findings = mark_old(findings, list(filter(_is_about_the_estate, earlier)))
         sensitive |= before.sensitive
     return masked(findings, sensitive)
 
 
+def _is_about_the_estate(finding: Finding) -> bool:
+    """A mistyped option and a broken rule are no faults of the estate, so they never count as old."""
+    return finding.rule != "unused-option" and finding.fix != _BUG
+
+
 def mark_old(findings: list[Finding], earlier: list[Finding]) -> list[Finding]:
-    def fault(finding: Finding) -> tuple[str, ...]:
+    earlier_by_fault = indexed(earlier, _fault)
+    marked = []
+    for finding in findings:
+        same_faults = earlier_by_fault.get(_fault(finding), ())
+        if _SEVERITY[finding.status] > 0 and any(_is_no_worse(finding, old) for old in same_faults):
+            finding = replace(finding, status="warn", old=True)
+        marked.append(finding)
+    return marked
+
+
+def _fault(finding: Finding) -> tuple[str, ...]:
+    plan = ""
+    if finding.resource == finding.address:
         # Without a path, the address says which resource it is, but only within its plan.
-        plan = finding.source if finding.resource == finding.address else ""
-        return finding.rule, plan, finding.resource, finding.member.lower(), finding.role, finding.setting
-
-    known = indexed(earlier, fault)
-
-    def is_old(now: Finding) -> bool:
-        return _SEVERITY[now.status] > 0 and any(
-            _SEVERITY[now.status] <= _SEVERITY[then.status] and now.extent <= then.extent
-            for then in known.get(fault(now), ())
-        )
-
-    return [replace(each, status="warn", old=True) if is_old(each) else each for each in findings]
+        plan = finding.source
+    return finding.rule, plan, finding.resource, finding.member.lower(), finding.role, finding.setting
 
 
-class _Run:
+def _is_no_worse(now: Finding, old: Finding) -> bool:
+    return _SEVERITY[now.status] <= _SEVERITY[old.status] and now.extent <= old.extent
+
+
+class _Judgement:
+    """One run of the rules over one estate."""
+
     def __init__(self, estate: Estate, options: RuleOptions) -> None:
-        self._estate, self._options = estate, options
+        self._estate = estate
+        self._options = options
         self._context = Context(estate, options)
         self._scope = Scope(options.cdc, estate)
-        # Resources that would break a CDC rule, and of which --cdc cannot tell whether they carry changes.
+        # These resources would break a CDC rule, and --cdc cannot tell whether they carry changes.
         self._doubts: dict[int, Any] = {}
 
     def findings(self) -> list[Finding]:
-        rules = [rule for rule in RULES if not (rule.plan_only and self._estate.live)]
-        findings = [finding for rule in rules for finding in self._run(rule)]
+        findings: list[Finding] = []
+        for rule in RULES:
+            if not (rule.plan_only and self._estate.live):
+                findings.extend(self._run(rule))
         for subject in self._doubts.values():
             message = "it breaks a CDC rule, and what --cdc would match it by is not known until the apply"
-            findings.append(_about(subject, "cdc-scope", Verdict("unknown", message, CATALOGUE["cdc-scope"].fix)))
-        return [*findings, *self._scope.unused()]
+            findings.append(_finding(subject, "cdc-scope", Verdict("unknown", message, CATALOGUE["cdc-scope"].fix)))
+        findings.extend(self._scope.unused())
+        return findings
 
     def _run(self, rule: Rule) -> Iterator[Finding]:
         try:
             subjects = list(rule.subjects(self._context))
         except Exception as error:
-            _, message, fix, *_ = _crashed(error)
-            yield Finding(rule.name, "fail", "every resource", message, fix)
+            yield Finding(rule.name, "fail", "every resource", _crashed(error).message, _BUG)
             return
         for subject in subjects:
             try:
                 verdicts = self._verdicts(rule, subject)
             except Exception as error:
-                yield _about(subject, rule.name, _crashed(error))
+                yield _finding(subject, rule.name, _crashed(error))
                 continue
             for verdict in verdicts:
                 if verdict.status == "pass":
-                    yield _about(subject, rule.name, verdict, rule.setting)
+                    yield _finding(subject, rule.name, verdict, rule.setting)
                 else:
                     yield self._objection(rule, subject, verdict)
 
     def _verdicts(self, rule: Rule, subject: Any) -> list[Verdict]:
-        within = self._scope.of(subject) if rule.group == "cdc" else True
-        if within is False and not rule.warns_outside_cdc:
+        if rule.group != "cdc":
+            return self._check(rule, subject)
+        in_scope = self._scope.of(subject)
+        if in_scope is True:
+            return self._check(rule, subject)
+        if in_scope is False and not rule.warns_outside_cdc:
             return []
-        said = rule.check(subject, self._context)
-        verdicts = [] if said is None else [said] if isinstance(said, Verdict) else list(said)
-        if within is True:
-            return verdicts
-        objections = [verdict._replace(status="warn") for verdict in verdicts if verdict.status != "pass"]
-        if objections and within is not False:
-            self._doubts[id(within)] = within
-        return objections if rule.warns_outside_cdc else []
+        objections = [verdict for verdict in self._check(rule, subject) if verdict.status != "pass"]
+        if objections and in_scope is not False:
+            self._doubts[id(in_scope)] = in_scope
+        if not rule.warns_outside_cdc:
+            return []
+        return [verdict._replace(status="warn") for verdict in objections]
+
+    def _check(self, rule: Rule, subject: Any) -> list[Verdict]:
+        result = rule.check(subject, self._context)
+        if result is None:
+            return []
+        if isinstance(result, Verdict):
+            return [result]
+        return list(result)
 
     def _objection(self, rule: Rule, subject: Any, verdict: Verdict) -> Finding:
-        fix = verdict.fix or self._usual_fix(rule, subject)
-        # Nobody writes the Terraform of a spec, and a live project may have none.
-        hcl = "" if self._options.for_spec or self._estate.live else verdict.hcl
-        return _about(subject, rule.name, verdict._replace(fix=fix, hcl=hcl), rule.setting, rule.group == "loss")
+        finding = _finding(subject, rule.name, verdict, rule.setting)
+        finding.fix = verdict.fix or self._usual_fix(rule, subject)
+        if self._options.for_spec or self._estate.live:
+            # Nobody writes the Terraform of a spec, and a live project may have none.
+            finding.hcl = ""
+        if rule.group == "loss":
+            finding.confirm = finding.resource
+        return finding
 
     def _usual_fix(self, rule: Rule, subject: Any) -> str:
         if self._options.for_spec and rule.spec_fix:
@@ -126,26 +153,28 @@ def _crashed(error: Exception) -> Verdict:
     return Verdict("fail", message, _BUG)
 
 
-def _about(subject: Any, rule: str, verdict: Verdict, setting: str = "", lost: bool = False) -> Finding:
-    path, source = subject.path, subject.source
-    resource = subject.address if isinstance(path, Unknown) else path.removeprefix(f"{source}:")
-    status, message, fix, hcl, member, role, own_setting, extent = verdict
-    if isinstance(subject, Grant):
-        member, role = member or str(subject.member), role or str(subject.role)
-        # The same grant reaches less under a condition.
-        extent -= 0.5 if subject.condition else 0
-    return Finding(
+def _finding(subject: Any, rule: str, verdict: Verdict, setting: str = "") -> Finding:
+    resource = subject.address
+    if isinstance(subject.path, str):
+        resource = subject.path.removeprefix(f"{subject.source}:")
+    finding = Finding(
         rule,
-        status,
+        verdict.status,
         resource,
-        message,
-        fix,
+        verdict.message,
+        verdict.fix,
         address=subject.address,
-        source=source,
-        member=member,
-        role=role,
-        setting=own_setting or setting,
-        confirm=resource if lost else "",
-        hcl=hcl,
-        extent=extent,
+        source=subject.source,
+        member=verdict.member,
+        role=verdict.role,
+        setting=verdict.setting or setting,
+        hcl=verdict.hcl,
+        extent=verdict.extent,
     )
+    if isinstance(subject, Grant):
+        finding.member = verdict.member or str(subject.member)
+        finding.role = verdict.role or str(subject.role)
+        if subject.condition:
+            # The same grant reaches less under a condition.
+            finding.extent -= 0.5
+    return finding

@@ -14,14 +14,14 @@ class Bounds(NamedTuple):
         return self.least <= value <= self.most
 
 
-# In seconds.
+# Times are in seconds.
 ACK_DEADLINE = Bounds(10, 10 * MINUTE)
 RETENTION = Bounds(10 * MINUTE, 31 * DAY)
 BACKOFF = Bounds(0, 10 * MINUTE)
 LEAST_EXPIRY = DAY
 
 DELIVERY_ATTEMPTS = Bounds(5, 100)
-# When a Cloud Storage subscription starts a new file.
+# A Cloud Storage subscription starts a new file at a time, size or count within these.
 FILE_SECONDS = Bounds(MINUTE, 10 * MINUTE)
 FILE_BYTES = Bounds(1000, 10 * 2**30)
 LEAST_FILE_MESSAGES = 1000
@@ -30,10 +30,10 @@ MOST_LABELS = 64
 MOST_DESCRIPTION_BYTES = 256
 MOST_SCHEMA_BYTES = 300_000
 MOST_SCHEMA_REVISIONS = 20
-# Of topics, and also of subscriptions and of schemas.
+# This limit holds for topics, for subscriptions and for schemas.
 MOST_PER_PROJECT = 10_000
 
-# The id of a project or of a service account.
+# A project and a service account both have an id of this form.
 ID = r"[a-z][a-z0-9-]{4,28}[a-z0-9]"
 ID_RULE = "6 to 30 of a-z, 0-9 and -, with a letter first and no - last"
 KMS_KEY = r"projects/[a-z0-9.:-]+/locations/[a-z0-9-]+/keyRings/[A-Za-z0-9_-]+/cryptoKeys/[A-Za-z0-9_-]+"
@@ -45,7 +45,7 @@ LABEL_VALUE_RULE = "up to 63 of a-z, 0-9, - and _"
 
 
 def is_name(name: str) -> bool:
-    """Of a topic, subscription, schema or snapshot. Google allows %, which the provider puts into URLs unescaped."""
+    """Whether it can name a topic, subscription, schema or snapshot. Google allows %, so that passes too."""
     return bool(re.fullmatch(r"(?!(?i:goog))[A-Za-z][A-Za-z0-9_.~+%-]{2,254}", name))
 
 

@@ -2,29 +2,41 @@
 
 import re
 from dataclasses import replace
-from typing import Any
 
 from .findings import Finding
 
 _WORD = r"[\w%+~-]+"
-# The fixed parts of paths, roles and members, which give nothing away.
+# These fixed parts of paths, roles and members give nothing away.
 _FIXED = "projects/topics/subscriptions roles/pubsub serviceAccount:user:group iam.gserviceaccount.com"
 
 
 def masked(findings: list[Finding], sensitive: frozenset[str]) -> list[Finding]:
-    """Word by word, since a name also turns up inside paths and emails."""
+    """Mask word by word, because a name also turns up inside paths and emails."""
     if not sensitive:
         return findings
-    words = {word for value in sensitive for word in re.findall(_WORD, value)} - set(re.findall(_WORD, _FIXED))
+    words = set(re.findall(_WORD, " ".join(sensitive))) - set(re.findall(_WORD, _FIXED))
+    return [_mask_finding(finding, words) for finding in findings]
+
+
+def _mask_finding(finding: Finding, words: set[str]) -> Finding:
+    def mask_word(match: re.Match[str]) -> str:
+        if match[0] in words:
+            return "(sensitive)"
+        return match[0]
 
     def mask(text: str) -> str:
-        return re.sub(_WORD, lambda word: "(sensitive)" if word[0] in words else word[0], text)
+        return re.sub(_WORD, mask_word, text)
 
-    def hide(finding: Finding) -> Finding:
-        resource = finding.resource
-        if resource != finding.address and mask(resource) != resource:
-            resource = finding.address or mask(resource)
-        texts: Any = {name: mask(getattr(finding, name)) for name in ("message", "fix", "member", "role", "hcl")}
-        return replace(finding, resource=resource, confirm=resource if finding.confirm else "", **texts)
-
-    return [hide(finding) for finding in findings]
+    resource = finding.resource
+    if resource != finding.address and mask(resource) != resource:
+        resource = finding.address or mask(resource)
+    return replace(
+        finding,
+        resource=resource,
+        confirm=finding.confirm and resource,
+        message=mask(finding.message),
+        fix=mask(finding.fix),
+        member=mask(finding.member),
+        role=mask(finding.role),
+        hcl=mask(finding.hcl),
+    )

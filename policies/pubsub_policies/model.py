@@ -5,23 +5,26 @@ of the time that `check` takes.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal
 
+from .paths import project_of as project_of
+from .paths import short_id as short_id
 from .units import DAY as DAY
 
-# What Google puts in place of a topic's schema once that is deleted.
+# Google puts this in place of a topic's schema once that is deleted.
 DELETED_SCHEMA = "_deleted-schema_"
 # A subscription with this label set to DATAFLOW is read by a Dataflow job.
 READ_BY_LABEL = "read-by"
 DATAFLOW = "dataflow"
 
 Delivery = Literal["pull", "push", "bigquery", "cloud_storage"]
-# What a grant is on. A folder or an organisation counts as a project, a key ring as a key, and a dataset as a table.
+# A level is what a grant is on. A folder or organisation counts as a project, a ring as a key, a dataset as a table.
 Level = Literal["topic", "subscription", "account", "project", "key", "table", "bucket"]
-# What a stream can depend on.
+# A stream can depend on these kinds of thing.
 Dependency = Literal["topic", "schema", "account", "role", "key", "table", "dataset", "bucket", "API", "project"]
 
 
@@ -29,9 +32,9 @@ Dependency = Literal["topic", "schema", "account", "role", "key", "table", "data
 class Unknown:
     """A value that is not known before the apply, or that could not be read."""
 
-    # What it is computed from. Two unknowns of one origin are taken for one value.
+    # This says what it is computed from. Two unknowns of one origin are taken for one value.
     origin: str = ""
-    # The values that it may take. Empty means any.
+    # It will be one of these values. If there are none, it could be anything.
     among: frozenset[str] = frozenset()
 
     def __bool__(self) -> bool:
@@ -44,9 +47,16 @@ class Unknown:
 UNKNOWN = Unknown()
 
 
+def possible_values(value: str | Unknown) -> Collection[str]:
+    """What a value may turn out to be. The result is empty if it could be anything."""
+    if isinstance(value, Unknown):
+        return value.among
+    return (value,)
+
+
 @dataclass(slots=True, kw_only=True, eq=False, repr=False)
 class Resource:
-    """Its fields are for plans. `source` names the plan. A resource that is replaced is both touched and created."""
+    """These fields are only set from a plan. `source` names the plan. A replacement is both touched and created."""
 
     address: str = ""
     source: str = ""
@@ -54,24 +64,23 @@ class Resource:
     created: bool = False
 
     def __repr__(self) -> str:
-        return (
-            f"{type(self).__name__}({', '.join(f'{each.name}={getattr(self, each.name)!r}' for each in fields(self))})"
-        )
+        values = [f"{own_field.name}={getattr(self, own_field.name)!r}" for own_field in fields(self)]
+        return f"{type(self).__name__}({', '.join(values)})"
 
 
 @dataclass(slots=True, kw_only=True, eq=False, repr=False)
 class Topic(Resource):
-    """A retention of 0 is none."""
+    """A retention of 0 means that the topic keeps no messages."""
 
     path: str
     retention: int | Unknown = 0
-    # Subscriptions that are attached to it, whether or not the estate holds them.
+    # These subscriptions are attached to it, whether or not the estate holds them.
     attached: tuple[str, ...] | Unknown = ()
     labels: Mapping[str, str | Unknown] | Unknown = field(default_factory=dict)
-    # Full paths.
+    # The schema and the key are full paths.
     schema: str | Unknown | None = None
     kms_key: str | Unknown | None = None
-    # Whether a message transform is switched on.
+    # This is true if a message transform is switched on.
     transforms: bool = False
 
 
@@ -91,9 +100,9 @@ class Subscription(Resource):
     labels: Mapping[str, str | Unknown] | Unknown = field(default_factory=dict)
     retain_acked: bool | Unknown = False
     transforms: bool = False
-    # An export's table, as PROJECT.DATASET.TABLE, or its bucket.
+    # An export writes to this bucket, or to this table, given as PROJECT.DATASET.TABLE.
     destination: str | Unknown | None = None
-    # The email of the account that a push or an export acts as, where that is not the service agent.
+    # A push or an export acts as the account with this email. With none, it acts as the service agent.
     account: str | Unknown | None = None
 
 
@@ -131,7 +140,7 @@ class Grant(Resource):
     role: str | Unknown
     member: str | Unknown
     form: Literal["member", "binding", "policy"] = "member"
-    # The expression of an IAM condition.
+    # This is the expression of its IAM condition, if it has one.
     condition: str = ""
     # One member that is not known yet makes a plan hide the whole list, so the role may have more members.
     partial: bool = False
@@ -147,7 +156,7 @@ class Authority(Resource):
     path: str | Unknown
     role: str | Unknown | None
     condition: str = ""
-    # What the apply takes away although nobody took it out of the configuration.
+    # The apply takes these away, although nobody took them out of the configuration.
     removes: tuple[Grant, ...] = ()
 
 
@@ -171,9 +180,9 @@ class Ending(Resource):
 
     kind: Dependency
     name: str
-    # Such as "deletes" or "disables".
+    # The verb says how, such as "deletes" or "disables".
     verb: str
-    # The address at which the plan makes it again under the same name.
+    # The plan re-creates it under the same name at this address.
     successor: str = ""
 
 
@@ -181,13 +190,13 @@ class Ending(Resource):
 class Link(Resource):
     """How a new subscription or grant names a topic or subscription of the same plan."""
 
-    # The resource to report, and its attribute.
+    # The finding names this resource and this attribute.
     path: str
     setting: str
-    # What Google will take the name for, and what the author meant.
+    # Google will take the name to mean `target`, and the author meant `parent`.
     target: str
     parent: Topic | Subscription
-    # Whether the expression refers to the parent's block, and whether it may do so by `id`.
+    # These say whether the expression refers to the parent's block, and whether it may do so by `id`.
     traced: bool
     by_id: bool
 
@@ -202,7 +211,7 @@ class Refusal(Resource):
     fix: str
     # The old resource is deleted before Google is asked for the new one.
     after_deletion: bool = False
-    # False where Google may change the value instead.
+    # This is false where Google may change the value instead.
     certain: bool = True
 
 
@@ -214,7 +223,7 @@ class Estate:
     subscriptions: tuple[Subscription, ...] = ()
     accounts: tuple[Account, ...] = ()
     grants: tuple[Grant, ...] = ()
-    # Permissions of custom roles, and project numbers by project id, where they are known.
+    # These have the permissions of custom roles, and project numbers by project id, where they are known.
     roles: Mapping[str, frozenset[str]] = field(default_factory=dict)
     project_numbers: Mapping[str, str] = field(default_factory=dict)
 
@@ -257,24 +266,14 @@ class Estate:
 
 
 def merged(estates: Sequence[Estate]) -> Estate:
-    """Several plans as one project."""
+    """Join several plans into one estate."""
     if len(estates) == 1:
         return estates[0]
     whole: dict[str, Any] = {}
-    for name in (each.name for each in fields(Estate)):
-        parts = [getattr(estate, name) for estate in estates]
+    for estate_field in fields(Estate):
+        parts = [getattr(estate, estate_field.name) for estate in estates]
         if isinstance(parts[0], Mapping):
-            whole[name] = {key: value for part in parts for key, value in part.items()}
+            whole[estate_field.name] = dict(chain.from_iterable(part.items() for part in parts))
         elif isinstance(parts[0], tuple | frozenset):
-            whole[name] = type(parts[0])(item for part in parts for item in part)
+            whole[estate_field.name] = type(parts[0])(chain.from_iterable(parts))
     return Estate(**whole)
-
-
-def short_id(path: str | Unknown) -> str:
-    """`orders` of `projects/acme/topics/orders`. Where a name is not known yet, its address stands for the path."""
-    return path.rpartition("/")[2] if isinstance(path, str) and path.startswith("projects/") else str(path)
-
-
-def project_of(path: str | Unknown) -> str | None:
-    """`projects/acme` of `projects/acme/topics/orders`."""
-    return "/".join(path.split("/")[:2]) if isinstance(path, str) and path.startswith("projects/") else None

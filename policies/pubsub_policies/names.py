@@ -1,19 +1,23 @@
 """How a name that the user typed finds a resource."""
 
-import fnmatch
 import re
+from fnmatch import fnmatchcase
 
 from .model import Unknown, short_id
 
 
 def names_of(path: str | Unknown, address: str = "") -> set[str]:
     """The short id, the full path and the Terraform address."""
-    names = {address} if isinstance(path, Unknown) else {path, short_id(path), address}
+    names = {address}
+    if isinstance(path, str):
+        names |= {path, short_id(path)}
     return names - {""}
 
 
 def without_keys(address: str) -> str:
     """The address of the block that an instance comes from."""
+    if "[" not in address:
+        return address
     return re.sub(r'\[(?:"(?:[^"\\]|\\.)*"|\d+)\]', "", address)
 
 
@@ -23,5 +27,5 @@ def is_glob(pattern: str) -> bool:
 
 def matches(pattern: str, names: set[str]) -> bool:
     """`*` and `?` are wildcards. A bracket may also be itself, because addresses hold them."""
-    readings = (pattern, pattern.replace("[", "[[]"))
-    return any(fnmatch.fnmatchcase(name, reading) for name in names for reading in readings)
+    with_literal_brackets = pattern.replace("[", "[[]")
+    return any(fnmatchcase(name, pattern) or fnmatchcase(name, with_literal_brackets) for name in names)

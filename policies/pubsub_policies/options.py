@@ -14,18 +14,18 @@ class Written(NamedTuple):
 
 
 class RuleOptions(NamedTuple):
-    # The patterns of --cdc. None given means that every subscription carries changes.
+    # These are the patterns of --cdc. With none, every subscription carries changes.
     cdc: tuple[str, ...] = ()
     confirmed: frozenset[str] = frozenset()
-    # The members that IAM rules judge. None means all. Public access is always judged.
+    # The IAM rules judge these members, or all if this is None. Public access is always judged.
     members: frozenset[str] | None = None
     # The estate comes from a spec, so advice may name the commands that need one.
     for_spec: bool = False
 
     # These two need libraries, which this package cannot import because checkov loads it.
-    # Why Google would refuse a schema, if it would, given its type, its old definition ("" if new) and its new one.
+    # Given a schema's type, old definition ("" if new) and new one, this says why Google would refuse it.
     revision_problem: Callable[[str, str, str], str | None] | None = None
-    # What is written for a resource, given its plan and its address.
+    # Given a plan and an address, this finds the source text of the resource.
     read_source: Callable[[str, str], Written] | None = None
 
 

@@ -14,18 +14,18 @@ Group = Literal["safety", "cdc", "loss", "live", "backlog", "fit", "lifecycle", 
 class Verdict(NamedTuple):
     status: Status
     message: str
-    # In place of the rule's own.
+    # A fix here takes the place of the rule's own.
     fix: str = ""
     hcl: str = ""
-    # Where the rule and its subject do not already say.
+    # These are only needed where the rule and its subject do not already say.
     member: str = ""
     role: str = ""
     setting: str = ""
-    # Where a fault has degrees: a number that grows as it gets worse. A value that is not known yet has 0.
+    # If a fault has degrees, this grows as it gets worse. A value that is not known yet has 0.
     extent: float = 0
 
 
-# None where the rule does not apply to the subject.
+# A check returns None if its rule does not apply to the subject.
 Said = Verdict | Iterator[Verdict] | None
 
 
@@ -49,11 +49,11 @@ class Rule(CatalogueEntry):
     checkov_id: str
     subjects: Callable[[Context], Iterable[Any]]
     check: Callable[[Any, Context], Said]
-    # A glob for the Terraform types of its subjects. Checkov spends time on each resource that it shows a check.
+    # This glob limits the Terraform types that checkov shows the check, since it spends time on each resource.
     on: str = "google_*"
-    # The attribute that it judges.
+    # The rule judges this attribute, so a finding points at its line.
     setting: str = ""
-    # In place of `fix`, for a spec and for a live project. In the second, `{path}` stands for the resource.
+    # These replace `fix` for a spec and for a live project. In the second, `{path}` stands for the resource.
     spec_fix: str = ""
     live_fix: str = ""
     plan_only: bool = False
@@ -69,7 +69,8 @@ def rule(
     """
 
     def build(check: Callable[[S, Context], Said]) -> Rule:
-        summary, _, reason = (" ".join(part.split()) for part in (check.__doc__ or "").partition("\n\n"))
+        paragraphs = (check.__doc__ or "").partition("\n\n")
+        summary, _, reason = (" ".join(paragraph.split()) for paragraph in paragraphs)
         more.update(checkov_id=checkov_id, subjects=over, check=check, group=group, waivable=group != "loss")
         return Rule(name, summary, reason, fix, **more)
 
@@ -82,7 +83,7 @@ def not_known(what: str) -> Verdict:
 
 
 def undecided(what: str, unread: list[str]) -> Verdict:
-    """A question about grants, left open by policies that could not be read or else by what the grants say."""
+    """The verdict on a question about grants that is left open, by unread policies or by what the grants say."""
     if unread:
         places = " and ".join(dict.fromkeys(unread))
         fix = "Run it as someone with roles/iam.securityReviewer on the project."

@@ -29,8 +29,8 @@ def parse_duration(value: object) -> int:
     text = str(value).strip().lower()
     if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", text):
         raise ValueError(f"{text} has no unit. Add one, such as {text}s, {text}m, {text}h or {text}d")
-    parts = re.findall(_PART, text) if len(text) <= _LONGEST else []
-    if not parts or re.sub(_PART, "", text) or any(unit not in _SECONDS for _, unit in parts):
+    parts = re.findall(_PART, text[:_LONGEST])
+    if not parts or len(text) > _LONGEST or re.sub(_PART, "", text) or any(unit not in _SECONDS for _, unit in parts):
         raise ValueError(f'"{str(value)[:_LONGEST]}" is not a duration. Write it like 60s, 10m, 24h or 7d')
     seconds = sum(Decimal(number) * _SECONDS[unit] for number, unit in parts)
     if seconds != int(seconds):
@@ -49,9 +49,13 @@ def format_duration(seconds: int) -> str:
 
 
 def format_count(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
 
 
 def format_list(items: Sequence[str], most: int = 3) -> str:
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest
+    shown = ", ".join(items[:most])
+    if len(items) <= most:
+        return shown
+    return f"{shown} and {len(items) - most:,} more"

@@ -18,15 +18,15 @@ _KEYS = (*_REQUIRED, "until")
 
 class Waiver(NamedTuple):
     rule: str
-    # A short id, a full path or a Terraform address, or a glob for one.
+    # This is a short id, a full path or a Terraform address, or a glob for one.
     resource: str
     reason: str
-    # Its last day, in UTC.
+    # The waiver ends after this day, in UTC.
     until: date | None = None
 
 
 def parse_waiver(entry: Mapping[str, Any]) -> Waiver:
-    """Of an entry in which `waiver_problems` finds none."""
+    """Read an entry in which `waiver_problems` has found nothing wrong."""
     return Waiver(_rule(entry["rule"]), entry["resource"].strip(), " ".join(entry["reason"].split()), _until(entry))
 
 
@@ -38,15 +38,21 @@ def waiver_problems(entry: object) -> Iterator[tuple[str, str]]:
     for key in entry:
         if key not in _KEYS:
             yield key, f'unknown key "{key}". A waiver has {", ".join(_KEYS)}'
-    lacking = [key for key in _REQUIRED if not isinstance(entry.get(key), str) or not entry[key].strip()]
-    for key in lacking:
-        yield key, f"a waiver needs a {key}, as text"
+    for key in _REQUIRED:
+        if not _is_text(entry.get(key)):
+            yield key, f"a waiver needs a {key}, as text"
     try:
         _until(entry)
     except ValueError:
         yield "until", f'until is "{entry["until"]}". Write the last day as YYYY-MM-DD'
-    if "rule" not in lacking and (problem := _rule_problem(_rule(entry["rule"]))):
-        yield "rule", problem
+    if _is_text(entry.get("rule")):
+        problem = _rule_problem(_rule(entry["rule"]))
+        if problem:
+            yield "rule", problem
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and bool(value.strip())
 
 
 def _rule(text: str) -> str:
@@ -59,7 +65,9 @@ def _rule(text: str) -> str:
 
 
 def _until(entry: Mapping[str, Any]) -> date | None:
-    return None if entry.get("until") is None else date.fromisoformat(str(entry["until"]).strip())
+    if entry.get("until") is None:
+        return None
+    return date.fromisoformat(str(entry["until"]).strip())
 
 
 def _rule_problem(rule: str) -> str:
@@ -91,20 +99,23 @@ def apply_waivers(
     result = list(findings)
     if not waivers:
         return result
-    index = _Index(waivers)
+    index = _WaiverIndex(waivers)
     used: set[Waiver] = set()
     for number, finding in enumerate(result):
-        if finding.status != "pass" and is_waivable(finding.rule) and (found := index.covering(finding)):
-            used.update(found)
-            if finding.status != "waived":
-                result[number] = _waive(finding, max(found, key=lambda waiver: waiver.until or date.max), today)
+        if finding.status == "pass" or not is_waivable(finding.rule):
+            continue
+        covering = index.covering(finding)
+        used.update(covering)
+        if covering and finding.status != "waived":
+            longest = max(covering, key=lambda waiver: waiver.until or date.max)
+            result[number] = _waive(finding, longest, today)
     if report_unused:
         judged = {*ran, *(finding.rule for finding in result), *(retired.name for retired in RETIRED)}
         result += [_unused(waiver) for waiver in waivers if waiver not in used and waiver.rule in judged]
     return result
 
 
-class _Index:
+class _WaiverIndex:
     def __init__(self, waivers: Sequence[Waiver]) -> None:
         self._exact: dict[tuple[str, str], list[Waiver]] = defaultdict(list)
         self._globs: dict[str, list[Waiver]] = defaultdict(list)
@@ -116,22 +127,31 @@ class _Index:
 
     def covering(self, finding: Finding) -> list[Waiver]:
         names = names_of(finding.resource, finding.address)
-        exact = [waiver for name in sorted(names) for waiver in self._exact.get((finding.rule, name), ())]
-        return exact + [waiver for waiver in self._globs.get(finding.rule, ()) if matches(waiver.resource, names)]
+        covering: list[Waiver] = []
+        for name in sorted(names):
+            covering += self._exact.get((finding.rule, name), ())
+        for waiver in self._globs.get(finding.rule, ()):
+            if matches(waiver.resource, names):
+                covering.append(waiver)
+        return covering
 
 
 def _waive(finding: Finding, waiver: Waiver, today: date) -> Finding:
     if waiver.until and waiver.until < today:
         note = f" (its waiver ended on {waiver.until})"
         return replace(finding, message=finding.message.removesuffix(note) + note)
-    until = f" until {waiver.until}" if waiver.until else ""
+    until = ""
+    if waiver.until:
+        until = f" until {waiver.until}"
     message = f"{finding.message} (waived{until}: {waiver.reason})"
     return replace(finding, status="waived", message=message, fix="", hcl="")
 
 
 def _unused(waiver: Waiver) -> Finding:
-    message, fix = f"the waiver of {waiver.rule} matches no finding", CATALOGUE["unused-waiver"].fix
+    message = f"the waiver of {waiver.rule} matches no finding"
+    fix = CATALOGUE["unused-waiver"].fix
     for retired in RETIRED:
         if retired.name == waiver.rule:
-            message, fix = f"the rule {waiver.rule} is retired", f"Delete the waiver. {retired.instead}"
+            message = f"the rule {waiver.rule} is retired"
+            fix = f"Delete the waiver. {retired.instead}"
     return Finding("unused-waiver", "warn", waiver.resource, message, fix)

@@ -26,19 +26,19 @@ if TYPE_CHECKING:
 
 
 class CheckRequest(NamedTuple):
-    # Files, folders or globs.
+    # Each of these is a file, a folder or a glob.
     plans: Sequence[str]
     cdc: tuple[str, ...] = ()
     confirmed: frozenset[str] = frozenset()
     waivers: tuple[Waiver, ...] = ()
     changed_only: bool = False
     with_checkov: bool = False
-    # Where the Terraform files are, if not beside each plan.
+    # The Terraform files are in this folder, if they are not beside each plan.
     source: str | None = None
 
 
-class _Inputs:
-    """By the plan's name. Only --changed-only needs what was there before, and only checkov the documents."""
+class _PlanSet:
+    """What was read from each plan, by its name. `before` is for --changed-only, and `documents` for checkov."""
 
     def __init__(self, source: str | None) -> None:
         self._source = source
@@ -47,7 +47,7 @@ class _Inputs:
         self.before: list[Estate] = []
         self.documents: dict[str, dict[str, Any]] = {}
         self.unchanged: set[str] = set()
-        # What is said of a plan as a whole, and not by a rule.
+        # These findings are about a plan as a whole, and come from no rule.
         self.notices: list[Finding] = []
         self.unreadable: dict[str, NotAPlan] = {}
 
@@ -65,8 +65,8 @@ def check(request: CheckRequest) -> Report:
     return _report(request, inputs, _findings(request, inputs))
 
 
-def _read(request: CheckRequest) -> _Inputs:
-    inputs = _Inputs(request.source)
+def _read(request: CheckRequest) -> _PlanSet:
+    inputs = _PlanSet(request.source)
     for number, (source, folder, plan) in enumerate(plans.load(request.plans)):
         try:
             if isinstance(plan, NotAPlan):
@@ -93,7 +93,10 @@ def _notices(plan: dict[str, Any], estate: Estate, source: str) -> Iterator[Find
         yield Finding("incomplete-plan", "unknown", source, message, CATALOGUE["incomplete-plan"].fix, source=source)
     drift = plan.get("resource_drift") or ()
     vanished = {entry["address"] for entry in drift if dig(entry, ("change", "actions")) == ["delete"]}
-    for address in (each.address for each in estate.subscriptions if each.created and each.address in vanished):
+    for subscription in estate.subscriptions:
+        address = subscription.address
+        if not subscription.created or address not in vanished:
+            continue
         message = "it expired or was deleted outside Terraform, so its backlog and what was published since are lost"
         fix = "After the apply, seek it back if its topic retains messages. Otherwise have them published again."
         yield Finding("stream-gap", "warn", address, message, fix, address=address, source=source)
@@ -103,14 +106,16 @@ def _changes_anything(plan: dict[str, Any]) -> bool:
     return any(entry["change"]["actions"] not in (["no-op"], ["read"]) for entry in plan.get("resource_changes") or ())
 
 
-def _findings(request: CheckRequest, inputs: _Inputs) -> list[Finding]:
+def _findings(request: CheckRequest, inputs: _PlanSet) -> list[Finding]:
     options = RuleOptions(
         cdc=request.cdc,
         confirmed=request.confirmed,
         revision_problem=revision_problem,
         read_source=lambda source, address: inputs.sources.written(source, address),
     )
-    before = merged(inputs.before) if request.changed_only else None
+    before = None
+    if request.changed_only:
+        before = merged(inputs.before)
     findings = judge(merged(list(inputs.estates.values())), options, before)
     findings += unused_confirmations(findings, request.confirmed)
     findings += inputs.notices
@@ -125,34 +130,40 @@ def _findings(request: CheckRequest, inputs: _Inputs) -> list[Finding]:
     return apply_waivers(findings, request.waivers, ran=ran)
 
 
-def _report(request: CheckRequest, inputs: _Inputs, findings: list[Finding]) -> Report:
-    if inputs.unchanged:
-        # Another plan can still break what an unchanged one holds.
-        quiet = inputs.unchanged | {""} if inputs.unchanged == inputs.estates.keys() else inputs.unchanged
-        findings = [each for each in findings if each.source not in quiet or _is_news(each)]
+def _report(request: CheckRequest, inputs: _PlanSet, findings: list[Finding]) -> Report:
+    quiet_sources = set(inputs.unchanged)
+    if inputs.unchanged == inputs.estates.keys():
+        # A finding about the options has no source, and is not worth showing if nothing changes.
+        quiet_sources.add("")
+    shown = []
+    for finding in findings:
+        if finding.source in quiet_sources and not _is_news(finding):
+            continue
+        if finding.status != "pass":
+            finding = inputs.sources.located(finding)
+        shown.append(finding)
     summaries = {source: _summary(estate) for source, estate in inputs.estates.items()}
     closing = [f"{source}: {summary}" for source, summary in summaries.items() if source not in inputs.unchanged]
-    return Report(
-        [each if each.status == "pass" else inputs.sources.located(each) for each in findings],
-        closing=closing + scope_hint(findings, request.cdc),
-        data={"plans": summaries},
-        bad_input=bool(inputs.unreadable),
-    )
+    closing += scope_hint(shown, request.cdc)
+    return Report(shown, closing=closing, data={"plans": summaries}, bad_input=bool(inputs.unreadable))
 
 
 def _is_news(finding: Finding) -> bool:
+    """Another plan can still break what an unchanged one holds."""
     return finding.status in ("fail", "unknown") or finding.confirmed
 
 
 def _summary(estate: Estate) -> str:
-    counts = {
-        "topic": len(estate.topics),
-        "subscription": len(estate.subscriptions),
-        "grant": len(estate.grants),
-        "deletion": sum(each.action == "delete" and not isinstance(each.before, Account) for each in estate.changes),
-    }
-    on_pubsub = any(grant.level in ("topic", "subscription") for grant in (*estate.grants, *estate.revoked))
-    if not (estate.by_path or estate.schemas or counts["deletion"] or on_pubsub):
+    deletions = sum(change.action == "delete" and not isinstance(change.before, Account) for change in estate.changes)
+    has_pubsub_grants = any(grant.level in ("topic", "subscription") for grant in (*estate.grants, *estate.revoked))
+    if not (estate.by_path or estate.schemas or deletions or has_pubsub_grants):
         return "no Pub/Sub resources in this plan."
-    parts = [format_count(count, noun) for noun, count in counts.items() if count or noun == "grant"]
+    parts = []
+    if estate.topics:
+        parts.append(format_count(len(estate.topics), "topic"))
+    if estate.subscriptions:
+        parts.append(format_count(len(estate.subscriptions), "subscription"))
+    parts.append(format_count(len(estate.grants), "grant"))
+    if deletions:
+        parts.append(format_count(deletions, "deletion"))
     return f"judged {', '.join(parts)}."

@@ -12,7 +12,7 @@ _MOST_BYTES = 20_000_000
 _JSON_HEADS = (("resource", 3), ("module", 2), ("variable", 2), ("locals", 1))
 _PARSER = tree_sitter.Parser(tree_sitter.Language(tree_sitter_hcl.language()))
 
-# Such as ("resource", TYPE, NAME) or ("module", NAME).
+# A head names a block, such as ("resource", TYPE, NAME) or ("module", NAME).
 Head = tuple[str, ...]
 
 
@@ -20,39 +20,52 @@ class SourceBlock(Protocol):
     file: Path
 
     def line(self, setting: str = "") -> int:
-        """Of an attribute or inner block, or else of the block itself."""
+        """The line of an attribute or inner block, or else of the block itself."""
 
     def literal(self, attribute: str) -> str:
-        """Its value, where that is plain text."""
+        """The attribute's value, if that is plain text."""
 
     @property
     def text(self) -> str:
-        """Without comments."""
+        """The block's tokens, without its comments."""
 
 
 def read_blocks(files: list[Path]) -> dict[Head, SourceBlock]:
     """A file that cannot be read is left out: the finding then only lacks its line."""
     blocks: dict[Head, SourceBlock] = {}
-    # An override file only amends a block that is elsewhere.
-    for file in sorted(files, key=lambda file: file.name.partition(".")[0].endswith("override")):
+    # An override file only amends a block that is elsewhere, so it is read last.
+    for file in sorted(files, key=_is_override):
         try:
-            if file.is_file() and file.stat().st_size <= _MOST_BYTES:
-                for head, block in _json_blocks(file) if file.suffix == ".json" else _hcl_blocks(file):
-                    # A module has any number of these.
-                    blocks.setdefault((*head, str(len(blocks))) if head == ("locals",) else head, block)
+            found = _blocks_in(file)
         except OSError:
             continue
+        for head, block in found:
+            if head == ("locals",):
+                # A module has any number of these, so each gets a number.
+                head = ("locals", str(len(blocks)))
+            blocks.setdefault(head, block)
     return blocks
 
 
-def _hcl_blocks(file: Path) -> Iterator[tuple[Head, SourceBlock]]:
-    for node in _children(_PARSER.parse(file.read_bytes()).root_node):
-        if node.type == "block":
-            yield _head(node), _HclBlock(file, node)
+def _is_override(file: Path) -> bool:
+    return file.name.partition(".")[0].endswith("override")
+
+
+def _blocks_in(file: Path) -> list[tuple[Head, SourceBlock]]:
+    if not file.is_file() or file.stat().st_size > _MOST_BYTES:
+        return []
+    if file.suffix == ".json":
+        return list(_json_blocks(file))
+    root = _PARSER.parse(file.read_bytes()).root_node
+    return [(_head(node), _HclBlock(file, node)) for node in _children(root) if node.type == "block"]
 
 
 def _children(node: tree_sitter.Node) -> list[tree_sitter.Node]:
-    return [child for body in node.named_children if body.type == "body" for child in body.named_children]
+    children = []
+    for part in node.named_children:
+        if part.type == "body":
+            children += part.named_children
+    return children
 
 
 def _text(node: tree_sitter.Node) -> str:
@@ -63,32 +76,47 @@ def _head(node: tree_sitter.Node) -> Head:
     return tuple(_text(part).strip('"') for part in node.named_children if part.type in ("identifier", "string_lit"))
 
 
+def _tokens(node: tree_sitter.Node) -> str:
+    """The node's tokens without its comments, joined by spaces."""
+    tokens = []
+    waiting = [node]
+    while waiting:
+        node = waiting.pop()
+        if node.child_count and node.type != "string_lit":
+            waiting += reversed(node.children)
+        elif node.type != "comment":
+            tokens.append(_text(node))
+    return " ".join(tokens)
+
+
 class _HclBlock:
     def __init__(self, file: Path, node: tree_sitter.Node) -> None:
-        self.file, self._node = file, node
+        self.file = file
+        self._node = node
 
     @cached_property
     def _settings(self) -> dict[str, tree_sitter.Node]:
-        """The last word of a head is the name, also in `dynamic "NAME"`."""
-        return {head[-1]: child for child in reversed(_children(self._node)) if (head := _head(child))}
+        settings: dict[str, tree_sitter.Node] = {}
+        for child in _children(self._node):
+            head = _head(child)
+            if head:
+                # The last word of a head is the name, also in `dynamic "NAME"`.
+                settings.setdefault(head[-1], child)
+        return settings
 
     def line(self, setting: str = "") -> int:
         row, _ = self._settings.get(setting, self._node).start_point
         return row + 1
 
     def literal(self, attribute: str) -> str:
-        return _text(self._settings[attribute].named_children[-1]).strip('"') if attribute in self._settings else ""
+        if attribute not in self._settings:
+            return ""
+        value = self._settings[attribute].named_children[-1]
+        return _text(value).strip('"')
 
     @cached_property
     def text(self) -> str:
-        words, waiting = [], [self._node]
-        while waiting:
-            node = waiting.pop()
-            if node.child_count and node.type != "string_lit":
-                waiting += reversed(node.children)
-            elif node.type != "comment":
-                words.append(_text(node))
-        return " ".join(words)
+        return _tokens(self._node)
 
 
 def _json_blocks(file: Path) -> Iterator[tuple[Head, SourceBlock]]:
@@ -108,16 +136,23 @@ def _json_blocks(file: Path) -> Iterator[tuple[Head, SourceBlock]]:
 
 class _JsonBlock:
     def __init__(self, file: Path, document: Any, place: tuple[str | int, ...]) -> None:
-        self.file, self._document, self._place = file, document, place
+        self.file = file
+        self._document = document
+        self._place = place
         self._body = document.data
         for step in place:
-            self._body = self._body.get(step) if isinstance(self._body, dict) else self._body[step]
+            if isinstance(self._body, dict):
+                self._body = self._body.get(step)
+            else:
+                self._body = self._body[step]
 
     def line(self, setting: str = "") -> int:
         return int(self._document.line((*self._place, setting)))
 
     def literal(self, attribute: str) -> str:
-        return str(self._body.get(attribute, "")) if isinstance(self._body, dict) else ""
+        if not isinstance(self._body, dict):
+            return ""
+        return str(self._body.get(attribute, ""))
 
     @property
     def text(self) -> str:

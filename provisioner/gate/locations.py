@@ -20,10 +20,11 @@ _DOWNLOADED = "That code is downloaded, so look for an input of its module."
 
 
 class _Trail(NamedTuple):
-    # The module calls from the root, as far as they were found, and the resource's block if that was.
+    """The way from the root to a resource's block, as far as it was found."""
+
     calls: list["SourceBlock"]
     block: "SourceBlock | None"
-    # The user's own block that leads into downloaded code.
+    # If the way leads into downloaded code, this is the last block on it that the user wrote.
     last_own: "SourceBlock | None"
 
 
@@ -33,80 +34,99 @@ class Sources:
     def __init__(self, beside: Mapping[str, str], given: str | None) -> None:
         """`beside` has the folder of each plan, and `given` is --source."""
         self._beside = beside
-        self._given = None if given is None else Path(given)
+        self._given = given
         self._folders: dict[tuple[str, ...], dict[Head, SourceBlock]] = {}
         self._value_texts: dict[Path, str] = {}
         self._trails: dict[tuple[str, str], _Trail] = {}
 
     def located(self, finding: Finding) -> Finding:
-        """A resource whose block is gone is placed at the module call that held it."""
+        """Give a finding its file and line. A resource whose block is gone is placed at its module call."""
         if not finding.address or finding.source not in self._beside:
             return finding
         calls, block, last_own = self._trail(finding.source, finding.address)
-        nearest = block or (calls[-1] if calls else last_own)
-        if nearest is None:
+        found = [candidate for candidate in (last_own, *calls, block) if candidate]
+        if not found:
             return finding
-        caller = _location(last_own) if last_own and last_own is not nearest else None
-        if caller and finding.fix and not finding.confirm:
-            finding = replace(finding, fix=f"{finding.fix} {_DOWNLOADED}")
-        return replace(finding, location=_location(nearest, finding.setting)._replace(called_from=caller))
+        nearest = found[-1]
+        location = _location(nearest, finding.setting)
+        if last_own is None or last_own is nearest:
+            return replace(finding, location=location)
+        finding = replace(finding, location=location._replace(called_from=_location(last_own)))
+        if finding.fix and not finding.confirm:
+            finding.fix = f"{finding.fix} {_DOWNLOADED}"
+        return finding
 
     def written(self, source: str, address: str) -> Written:
         calls, block, _ = self._trail(source, address)
         if block is None:
             return Written()
-        values = (self._values(each.file.parent) for each in (block, *calls))
+        values = [self._values(step.file.parent) for step in (block, *calls)]
         return Written(block.text, " ".join(call.text for call in calls), " ".join(values))
 
     def _values(self, folder: Path) -> str:
         if folder not in self._value_texts:
-            blocks = (block for head, block in self._blocks(folder).items() if head[0] in ("locals", "variable"))
-            self._value_texts[folder] = " ".join(block.text for block in blocks)
+            blocks = self._blocks(folder)
+            texts = [block.text for head, block in blocks.items() if head[0] in ("locals", "variable")]
+            self._value_texts[folder] = " ".join(texts)
         return self._value_texts[folder]
 
     def _trail(self, source: str, address: str) -> _Trail:
-        key = source, without_keys(address)
-        if key not in self._trails:
-            self._trails[key] = self._follow(self._root(Path(self._beside[source])), key[1].split("."))
-        return self._trails[key]
+        address = without_keys(address)
+        if (source, address) not in self._trails:
+            root = self._root(Path(self._beside[source]))
+            self._trails[source, address] = self._follow(root, address.split("."))
+        return self._trails[source, address]
 
     def _root(self, beside: Path) -> Path:
         """Terragrunt's --json-out-dir mirrors the units' folders, so the end of a plan's path may name its unit."""
         if self._given is None:
             return beside
         parts = [part for part in beside.parts if part not in (beside.anchor, "..")]
-        mirrored = (self._given.joinpath(*parts[start:]) for start in range(len(parts)))
-        return next(filter(_is_root, mirrored), self._given)
+        for start in range(len(parts)):
+            unit = Path(self._given, *parts[start:])
+            if _is_root(unit):
+                return unit
+        return Path(self._given)
 
     def _follow(self, root: Path, steps: list[str]) -> _Trail:
         last_own = None
-        if (cached := _terragrunt_copy(root)) is not None:
-            last_own, root = self._blocks(root, "terragrunt.hcl").get(("terraform",)), cached
-        folder: Path | None = root
+        cached_copy = _terragrunt_copy(root)
+        if cached_copy is not None:
+            last_own = self._blocks(root, "terragrunt.hcl").get(("terraform",))
+            root = cached_copy
+        folder = root
         calls: list[SourceBlock] = []
         names: list[str] = []
-        while folder and steps[0] == "module" and len(steps) > 2:
+        while steps[0] == "module" and len(steps) > 2:
             call = self._blocks(folder).get(("module", steps[1]))
             if call is None:
                 return _Trail(calls, None, last_own)
             calls.append(call)
             names.append(steps[1])
-            steps, written = steps[2:], call.literal("source")
-            if written.startswith(("./", "../")):
-                folder = folder / written
-            else:
-                folder, last_own = _downloaded(root, ".".join(names)), last_own or call
-        return _Trail(calls, self._blocks(folder).get(("resource", *steps)) if folder else None, last_own)
+            steps = steps[2:]
+            module_source = call.literal("source")
+            if module_source.startswith(("./", "../")):
+                folder = folder / module_source
+                continue
+            last_own = last_own or call
+            downloaded = _downloaded(root, ".".join(names))
+            if downloaded is None:
+                return _Trail(calls, None, last_own)
+            folder = downloaded
+        return _Trail(calls, self._blocks(folder).get(("resource", *steps)), last_own)
 
     def _blocks(self, folder: Path, *patterns: str) -> "dict[Head, SourceBlock]":
         key = os.path.realpath(folder), *patterns
-        if key not in self._folders:
-            files = [file for pattern in patterns or _PATTERNS for file in sorted(folder.glob(pattern))]
-            self._folders[key] = {}
-            if files:
-                from provisioner.gate.blocks import read_blocks
+        if key in self._folders:
+            return self._folders[key]
+        files: list[Path] = []
+        for pattern in patterns or _PATTERNS:
+            files += sorted(folder.glob(pattern))
+        self._folders[key] = {}
+        if files:
+            from provisioner.gate.blocks import read_blocks
 
-                self._folders[key] = read_blocks(files)
+            self._folders[key] = read_blocks(files)
         return self._folders[key]
 
 
@@ -124,10 +144,13 @@ def _terragrunt_copy(unit: Path) -> Path | None:
 
 def _downloaded(root: Path, key: str) -> Path | None:
     try:
-        modules = json.loads((root / ".terraform" / "modules" / "modules.json").read_bytes())["Modules"]
-        return next((root / module["Dir"] for module in modules if module["Key"] == key), None)
+        manifest = json.loads((root / ".terraform" / "modules" / "modules.json").read_bytes())
+        for module in manifest["Modules"]:
+            if module["Key"] == key:
+                return Path(root, module["Dir"])
     except (OSError, ValueError, LookupError, TypeError):
         return None
+    return None
 
 
 def _location(block: "SourceBlock", setting: str = "") -> Location:

@@ -19,10 +19,10 @@ class Report:
 
     findings: list[Finding]
     target: str | None = None
-    # Plain lines that the formats for people show before and after the findings.
+    # The formats for people show these plain lines before and after the findings.
     lead: list[str] = field(default_factory=list)
     closing: list[str] = field(default_factory=list)
-    # More top-level fields for JSON, such as `changes`.
+    # JSON gets these as further top-level fields, such as `changes`.
     data: dict[str, Any] = field(default_factory=dict)
     # A part of the input could not be read, and the findings are those of the rest.
     bad_input: bool = False
@@ -32,7 +32,11 @@ class Report:
         if self.bad_input:
             return 2
         statuses = {finding.status for finding in self.findings}
-        return 1 if "fail" in statuses else 3 if "unknown" in statuses else 0
+        if "fail" in statuses:
+            return 1
+        if "unknown" in statuses:
+            return 3
+        return 0
 
 
 def render(report: Report, output_format: str, colour: bool = False) -> str:

@@ -1,4 +1,4 @@
-"""For programs. Passes are listed too."""
+"""JSON, for programs. It lists the passes too."""
 
 import json
 from typing import Any
@@ -17,12 +17,17 @@ def render(report: Report) -> str:
 
 def _fields(finding: Finding) -> dict[str, Any]:
     fields = {name: getattr(finding, name) for name in _ALWAYS}
-    fields |= {name: value for name in _WHERE_SET if (value := getattr(finding, name))}
+    for name in _WHERE_SET:
+        value = getattr(finding, name)
+        if value:
+            fields[name] = value
     if finding.location:
         fields["location"] = _location(finding.location)
     return fields
 
 
 def _location(location: Location) -> dict[str, Any]:
-    fields = {"file": location.file, "line": location.line}
-    return fields | {"called_from": _location(location.called_from)} if location.called_from else fields
+    fields: dict[str, Any] = {"file": location.file, "line": location.line}
+    if location.called_from:
+        fields["called_from"] = _location(location.called_from)
+    return fields

@@ -1,10 +1,10 @@
-"""For the test tab of a CI system. An unknown is an error, and a waived finding is skipped."""
+"""JUnit XML, for the test tab of a CI system. An unknown is an error, and a waived finding is skipped."""
 
 from collections import Counter
 from xml.etree import ElementTree
 
 from provisioner.report import Report
-from provisioner.report.common import lines_of, position, printable, said
+from provisioner.report.common import joined, lines_of, position, printable, said
 from pubsub_policies.findings import Finding
 
 _TAGS = {"fail": "failure", "unknown": "error", "waived": "skipped"}
@@ -27,7 +27,7 @@ def render(report: Report) -> str:
         if finding.location:
             case.attrib.update(file=printable(finding.location.file), line=str(finding.location.line))
         texts = [printable(text) for text in (said(finding), position(finding), finding.fix)]
-        detail = "\n".join(filter(None, [*texts, *lines_of([finding.hcl])]))
+        detail = joined("\n", *texts, *lines_of([finding.hcl]))
         if finding.status in _TAGS:
             ElementTree.SubElement(case, _TAGS[finding.status], message=printable(said(finding))).text = detail
         elif finding.status == "warn":
@@ -38,7 +38,8 @@ def render(report: Report) -> str:
 
 
 def _name(finding: Finding) -> str:
-    """Without the line, so that a case keeps its name from one run to the next."""
-    address = "" if finding.address == finding.resource else finding.address
-    place = " in ".join(filter(None, [address, finding.source]))
-    return printable(" at ".join(filter(None, [finding.resource, place])))
+    """The name leaves out the line, so that a case keeps its name from one run to the next."""
+    place = finding.source
+    if finding.address != finding.resource:
+        place = joined(" in ", finding.address, finding.source)
+    return printable(joined(" at ", finding.resource, place))

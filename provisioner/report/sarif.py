@@ -37,8 +37,11 @@ def _rule(name: str) -> dict[str, Any]:
 def _result(finding: Finding) -> dict[str, Any]:
     name = finding.address or finding.resource
     location: dict[str, Any] = {"logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}]}
-    if place := own_location(finding) or (finding.source and Location(finding.source, 1)):
+    place = own_location(finding)
+    if place:
         location |= _physical(place)
+    elif finding.source:
+        location |= _physical(Location(finding.source, 1))
     text = f"{finding.resource}: {said(finding)}. {finding.fix}\n{finding.hcl}".strip()
     identity = ascii((finding.rule, finding.source, name, finding.message))
     result: dict[str, Any] = {

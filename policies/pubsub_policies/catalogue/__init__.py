@@ -11,7 +11,7 @@ from . import backlog, fit, gate, lifecycle, live
 class Retired(NamedTuple):
     name: str
     checkov_id: str
-    # What took its place, as a sentence.
+    # This sentence says what took its place.
     instead: str
 
 
@@ -38,4 +38,6 @@ def is_checkovs_own(rule: str) -> bool:
 
 
 def is_waivable(rule: str) -> bool:
-    return CATALOGUE[rule].waivable if rule in CATALOGUE else is_checkovs_own(rule)
+    if rule in CATALOGUE:
+        return CATALOGUE[rule].waivable
+    return is_checkovs_own(rule)

@@ -1,4 +1,4 @@
-"""Typed attributes of one side of a change, with unknown references resolved and sensitive text noted."""
+"""Reads typed attributes from one side of a change, resolving unknown references and noting sensitive text."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -7,65 +7,84 @@ from typing import Any
 from ..model import UNKNOWN, Unknown, project_of
 from ..units import SensitiveNumber
 from .changes import ResourceChange, Step, Values, dig
+from .identities import KINDS, path_of
 from .instances import TerraformPlan
 from .references import Site
-from .resolve import KINDS, Resolver, path_of
+from .resolve import Resolver
 
 
-class Lookup:
-    """What reading any one resource needs to know of the whole plan."""
+class PlanIndex:
+    """What the reading of any one resource needs to know about the whole plan."""
 
     def __init__(self, plan: TerraformPlan, source: str) -> None:
-        self.plan, self.source = plan, source
+        self.plan = plan
+        self.source = source
         self.resolver = Resolver(plan)
+        self.tracer = self.resolver.tracer
         self.sensitive: set[str] = set()
         self.shown_projects: set[str] = set()
-        self.named: dict[tuple[str, str], set[str]] = defaultdict(set)
-        self.policies = {each.stand_in: each for each in plan.instances if each.type == "data.google_iam_policy"}
+        # This has the paths of the plan's resources, by their kind and short name.
+        self.namesakes: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self.policies: dict[str, ResourceChange] = {}
         for instance in plan.instances:
-            kind = KINDS.get(instance.type)
-            if kind and instance.after and isinstance(name := instance.after.get("name"), str):
-                self.named[kind, name].add(path_of(kind, instance.after, instance.stand_in))
+            if instance.type == "data.google_iam_policy":
+                self.policies[instance.stand_in] = instance
+            elif instance.type in KINDS and instance.after:
+                kind = KINDS[instance.type]
+                name = instance.after.get("name")
+                if isinstance(name, str):
+                    self.namesakes[kind, name].add(path_of(kind, instance.after, instance.stand_in))
 
     def secrets(self) -> frozenset[str]:
-        """The sensitive values read so far. A project that the plan shows anyway is no secret inside one's path."""
+        """The sensitive values read so far. A project that the plan shows anyway is no secret inside their paths."""
         shown = {f"projects/{project}" for project in self.shown_projects}
-        return frozenset(
-            value.removeprefix(project) if (project := project_of(value) or "") in shown else value
-            for value in self.sensitive
-        )
+        secrets = set()
+        for value in self.sensitive:
+            project = project_of(value) or ""
+            if project in shown:
+                secrets.add(value.removeprefix(project))
+            else:
+                secrets.add(value)
+        return frozenset(secrets)
 
     def default_project(self, instance: ResourceChange) -> str | None:
-        """Of the instance's provider, where the plan shows it."""
-        key = (self.plan.configuration(instance) or {}).get("provider_config_key", "")
-        if key in self._projects_filled_in:
-            return self._projects_filled_in[key]
-        provider = self.plan.providers.get(key) or {}
+        """The project of the instance's provider, if the plan shows it."""
+        block = self.plan.configuration(instance) or {}
+        provider_key = block.get("provider_config_key", "")
+        if provider_key in self._projects_filled_in:
+            return self._projects_filled_in[provider_key]
+        provider = self.plan.providers.get(provider_key) or {}
         if "module_address" in provider:
             return None
         expression = dig(provider, ("expressions", "project"))
-        project = self.resolver.tracer.constant(expression, Site((), {}, None, {}))
-        return project if isinstance(project, str) else None
+        project = self.tracer.constant(expression, Site((), {}, None, {}))
+        if isinstance(project, str):
+            return project
+        return None
 
     @cached_property
     def _projects_filled_in(self) -> dict[str, str]:
-        """By provider. A new resource that names no project gets the provider's, however that was set."""
+        """A new resource that names no project shows its provider's project, however that was set."""
         projects = {}
         for instance in self.plan.instances:
-            if instance.type in KINDS and instance.created and instance.after:
-                block, project = self.plan.configuration(instance), instance.after.get("project")
-                if block and "project" not in block.get("expressions", ()) and isinstance(project, str):
-                    projects[block.get("provider_config_key", "")] = project
+            if instance.type not in KINDS or not instance.created or not instance.after:
+                continue
+            block = self.plan.configuration(instance)
+            project = instance.after.get("project")
+            if block and "project" not in block.get("expressions", ()) and isinstance(project, str):
+                projects[block.get("provider_config_key", "")] = project
         return projects
 
 
 class Attributes:
-    def __init__(self, lookup: Lookup, instance: ResourceChange, values: Values) -> None:
-        self.lookup, self.instance, self.values = lookup, instance, values
-        # The fields that every resource of the model has.
+    def __init__(self, index: PlanIndex, instance: ResourceChange, values: Values) -> None:
+        self.index = index
+        self.instance = instance
+        self.values = values
+        # Every resource of the model has these fields.
         self.origin: dict[str, Any] = {
             "address": instance.address,
-            "source": lookup.source,
+            "source": index.source,
             "touched": instance.touched,
             "created": instance.created,
         }
@@ -82,59 +101,92 @@ class Attributes:
             return ""
         if isinstance(value, str):
             if self.values.sensitive.get(steps[0]) and self.values.is_sensitive(*steps):
-                self.lookup.sensitive.add(value)
+                self.index.sensitive.add(value)
             return value
         if isinstance(value, Unknown):
             return value
         raise TypeError(f"{steps[0]} is not text")
 
+    def known_text(self, *steps: Step) -> str:
+        """The text, which is empty if it is not set or not known."""
+        value = self.text(*steps)
+        if isinstance(value, Unknown):
+            return ""
+        return value
+
     def flag(self, name: str) -> bool | Unknown:
         value: bool | Unknown | None = self.typed(bool, name)
-        return False if value is None else value
+        if value is None:
+            return False
+        return value
 
-    def seconds(self, *steps: Step) -> int | Unknown | None:
-        """A number, or a duration such as `600s`. None where it is not set."""
+    def number(self, *steps: Step) -> int | Unknown | None:
+        """A whole number, or the seconds of a duration such as `600s`. It is None if it is not set."""
         value = self.values.get(*steps)
         if isinstance(value, Unknown):
             return value
         if not value:
             return None
         try:
-            seconds = int(float(str(value).removesuffix("s")))
+            number = int(float(str(value).removesuffix("s")))
         except (ValueError, OverflowError):
             # Google will refuse it, so it cannot be judged.
             return UNKNOWN
-        return SensitiveNumber(seconds) if self.values.is_sensitive(*steps) else seconds
+        if self.values.is_sensitive(*steps):
+            return SensitiveNumber(number)
+        return number
 
     def is_unset(self, name: str) -> bool:
-        return self.values.get(name) is UNKNOWN and self.lookup.resolver.is_unset(self.instance, name)
+        return self.values.get(name) is UNKNOWN and self.index.resolver.is_unset(self.instance, name)
+
+    def resolve(self, kind: str, *steps: Step) -> str | Unknown:
+        """What an unknown attribute will be, as far as the configuration tells."""
+        return self.index.resolver.resolve(self.instance, steps, kind)
 
     def own_path(self, kind: str) -> str:
-        self.text("account_id" if kind == "account" else "name")
-        if isinstance(project := self.text("project"), str) and not self.values.is_sensitive("project"):
-            self.lookup.shown_projects.add(project)
+        # Reading the name notes it if it is sensitive.
+        if kind == "account":
+            self.text("account_id")
+        else:
+            self.text("name")
+        project = self.text("project")
+        if isinstance(project, str) and not self.values.is_sensitive("project"):
+            self.index.shown_projects.add(project)
         return path_of(kind, self.values, self.instance.stand_in)
 
     def reference(self, kind: str, *steps: Step) -> str | Unknown:
         """The path of the topic, subscription or account that an attribute names."""
         name = self.text(*steps)
         if isinstance(name, Unknown):
-            return self.lookup.resolver.resolve(self.instance, steps, kind)
+            return self.resolve(kind, *steps)
         if kind == "account":
             return name.rpartition("/")[2]
-        if "/" in name:
-            return name if name.startswith("projects/") else f"projects/{name.replace('/', f'/{kind}s/', 1)}"
-        project = self.text("project")
-        if isinstance(project, Unknown) or not project:
-            # A grant's id starts with its resource's path.
-            project = (project_of(self.text("id")) or "").removeprefix("projects/")
+        if name.startswith("projects/"):
+            return name
+        project, slash, short_name = name.partition("/")
+        if slash:
+            return f"projects/{project}/{kind}s/{short_name}"
+        return self._path_of_short_name(kind, name)
+
+    def _path_of_short_name(self, kind: str, name: str) -> str | Unknown:
+        project = self.known_text("project")
         if project:
             return f"projects/{project}/{kind}s/{name}"
-        default = self.lookup.default_project(self.instance)
-        path, namesakes = f"projects/{default or '-'}/{kind}s/{name}", self.lookup.named.get((kind, name), set())
-        if path in namesakes or not namesakes:
+        # A grant's id starts with its resource's path.
+        project_path = project_of(self.text("id"))
+        if project_path:
+            return f"{project_path}/{kind}s/{name}"
+
+        default = self.index.default_project(self.instance)
+        path = f"projects/{default or '-'}/{kind}s/{name}"
+        namesakes = self.index.namesakes.get((kind, name))
+        if not namesakes or path in namesakes:
             return path
-        # A plan shows "${var.stage}-app" as var.stage alone, so a project that holds the value may be the default.
-        if default and self.is_unset("project") and not any(default in (project_of(one) or one) for one in namesakes):
-            return path
-        return next(iter(namesakes)) if len(namesakes) == 1 else Unknown(path, frozenset(namesakes))
+        if default and self.is_unset("project"):
+            # A plan shows "${var.stage}-app" as var.stage alone, so a project that holds the value may be the default.
+            projects = [project_of(namesake) or namesake for namesake in namesakes]
+            if not any(default in project for project in projects):
+                return path
+        if len(namesakes) == 1:
+            return next(iter(namesakes))
+        return Unknown(path, frozenset(namesakes))

@@ -59,7 +59,7 @@ class ResourceChange:
         change = entry["change"]
         self.address: str = entry["address"]
         # Where the resource's name is not known yet, this stands in for it.
-        self.stand_in = prefix + self.address
+        self.stand_in: str = prefix + self.address
         self.type: str = entry["type"]
         if entry["mode"] == "data":
             self.type = f"data.{self.type}"

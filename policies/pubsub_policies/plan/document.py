@@ -10,7 +10,8 @@ _LOG = "this is the log of `plan -json`, not the plan"
 
 class NotAPlan(ValueError):
     def __init__(self, what: str, fix: str = "Make the plan with") -> None:
-        self.what, self.fix = what, f"{fix}: {MAKE_ONE}"
+        self.what = what
+        self.fix = f"{fix}: {MAKE_ONE}"
         super().__init__(f"{what}. {self.fix}")
 
 
@@ -25,9 +26,9 @@ def parse_plan(data: bytes) -> dict[str, Any]:
     except RecursionError:
         raise NotAPlan("it is nested deeper than any plan") from None
     except ValueError:
-        raise NotAPlan(
-            "this is a binary plan" if data.startswith(b"PK") else "it is cut off, or is not UTF-8 or UTF-16 text"
-        ) from None
+        if data.startswith(b"PK"):
+            raise NotAPlan("this is a binary plan") from None
+        raise NotAPlan("it is cut off, or is not UTF-8 or UTF-16 text") from None
     if not isinstance(plan, dict):
         raise NotAPlan("this JSON is not a Terraform plan")
     if "@level" in plan:

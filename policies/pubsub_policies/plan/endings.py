@@ -1,75 +1,100 @@
-"""What a plan deletes, disables or replaces, of the things that a stream can depend on."""
+"""Finds what a plan deletes, disables or replaces, among the things that a stream can depend on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from ..iam import CONSUME, PUBLISH
 from ..model import Dependency, Ending
-from .attributes import Attributes, Lookup
-from .changes import ResourceChange
-from .resolve import role_name
+from ..roles import CONSUME, PUBLISH
+from .attributes import Attributes, PlanIndex
+from .changes import ResourceChange, Values
+from .identities import CUSTOM_ROLES, KINDS, custom_role_name
 
-
-def _joined(separator: str, *names: str) -> Callable[[Attributes], str]:
-    return lambda attributes: separator.join(str(attributes.text(name)) for name in names)
-
-
-def _role(attributes: Attributes) -> str:
-    return role_name(attributes.instance, attributes.values)
-
-
-# For each resource type: what it is to a stream, and the name by which a stream knows it.
-_TYPES: dict[str, tuple[Dependency, Callable[[Attributes], str]]] = {
-    "google_pubsub_topic": ("topic", lambda attributes: attributes.own_path("topic")),
-    "google_pubsub_schema": ("schema", lambda attributes: attributes.own_path("schema")),
-    "google_service_account": ("account", lambda attributes: attributes.own_path("account")),
-    "google_project_iam_custom_role": ("role", _role),
-    "google_organization_iam_custom_role": ("role", _role),
-    "google_kms_crypto_key": ("key", _joined("/cryptoKeys/", "key_ring", "name")),
-    "google_kms_crypto_key_version": ("key", _joined("", "crypto_key")),
-    "google_bigquery_table": ("table", _joined(".", "project", "dataset_id", "table_id")),
-    "google_bigquery_dataset": ("dataset", _joined(".", "project", "dataset_id")),
-    "google_storage_bucket": ("bucket", _joined("", "name")),
-    "google_project_service": ("API", _joined("/", "project", "service")),
-    "google_project": ("project", _joined("", "project_id")),
+# Each resource type has what it is to a stream, and the form of the name by which a stream knows it.
+_TYPES: dict[str, tuple[Dependency, str, tuple[str, ...]]] = {
+    "google_pubsub_topic": ("topic", "", ()),
+    "google_pubsub_schema": ("schema", "", ()),
+    "google_service_account": ("account", "", ()),
+    "google_project_iam_custom_role": ("role", "", ()),
+    "google_organization_iam_custom_role": ("role", "", ()),
+    "google_kms_crypto_key": ("key", "{}/cryptoKeys/{}", ("key_ring", "name")),
+    "google_kms_crypto_key_version": ("key", "{}", ("crypto_key",)),
+    "google_bigquery_table": ("table", "{}.{}.{}", ("project", "dataset_id", "table_id")),
+    "google_bigquery_dataset": ("dataset", "{}.{}", ("project", "dataset_id")),
+    "google_storage_bucket": ("bucket", "{}", ("name",)),
+    "google_project_service": ("API", "{}/{}", ("project", "service")),
+    "google_project": ("project", "{}", ("project_id",)),
 }
 
 
-def endings(lookup: Lookup) -> Iterator[Ending]:
-    touched = [instance for instance in lookup.plan.instances if instance.touched and instance.type in _TYPES]
-    ended = [(instance, verb) for instance in touched if (verb := _verb(instance))]
+def read_endings(index: PlanIndex) -> Iterator[Ending]:
+    touched = [instance for instance in index.plan.instances if instance.touched and instance.type in _TYPES]
+    ended = []
+    for instance in touched:
+        if instance.before is None:
+            continue
+        verb = _verb(instance, instance.before)
+        if verb:
+            ended.append((Attributes(index, instance, instance.before), verb))
     if not ended:
         return
-    made = {
-        (one.type, _TYPES[one.type][1](Attributes(lookup, one, one.after))): one.address
-        for one in touched
-        if one.created and one.after
-    }
-    for instance, verb in ended:
-        assert instance.before is not None
-        before = Attributes(lookup, instance, instance.before)
-        kind, name_of = _TYPES[instance.type]
-        name = name_of(before)
-        successor = made.get((instance.type, name), "") if verb == "deletes" else ""
-        yield Ending(kind=kind, name=name, verb="replaces" if successor else verb, successor=successor, **before.origin)
+
+    new_addresses = {}
+    for instance in touched:
+        if instance.created and instance.after:
+            name = dependency_name(Attributes(index, instance, instance.after))
+            new_addresses[instance.type, name] = instance.address
+
+    for before, verb in ended:
+        type_ = before.instance.type
+        kind = _TYPES[type_][0]
+        name = dependency_name(before)
+        successor = new_addresses.get((type_, name))
+        if verb == "deletes" and successor:
+            yield Ending(kind=kind, name=name, verb="replaces", successor=successor, **before.origin)
+        else:
+            yield Ending(kind=kind, name=name, verb=verb, **before.origin)
 
 
-def _verb(instance: ResourceChange) -> str:
-    before, after = instance.before, instance.after
-    if before is None:
-        return ""
+def dependency_name(attributes: Attributes) -> str:
+    """The name by which a stream knows the resource."""
+    type_ = attributes.instance.type
+    if type_ in KINDS:
+        return attributes.own_path(KINDS[type_])
+    if type_ in CUSTOM_ROLES:
+        return custom_role_name(attributes.instance, attributes.values)
+    _, form, parts = _TYPES[type_]
+    return form.format(*map(attributes.text, parts))
+
+
+def _verb(instance: ResourceChange, before: Values) -> str:
+    """What the plan does that ends the resource's use. It is empty if the resource stays usable."""
     if instance.type == "google_project_service":
-        return "disables" if instance.destroyed and before.get("disable_on_destroy") is True else ""
+        if instance.destroyed and before.get("disable_on_destroy") is True:
+            return "disables"
+        return ""
     if instance.type == "google_kms_crypto_key_version":
-        stops = instance.destroyed or (after is not None and after.get("state") in ("DISABLED", "DESTROY_SCHEDULED"))
-        return "disables a version of" if stops and before.get("state") == "ENABLED" else ""
+        if before.get("state") == "ENABLED" and _stops_key_version(instance):
+            return "disables a version of"
+        return ""
     if instance.destroyed:
         return "deletes"
-    if after is None:
+    if instance.after is None:
         return ""
-    for name, off in (("disabled", True), ("stage", "DISABLED")):
-        if after.get(name) == off != before.get(name):
+    return _verb_of_update(before, instance.after)
+
+
+def _stops_key_version(instance: ResourceChange) -> bool:
+    if instance.destroyed:
+        return True
+    return instance.after is not None and instance.after.get("state") in ("DISABLED", "DESTROY_SCHEDULED")
+
+
+def _verb_of_update(before: Values, after: Values) -> str:
+    for attribute, switched_off in (("disabled", True), ("stage", "DISABLED")):
+        if after.get(attribute) == switched_off and before.get(attribute) != switched_off:
             return "disables"
     kept = after.get("permissions")
-    if isinstance(kept, list) and (taken := {PUBLISH, CONSUME}.intersection(before.get("permissions")) - set(kept)):
-        return f"takes {' and '.join(sorted(taken))} from"
+    if isinstance(kept, list):
+        taken = {PUBLISH, CONSUME}.intersection(before.get("permissions")) - set(kept)
+        if taken:
+            return f"takes {' and '.join(sorted(taken))} from"
     return ""

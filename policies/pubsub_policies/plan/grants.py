@@ -4,13 +4,14 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..iam import PUBLIC, ROLES, is_pubsub_role
+from ..iam import PUBLIC
 from ..model import UNKNOWN, Grant, Level, Unknown
+from ..roles import reaches_pubsub
 from .attributes import Attributes
 from .changes import Step, dig
 from .references import references
 
-# For each kind of resource that has IAM: the level, and the attribute that names the resource.
+# Each kind of resource that has IAM has a level, and an attribute that names the resource.
 _TARGETS: dict[str, tuple[Level, str]] = {
     "pubsub_topic": ("topic", "topic"),
     "pubsub_subscription": ("subscription", "subscription"),
@@ -30,23 +31,26 @@ IAM_TYPES = {
 OUTSIDE = ("key", "table", "bucket")
 _OUTSIDE_ROLES = ("roles/bigquery.", "roles/storage.", "roles/cloudkms.")
 
+# The steps lead to a `binding` block of a policy's data source. They are empty for a resource's own attributes.
+Steps = tuple[Step, ...]
 
-class Member(NamedTuple):
+
+class ListedMember(NamedTuple):
     name: str | Unknown
     # The plan hides the rest of its list.
     partial: bool = False
     through_local: bool = False
 
 
-# A role, a member and a condition.
-Entry = tuple[str | Unknown, Member, str]
+# An entry of a policy is a role, a member and a condition.
+PolicyEntry = tuple[str | Unknown, ListedMember, str]
 
 
 class IamResource(NamedTuple):
     level: Level
     path: str | Unknown
     form: Any
-    # None for a policy.
+    # A policy has no role of its own.
     role: str | Unknown | None
     condition: str
     grants: list[Grant]
@@ -60,101 +64,142 @@ def _matters(level: Level, role: str | Unknown) -> bool:
     """On a project, most predefined roles mean nothing to a stream."""
     if level != "project" or not str(role).startswith("roles/"):
         return True
-    return is_pubsub_role(role) or role in ROLES or str(role).startswith(_OUTSIDE_ROLES)
+    return reaches_pubsub(role) or str(role).startswith(_OUTSIDE_ROLES)
 
 
 def read_iam(attributes: Attributes) -> IamResource:
-    form: Any
     target, form = IAM_TYPES[attributes.instance.type]
-    level, path = _TARGETS[target][0], _path(attributes, target)
+    level = _TARGETS[target][0]
+    path = _path(attributes, target)
     if form == "policy":
-        owned, owned_condition, entries = None, "", _policy(attributes)
+        resource = IamResource(level, path, form, None, "", [])
+        entries = list(_policy_entries(attributes))
     else:
-        owned, owned_condition = _role(attributes, ()), _condition(attributes, ())
-        members = [_member(attributes)] if form == "member" else _members(attributes, ())
-        entries = ((owned, member, owned_condition) for member in members)
-    common: Any = attributes.origin | {"level": level, "path": path, "form": form}
-    grants = [
-        Grant(role=role, member=member, partial=partial, through_local=local, condition=condition, **common)
-        for role, (member, partial, local), condition in entries
-        if _matters(level, role)
-    ]
-    return IamResource(level, path, form, owned, owned_condition, grants)
+        role = _role(attributes, ())
+        condition = _condition(attributes, ())
+        resource = IamResource(level, path, form, role, condition, [])
+        if form == "member":
+            entries = [(role, _member(attributes), condition)]
+        else:
+            entries = [(role, member, condition) for member in _members(attributes, ())]
+
+    for role, member, condition in entries:
+        if not _matters(level, role):
+            continue
+        grant = Grant(
+            level=level,
+            path=path,
+            role=role,
+            member=member.name,
+            form=resource.form,
+            condition=condition,
+            partial=member.partial,
+            through_local=member.through_local,
+            **attributes.origin,
+        )
+        resource.grants.append(grant)
+    return resource
 
 
 def _path(attributes: Attributes, target: str) -> str | Unknown:
-    """For another service's resource only the last name, which all the forms that the provider accepts end in."""
-    level, name = _TARGETS[target]
+    level, attribute = _TARGETS[target]
     if level not in OUTSIDE and level != "project":
-        return attributes.reference(level, name)
-    value = attributes.text(name)
+        return attributes.reference(level, attribute)
+    value = attributes.text(attribute)
     if isinstance(value, Unknown):
         return value
-    return value.rpartition("/")[2] if level in OUTSIDE else f"{target}s/{value.removeprefix(f'{target}s/')}"
+    if level in OUTSIDE:
+        # All the forms that the provider accepts end in the same last name.
+        return value.rpartition("/")[2]
+    collection = f"{target}s/"
+    return collection + value.removeprefix(collection)
 
 
-def _resolved(attributes: Attributes, at: tuple[Step, ...], name: str, kind: str) -> str | Unknown:
+def _resolve(attributes: Attributes, at: Steps, name: str, kind: str) -> str | Unknown:
     # A policy's blocks are a set, in another order than the configuration's, so only a lone one can be traced.
     if at and len(attributes.values.get(at[0])) > 1:
         at = at[:1]
-    return attributes.lookup.resolver.resolve(attributes.instance, (*at, name), kind)
+    return attributes.resolve(kind, *at, name)
 
 
-def _role(attributes: Attributes, at: tuple[Step, ...]) -> str | Unknown:
+def _role(attributes: Attributes, at: Steps) -> str | Unknown:
     role = attributes.text(*at, "role")
-    return role if isinstance(role, str) else _resolved(attributes, at, "role", "role")
+    if isinstance(role, Unknown):
+        return _resolve(attributes, at, "role", "role")
+    return role
 
 
-def _condition(attributes: Attributes, at: tuple[Step, ...]) -> str:
+def _condition(attributes: Attributes, at: Steps) -> str:
     return str(attributes.text(*at, "condition", 0, "expression"))
 
 
-def _member(attributes: Attributes) -> Member:
+def _member(attributes: Attributes) -> ListedMember:
     member = attributes.text("member")
-    return Member(_resolved(attributes, (), "member", "member") if isinstance(member, Unknown) else member)
+    if isinstance(member, Unknown):
+        member = attributes.resolve("member", "member")
+    return ListedMember(member)
 
 
-def _members(attributes: Attributes, at: tuple[Step, ...]) -> Iterator[Member]:
+def _members(attributes: Attributes, at: Steps) -> Iterator[ListedMember]:
     members = attributes.typed(list, *at, "members")
     if members is UNKNOWN:
         yield from _hidden_members(attributes, at)
         return
-    for index in range(len(members or ())):
-        member = attributes.text(*at, "members", index)
-        yield Member(_resolved(attributes, at, "members", "member") if isinstance(member, Unknown) else member)
+    for position in range(len(members or ())):
+        member = attributes.text(*at, "members", position)
+        if isinstance(member, Unknown):
+            member = _resolve(attributes, at, "members", "member")
+        yield ListedMember(member)
 
 
-def _hidden_members(attributes: Attributes, at: tuple[Step, ...]) -> Iterator[Member]:
-    """The identities that the list is computed from, and any public member in the variables that it uses."""
-    tracer = attributes.lookup.resolver.tracer
+def _hidden_members(attributes: Attributes, at: Steps) -> Iterator[ListedMember]:
+    """The identities that an unknown list is computed from, and any public member in the variables that it uses."""
+    tracer = attributes.index.tracer
+    anyone = ListedMember(Unknown(attributes.instance.stand_in))
     site = tracer.site(attributes.instance)
     expression = site and dig(site.block, ("expressions", *at, "members"))
     if not site or not references(expression):
-        yield Member(Unknown(attributes.instance.stand_in))
+        yield anyone
         return
-    through_local = any(not each.block for each in tracer.sources(expression, site))
-    yield Member(_resolved(attributes, at, "members", "member"), True, through_local)
-    if through_local and any(f'"{public}"' in json.dumps(attributes.lookup.plan.variables) for public in PUBLIC):
-        yield Member(Unknown(attributes.instance.stand_in))
-    given = json.dumps(list(tracer.given(expression, site)))
-    yield from (Member(public) for public in PUBLIC if f'"{public}"' in given)
+
+    through_local = any(not source.block for source in tracer.sources(expression, site))
+    identities = _resolve(attributes, at, "members", "member")
+    yield ListedMember(identities, partial=True, through_local=through_local)
+    if through_local and _public_members_in(attributes.index.plan.variables):
+        yield anyone
+    for public in _public_members_in(tracer.known_values(expression, site)):
+        yield ListedMember(public)
 
 
-def _policy(attributes: Attributes) -> Iterator[Entry]:
+def _public_members_in(values: object) -> list[str]:
+    text = json.dumps(values)
+    return [public for public in PUBLIC if f'"{public}"' in text]
+
+
+def _policy_entries(attributes: Attributes) -> Iterator[PolicyEntry]:
     text = attributes.typed(str, "policy_data")
     if text is UNKNOWN:
-        lookup = attributes.lookup
-        source = lookup.policies.get(str(lookup.resolver.resolve(attributes.instance, ("policy_data",), "policy")))
-        if source is None or source.after is None or not isinstance(bindings := source.after.get("binding"), list):
-            yield UNKNOWN, Member(UNKNOWN), ""
-            return
-        blocks = Attributes(lookup, source, source.after)
-        for at in (("binding", index) for index in range(len(bindings))):
-            role, condition = _role(blocks, at), _condition(blocks, at)
-            yield from ((role, member, condition) for member in _members(blocks, at))
+        yield from _deferred_policy_entries(attributes)
         return
     for binding in json.loads(text or "{}").get("bindings") or ():
+        condition = (binding.get("condition") or {}).get("expression", "")
         for member in binding.get("members") or ():
             if attributes.values.is_sensitive("policy_data"):
-                attributes.lookup.sensitive.add(member)
-            yield binding["role"], Member(member), (binding.get("condition") or {}).get("expression", "")
+                attributes.index.sensitive.add(member)
+            yield binding["role"], ListedMember(member), condition
+
+
+def _deferred_policy_entries(attributes: Attributes) -> Iterator[PolicyEntry]:
+    """The policy is not known yet, but its data source shows the bindings that it will be made from."""
+    index = attributes.index
+    data_source = index.policies.get(str(attributes.resolve("policy", "policy_data")))
+    if data_source is None or data_source.after is None or not isinstance(data_source.after.get("binding"), list):
+        yield UNKNOWN, ListedMember(UNKNOWN), ""
+        return
+    policy = Attributes(index, data_source, data_source.after)
+    for position in range(len(data_source.after.get("binding"))):
+        at = ("binding", position)
+        role = _role(policy, at)
+        condition = _condition(policy, at)
+        for member in _members(policy, at):
+            yield role, member, condition

@@ -1,4 +1,4 @@
-"""Which instance `topic[each.key]` means. A plan names the block and what the key is made of, but not the key."""
+"""Works out which instance `topic[each.key]` means. A plan names the block and what the key is made of, not the key."""
 
 import re
 from collections import defaultdict
@@ -11,32 +11,68 @@ from .changes import InstanceKey, Step
 _MOST_WORDS = 24
 
 
-class Hint(NamedTuple):
-    """A value that the key may be made of, and what it is in every instance of the referring block."""
+class KeyHint(NamedTuple):
+    """A value that the key may be made of."""
 
     value: Step
+    # The same expression has these values across all the instances of the referring block.
     siblings: frozenset[Step] = frozenset()
-    # The referring instance's own key, where the expression uses a value that the plan does not show.
+    # The expression uses a value that the plan does not show, so `value` is only the referring instance's own key.
     loose: bool = False
 
 
-def _phrases(text: str) -> Iterator[str]:
-    """Every run of whole words."""
-    words = list(re.finditer(r"[^\W_]+", text))[:_MOST_WORDS]
-    for index, first in enumerate(words):
-        for last in words[index:]:
-            yield text[first.start() : last.end()]
-
-
-class Keys:
-    """The keys of one block or module call."""
+class KeyMatcher:
+    """Picks among the instance keys of one block or module call."""
 
     def __init__(self, keys: Collection[InstanceKey]) -> None:
         self._keys = frozenset(keys)
-        self._fits: dict[tuple[frozenset[Step], str, str], bool] = {}
+        self._fitting_templates: dict[tuple[frozenset[Step], str, str], bool] = {}
+
+    def match(self, hints: tuple[KeyHint, ...]) -> Collection[InstanceKey] | None:
+        """The keys that fit the hints, or None if it could be any of them."""
+        found: set[InstanceKey] = set()
+        for hint in hints:
+            if not hint.loose:
+                found.update(self._built_from(hint))
+        if found:
+            return found
+        return self._spelled_out(hints)
+
+    def _built_from(self, hint: KeyHint) -> Iterator[InstanceKey]:
+        """The key may be the value itself, or the value with fixed text around it."""
+        if hint.value in self._keys and len(hint.siblings) in (0, len(self._keys)):
+            yield hint.value
+            return
+        if not isinstance(hint.value, str) or not hint.siblings:
+            return
+        for key in self._keys_by_phrase.get(hint.value, ()):
+            prefix, _, suffix = key.partition(hint.value)
+            if self._fits_all(hint.siblings, prefix, suffix):
+                yield key
+
+    def _fits_all(self, siblings: frozenset[Step], prefix: str, suffix: str) -> bool:
+        """Whether the same text around each sibling's value gives a key."""
+        template = siblings, prefix, suffix
+        if template not in self._fitting_templates:
+            fits = all(f"{prefix}{sibling}{suffix}" in self._keys for sibling in siblings)
+            self._fitting_templates[template] = fits
+        return self._fitting_templates[template]
+
+    def _spelled_out(self, hints: tuple[KeyHint, ...]) -> list[str] | None:
+        """A flattened map has keys such as "billing/viewer", which spell out the key "billing"."""
+        named: set[str] = set()
+        for hint in hints:
+            if hint.loose:
+                named.update(phrase for phrase in _phrases(str(hint.value)) if phrase in self._keys)
+        if not named:
+            return None
+        longest = max(named, key=len)
+        if all(phrase in longest for phrase in named):
+            return [longest]
+        return None
 
     @cached_property
-    def _holding(self) -> dict[str, set[str]]:
+    def _keys_by_phrase(self) -> dict[str, set[str]]:
         index = defaultdict(set)
         for key in self._keys:
             if isinstance(key, str):
@@ -44,25 +80,10 @@ class Keys:
                     index[phrase].add(key)
         return index
 
-    def meant(self, hints: tuple[Hint, ...]) -> Collection[InstanceKey] | None:
-        """The keys that fit the hints, or None where it could be any."""
-        found = {key for hint in hints if not hint.loose for key in self._built_from(hint)}
-        if found:
-            return found
-        # Flattened maps are keyed like "billing/viewer": take the one key that such a key spells out.
-        named = {word for hint in hints if hint.loose for word in _phrases(str(hint.value)) if word in self._keys}
-        longest = [word for word in named if not any(word != other and word in other for other in named)]
-        return longest if len(longest) == 1 else None
 
-    def _built_from(self, hint: Hint) -> Iterator[InstanceKey]:
-        """The value itself or with fixed text around it, if the same text gives a key for every sibling."""
-        if hint.value in self._keys and len(hint.siblings) in (0, len(self._keys)):
-            yield hint.value
-        elif isinstance(hint.value, str) and hint.siblings:
-            for key in self._holding.get(hint.value, ()):
-                before, _, after = key.partition(hint.value)
-                if (hint.siblings, before, after) not in self._fits:
-                    fits = all(f"{before}{sibling}{after}" in self._keys for sibling in hint.siblings)
-                    self._fits[hint.siblings, before, after] = fits
-                if self._fits[hint.siblings, before, after]:
-                    yield key
+def _phrases(text: str) -> Iterator[str]:
+    """Every run of whole words in the text."""
+    words = list(re.finditer(r"[^\W_]+", text))[:_MOST_WORDS]
+    for index, first in enumerate(words):
+        for last in words[index:]:
+            yield text[first.start() : last.end()]

@@ -1,11 +1,12 @@
-"""Which grants a plan takes away, and which IAM resources own a role outright."""
+"""Finds the grants that a plan takes away, and the IAM resources that own a role outright."""
 
 from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-from ..iam import identity, is_pubsub_role
+from ..iam import identity
 from ..model import UNKNOWN, Authority, Estate, Grant, Unknown
+from ..roles import is_pubsub_role
 from .attributes import Attributes
 from .changes import ResourceChange
 from .grants import IamResource, read_iam
@@ -13,48 +14,58 @@ from .grants import IamResource, read_iam
 
 class IamChange(NamedTuple):
     attributes: Attributes
-    # None where there is no such side, and `old` also where the plan leaves the resource as it is.
+    # `old` is None if the resource is new or stays as it is, and `new` is None if the resource goes.
     old: IamResource | None
     new: IamResource | None
 
 
-def dropped(change: IamChange) -> list[Grant]:
+def dropped_grants(change: IamChange) -> list[Grant]:
     """What one IAM resource stops granting. A member or role that is not known yet may be the old one."""
-    attributes, old, new = change
-    if old is None:
+    if change.old is None:
         return []
+    kept = {_entry_pattern(grant) for grant in _staying_grants(change, change.old)}
+    dropped = []
+    for grant in change.old.grants:
+        if str(grant.member).startswith("deleted:"):
+            continue
+        covering = product((grant.role, UNKNOWN), (identity(grant.member), UNKNOWN), (grant.condition, ""))
+        if kept.isdisjoint(covering):
+            dropped.append(grant)
+    return dropped
+
+
+def _staying_grants(change: IamChange, old: IamResource) -> list[Grant]:
     # With create_before_destroy the deletion comes last, and takes away what was just granted again.
-    if new is None or attributes.instance.actions == ["create", "delete"]:
-        staying = []
-    else:
-        staying = new.grants if new.path == old.path or isinstance(new.path, Unknown) else []
-    kept = {
-        (_or_any(grant.role), UNKNOWN if grant.partial else _or_any(identity(grant.member)), grant.condition)
-        for grant in staying
-    }
-    return [
-        grant
-        for grant in old.grants
-        if not str(grant.member).startswith("deleted:")
-        and kept.isdisjoint(product((grant.role, UNKNOWN), (identity(grant.member), UNKNOWN), (grant.condition, "")))
-    ]
+    if change.new is None or change.attributes.instance.actions == ["create", "delete"]:
+        return []
+    if change.new.path == old.path or isinstance(change.new.path, Unknown):
+        return change.new.grants
+    return []
 
 
-def _or_any(value: str | Unknown) -> str | Unknown:
-    return UNKNOWN if isinstance(value, Unknown) else value
+def _entry_pattern(grant: Grant) -> tuple[str | Unknown, str | Unknown, str]:
+    """The grant's role, member and condition, with UNKNOWN for a part that could be anything."""
+    role = grant.role
+    if isinstance(role, Unknown):
+        role = UNKNOWN
+    member = identity(grant.member)
+    if grant.partial or isinstance(member, Unknown):
+        member = UNKNOWN
+    return role, member, grant.condition
 
 
-def authorities(changes: list[IamChange], grants: tuple[Grant, ...]) -> Iterator[Authority]:
-    remaining = Estate(grants=grants).grants_on
+def read_authorities(changes: list[IamChange], grants: tuple[Grant, ...]) -> Iterator[Authority]:
+    remaining = Estate(grants=grants)
     for change in changes:
         resource = change.new or change.old
         if resource is None or not _owns_pubsub_roles(resource):
             continue
+        removes = []
         if change.new is None:
             # Deleting it clears the role for everyone, also for grants that other resources go on claiming.
-            removes = [grant for grant in remaining.get(resource.path, ()) if resource.role in (None, grant.role)]
-        else:
-            removes = []
+            for grant in remaining.grants_on.get(resource.path, ()):
+                if resource.role in (None, grant.role):
+                    removes.append(grant)
         removes += _added_by_others(change)
         if change.new or removes:
             yield Authority(
@@ -77,12 +88,13 @@ def _owns_pubsub_roles(resource: IamResource) -> bool:
 
 def _added_by_others(change: IamChange) -> list[Grant]:
     """The dropped grants that the last apply did not make. The author took the others out on purpose."""
-    lookup = change.attributes.lookup
-    drift = lookup.plan.drift.get(change.attributes.instance.address)
-    stored = drift and ResourceChange(drift)
-    if not stored or not stored.before:
+    index = change.attributes.index
+    drift = index.plan.drift.get(change.attributes.instance.address)
+    if not drift:
         return []
-    ours = {
-        (grant.role, identity(grant.member)) for grant in read_iam(Attributes(lookup, stored, stored.before)).grants
-    }
-    return [grant for grant in dropped(change) if (grant.role, identity(grant.member)) not in ours]
+    stored = ResourceChange(drift)
+    if stored.before is None:
+        return []
+    last_applied = read_iam(Attributes(index, stored, stored.before))
+    ours = {(grant.role, identity(grant.member)) for grant in last_applied.grants}
+    return [grant for grant in dropped_grants(change) if (grant.role, identity(grant.member)) not in ours]

@@ -7,7 +7,7 @@ from ..rule import Verdict
 from ..units import format_duration, format_list
 
 
-def ending(change: StreamChange) -> str:
+def _cause(change: StreamChange) -> str:
     if change.action == "delete":
         return "the plan deletes it"
     if not change.forced_by:
@@ -16,14 +16,14 @@ def ending(change: StreamChange) -> str:
 
 
 def with_move(verdict: Verdict, old: str, new: str) -> Verdict:
-    """Where the same name comes back at the address `new`, nothing had to be deleted."""
+    """If the same name comes back at the address `new`, nothing had to be deleted."""
     if new in ("", old):
         return verdict
     return verdict._replace(fix=f"To keep it, add a moved block from {old} to {new}.", hcl=hcl.moved(old, new))
 
 
 def lost(change: StreamChange, context: Context, message: str, fix: str = "") -> Verdict:
-    verdict = Verdict("fail", f"{message}: {ending(change)}", fix, setting=next(iter(change.forced_by), ""))
+    verdict = Verdict("fail", f"{message}: {_cause(change)}", fix, setting=next(iter(change.forced_by), ""))
     successor = context.estate.by_path.get(change.path)
     if successor is None:
         return verdict
@@ -35,15 +35,21 @@ def lost(change: StreamChange, context: Context, message: str, fix: str = "") ->
 
 def shortened(change: StreamChange) -> Verdict | None:
     assert isinstance(change.before, Topic | Subscription) and isinstance(change.after, Topic | Subscription)
-    before, after = change.before.retention, change.after.retention
+    before = change.before.retention
+    after = change.after.retention
     setting = "message_retention_duration"
     fix = f"Keep {setting} as it is."
-    if before != 0 and (isinstance(before, Unknown) or isinstance(after, Unknown)):
+    if before == 0:
+        return None
+    if isinstance(before, Unknown) or isinstance(after, Unknown):
         return Verdict("unknown", f"{setting} is not known until the apply, and may be shorter", fix, setting=setting)
-    if isinstance(before, int) and isinstance(after, int) and after < before:
-        step = f"from {format_duration(before)} to {format_duration(after) if after else 'none'}"
-        return Verdict("fail", f"older messages are lost: {setting} goes {step}", fix, setting=setting)
-    return None
+    if after >= before:
+        return None
+    shorter = "none"
+    if after:
+        shorter = format_duration(after)
+    message = f"older messages are lost: {setting} goes from {format_duration(before)} to {shorter}"
+    return Verdict("fail", message, fix, setting=setting)
 
 
 KEPT = Verdict("pass", "it is updated in place, and keeps its messages")

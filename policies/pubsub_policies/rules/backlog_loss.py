@@ -1,5 +1,5 @@
 from ..context import Context
-from ..model import StreamChange, Subscription, Topic
+from ..model import StreamChange, Subscription, Unknown
 from ..rule import Verdict, rule
 from ._loss import KEPT, lost, shortened
 
@@ -23,8 +23,9 @@ def backlog_loss(change: StreamChange, context: Context) -> Verdict:
     """
     if change.action == "update":
         return shortened(change) or _discarded(change, context) or KEPT
-    goes = change.action == "delete" or {"name", "project", "topic"}.intersection(change.forced_by)
-    return lost(change, context, "its backlog is lost", _DRAIN if goes else "")
+    if change.action == "delete" or {"name", "project", "topic"}.intersection(change.forced_by):
+        return lost(change, context, "its backlog is lost", _DRAIN)
+    return lost(change, context, "its backlog is lost")
 
 
 def _discarded(change: StreamChange, context: Context) -> Verdict | None:
@@ -34,16 +35,18 @@ def _discarded(change: StreamChange, context: Context) -> Verdict | None:
         message = f"its backlog goes to {after.destination}, and its consumer gets nothing more"
         fix = "Give the export a subscription of its own."
         return Verdict("fail", message, fix, setting=f"{after.delivery}_config")
-    if before.retain_acked is True and after.retain_acked is not True and not _topic_retains(before, context):
-        message = "the acked messages that it retains are discarded, so they can no longer be replayed"
-        fix, setting = "Keep retain_acked_messages = true.", "retain_acked_messages"
-        return Verdict("fail" if after.retain_acked is False else "unknown", message, fix, setting=setting)
-    return None
+    if before.retain_acked is not True or after.retain_acked is True or _topic_retains(before, context):
+        return None
+    message = "the acked messages that it retains are discarded, so they can no longer be replayed"
+    verdict = Verdict("fail", message, "Keep retain_acked_messages = true.", setting="retain_acked_messages")
+    if isinstance(after.retain_acked, Unknown):
+        return verdict._replace(status="unknown")
+    return verdict
 
 
 def _topic_retains(subscription: Subscription, context: Context) -> bool:
-    """For as long, and already before the plan."""
-    path = str(subscription.topic)
-    topic = context.changes[path].before if path in context.changes else context.estate.by_path.get(path)
-    kept = topic.retention if isinstance(topic, Topic) else 0
-    return isinstance(kept, int) and isinstance(subscription.retention, int) and kept >= subscription.retention
+    """Whether, before the plan, its topic already keeps messages for as long as it does."""
+    topic = context.topic_before(str(subscription.topic))
+    if topic is None or isinstance(topic.retention, Unknown) or isinstance(subscription.retention, Unknown):
+        return False
+    return topic.retention >= subscription.retention

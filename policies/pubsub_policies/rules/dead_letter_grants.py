@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 
 from ..context import Context
-from ..iam import CONSUME, PUBLISH, agent_number, agent_of
+from ..iam import agent_number, agent_of
 from ..model import Level, Subscription, Unknown, project_of, short_id
+from ..roles import CONSUME, PUBLISH
 from ..rule import Verdict, rule, undecided
 from ._grants import pubsub_grant
 

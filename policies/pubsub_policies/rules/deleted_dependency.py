@@ -10,11 +10,11 @@ def _subjects(context: Context) -> Iterator[Topic | Grant]:
     yield from (topic for topic in context.estate.topics if topic.schema == DELETED_SCHEMA)
     for grant in context.estate.grants:
         member = str(grant.member)
-        if member.startswith("deleted:") and context.is_for_pubsub(grant) and context.is_judged(_once(member)):
+        if member.startswith("deleted:") and context.is_for_pubsub(grant) and context.is_judged(_former_member(member)):
             yield grant
 
 
-def _once(member: str) -> str:
+def _former_member(member: str) -> str:
     """Who `deleted:serviceAccount:EMAIL?uid=ID` was."""
     return member.removeprefix("deleted:").partition("?uid=")[0]
 
@@ -32,7 +32,7 @@ def deleted_dependency(subject: Topic | Grant, context: Context) -> Verdict:
     """
     if isinstance(subject, Topic):
         return Verdict("fail", "its schema was deleted, so it refuses every publish", setting="schema_settings")
-    member = _once(str(subject.member))
+    member = _former_member(str(subject.member))
     message = f"{member} has {subject.role}, but was deleted"
     others = context.estate.grants_on[subject.path]
     regranted = any((identity(grant.member), grant.role) == (identity(member), subject.role) for grant in others)

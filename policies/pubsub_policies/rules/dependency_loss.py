@@ -6,8 +6,8 @@ from ..rule import Verdict, rule
 from ._loss import with_move
 
 Dependent = Topic | Subscription | Grant
-# What it needs, as the kind and name of an ending; the attribute that names it; and what happens without it.
-Need = tuple[str, object, str, str]
+# A requirement has the kind and name of an ending, the attribute that names it, and what happens without it.
+Requirement = tuple[str, object, str, str]
 
 
 def _dependents(context: Context) -> Iterator[Dependent]:
@@ -46,7 +46,7 @@ def _survives(dependent: Dependent, ending: Ending, setting: str) -> bool:
     return dependent.created
 
 
-def _needs(dependent: Dependent, context: Context) -> Iterator[Need]:
+def _needs(dependent: Dependent, context: Context) -> Iterator[Requirement]:
     if isinstance(dependent, Grant):
         email = str(dependent.member).removeprefix("serviceAccount:").lower()
         yield "account", email, "member", "whatever runs as it loses access, although this grant stays"
@@ -61,18 +61,16 @@ def _needs(dependent: Dependent, context: Context) -> Iterator[Need]:
         yield from _subscription_needs(dependent)
 
 
-def _topic_needs(topic: Topic, context: Context) -> Iterator[Need]:
+def _topic_needs(topic: Topic, context: Context) -> Iterator[Requirement]:
     yield "schema", topic.schema, "schema_settings", "the topic refuses every publish"
-    # Messages stay encrypted under the key that they were published with.
-    before = context.changes[topic.path].before if topic.path in context.changes else topic
-    for key in dict.fromkeys([topic.kms_key, getattr(before, "kms_key", None)]):
+    for key in context.keys_of(topic):
         if isinstance(key, str):
             effect = "the messages under its key cannot be published or read"
             yield "key", key, "kms_key_name", effect
             yield "API", f"{short_id(project_of(key) or '')}/cloudkms.googleapis.com", "kms_key_name", effect
 
 
-def _subscription_needs(subscription: Subscription) -> Iterator[Need]:
+def _subscription_needs(subscription: Subscription) -> Iterator[Requirement]:
     yield "topic", subscription.topic, "topic", "this subscription is cut off, even from a new topic of that name"
     yield "topic", subscription.dead_letter_topic, "dead_letter_policy", "nothing can be dead-lettered"
     block = f"{subscription.delivery}_config"

@@ -1,5 +1,5 @@
 from ..context import Context
-from ..model import Grant, Unknown
+from ..model import Grant, Unknown, possible_values
 from ..rule import Verdict, not_known, rule
 
 _TOO_MUCH = {
@@ -21,7 +21,7 @@ def excess_role(grant: Grant, context: Context) -> Verdict | None:
 
     A connector needs neither, and its leaked key could then delete the stream or give it away.
     """
-    members = grant.member.among if isinstance(grant.member, Unknown) else [grant.member]
+    members = possible_values(grant.member)
     if members and not any(member.startswith("serviceAccount:") for member in members):
         return None
     if isinstance(grant.role, Unknown):

@@ -1,25 +1,31 @@
 from collections.abc import Iterator
 
 from ..context import Context
-from ..findings import Status
 from ..model import Refusal, Subscription, Topic
 from ..rule import Verdict, rule
 
 
 def _refusals(context: Context) -> Iterator[Refusal]:
-    """Each plan's own, and the names that are taken, in that plan or in another."""
+    """Each plan's own refusals, and one for each name that is already taken, in that plan or in another."""
     estate = context.estate
     yield from estate.refusals
     first: dict[str, Topic | Subscription] = {}
     resources: list[Topic | Subscription] = [*estate.topics, *estate.subscriptions]
-    for each in sorted(resources, key=lambda each: each.created):
-        other = first.setdefault(each.path, each)
-        if each.created and other is not each:
-            place = other.address if other.source == each.source else f"{other.address} in {other.source}"
-            problem, fix = f"{place} has the same name", "Rename one of them."
-            yield Refusal(
-                path=each.path, address=each.address, source=each.source, setting="name", problem=problem, fix=fix
-            )
+    for resource in sorted(resources, key=lambda resource: resource.created):
+        owner = first.setdefault(resource.path, resource)
+        if owner is resource or not resource.created:
+            continue
+        place = owner.address
+        if owner.source != resource.source:
+            place += f" in {owner.source}"
+        yield Refusal(
+            path=resource.path,
+            address=resource.address,
+            source=resource.source,
+            setting="name",
+            problem=f"{place} has the same name",
+            fix="Rename one of them.",
+        )
 
 
 @rule(
@@ -36,10 +42,10 @@ def invalid_setting(refusal: Refusal, context: Context) -> Verdict:
     Terraform plans it, and the apply stops halfway. In a replacement, the old resource is deleted by then.
     It warns of an ack deadline under a Cloud Storage export's `max_duration`, which Google may raise instead.
     """
-    outcome = "Google will refuse it"
     if not refusal.certain:
-        outcome = "Google will refuse it, or override it after every apply"
-    elif refusal.after_deletion:
+        message = f"Google will refuse it, or override it after every apply: {refusal.problem}"
+        return Verdict("warn", message, refusal.fix, setting=refusal.setting)
+    outcome = "Google will refuse it"
+    if refusal.after_deletion:
         outcome = "the apply would delete it and fail to make it again"
-    status: Status = "fail" if refusal.certain else "warn"
-    return Verdict(status, f"{outcome}: {refusal.problem}", refusal.fix, setting=refusal.setting)
+    return Verdict("fail", f"{outcome}: {refusal.problem}", refusal.fix, setting=refusal.setting)

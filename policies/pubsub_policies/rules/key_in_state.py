@@ -1,14 +1,21 @@
 from ..context import Context
-from ..iam import CONSUME, PUBLISH, identity
-from ..model import Key, Unknown
+from ..iam import identity
+from ..model import Grant, Key, Unknown, possible_values
+from ..roles import CONSUME, PUBLISH
 from ..rule import Verdict, rule
+
+
+def _keys(context: Context) -> tuple[Key, ...]:
+    if not context.has_pubsub:
+        return ()
+    return context.estate.keys
 
 
 @rule(
     "key-in-state",
     "CKV_CDC_17",
     on="google_service_account_key",
-    over=lambda context: context.estate.keys if context.has_pubsub else (),
+    over=_keys,
     fix="Remove google_service_account_key. Impersonate the account, or make its key with gcloud, outside Terraform.",
     plan_only=True,
 )
@@ -17,7 +24,7 @@ def key_in_state(key: Key, context: Context) -> Verdict:
 
     The private key is then in the state and in saved plans, in plain text. An uploaded public key is fine.
     """
-    accounts = key.account.among if isinstance(key.account, Unknown) else [key.account]
+    accounts = possible_values(key.account)
     if accounts and not any(_has_access(account, context) for account in accounts):
         return Verdict("pass", "its account has no access to Pub/Sub in this plan")
     return Verdict("fail", "its private key is kept in Terraform's state, in plain text")
@@ -25,14 +32,15 @@ def key_in_state(key: Key, context: Context) -> Verdict:
 
 def _has_access(account: str, context: Context) -> bool:
     member = f"serviceAccount:{account}"
-    grants = context.grants_to.get(identity(member), []) + [
-        grant
-        for holder, held in context.grants_to.items()
-        if isinstance(holder, Unknown) and member in holder.among
-        for grant in held
-    ]
-    return any(
-        context.is_for_pubsub(grant) or {PUBLISH, CONSUME} & (context.access.permissions(grant.role) or set())
-        for grant in grants
-        if grant.level != "account"
-    )
+    grants = list(context.grants_to.get(identity(member), ()))
+    for holder, held in context.grants_to.items():
+        if isinstance(holder, Unknown) and member in holder.among:
+            grants += held
+    return any(_gives_access(grant, context) for grant in grants)
+
+
+def _gives_access(grant: Grant, context: Context) -> bool:
+    if context.is_for_pubsub(grant):
+        return True
+    permissions = context.access.permissions(grant.role) or ()
+    return grant.level == "project" and (PUBLISH in permissions or CONSUME in permissions)

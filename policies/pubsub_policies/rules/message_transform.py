@@ -8,7 +8,7 @@ from ..rule import Verdict, rule
     "CKV_CDC_30",
     setting="message_transforms",
     on="google_pubsub_*",
-    over=lambda context: (each for each in context.estate.by_path.values() if each.transforms),
+    over=lambda context: (resource for resource in context.estate.by_path.values() if resource.transforms),
     fix="Check that it keeps every message that a consumer needs, and waive this once it does.",
 )
 def message_transform(resource: Topic | Subscription, context: Context) -> Verdict:

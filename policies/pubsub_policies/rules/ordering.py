@@ -23,6 +23,7 @@ def ordering(subscription: Subscription, context: Context) -> Verdict:
         return not_known("enable_message_ordering")
     if subscription.ordering:
         return Verdict("pass", "ordering is on")
-    is_new = subscription.created and not context.options.for_spec
-    fix = "Set enable_message_ordering = true." if is_new else ""
-    return Verdict("fail", "ordering is off, so rows can arrive out of order", fix)
+    message = "ordering is off, so rows can arrive out of order"
+    if subscription.created and not context.options.for_spec:
+        return Verdict("fail", message, "Set enable_message_ordering = true.")
+    return Verdict("fail", message)

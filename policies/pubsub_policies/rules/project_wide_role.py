@@ -1,6 +1,7 @@
 from ..context import Context
-from ..iam import is_google_agent, is_pubsub_role
+from ..iam import is_google_agent
 from ..model import Grant, Unknown
+from ..roles import is_pubsub_role
 from ..rule import Verdict, not_known, rule
 from ..units import format_list
 
@@ -32,7 +33,8 @@ def project_wide_role(grant: Grant, context: Context) -> Verdict | None:
         return not_known(f"the project-wide role of {member}")
     if role in _BASIC:
         return _basic(grant, context)
-    if harmful := sorted(_HARMFUL & (context.access.permissions(role) or set())):
+    harmful = sorted(_HARMFUL.intersection(context.access.permissions(role) or ()))
+    if harmful and not is_pubsub_role(role):
         message = f"{member} has {role}, which allows {format_list(harmful)} {_EVERYWHERE}"
         return Verdict("fail", message, extent=len(harmful))
     if not context.is_for_pubsub(grant) or (role == "roles/pubsub.serviceAgent" and is_google_agent(member)):

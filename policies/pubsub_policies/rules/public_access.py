@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 
 from ..context import Context
-from ..iam import PUBLIC, ROLES, is_pubsub_role
+from ..iam import PUBLIC
 from ..model import Grant, Subscription, Topic, Unknown
+from ..roles import reaches_pubsub
 from ..rule import Verdict, not_known, rule, undecided
 
 
@@ -11,7 +12,7 @@ def _subjects(context: Context) -> Iterator[Grant | Topic | Subscription]:
     for grant in estate.grants if context.has_pubsub else ():
         # Who may act as an account is judged where it is known. It is too far from the stream to stop a plan in doubt.
         beside = grant.level == "account" and isinstance(grant.member, str)
-        if beside or grant.level in ("topic", "subscription") or is_pubsub_role(grant.role) or grant.role in ROLES:
+        if beside or grant.level in ("topic", "subscription") or reaches_pubsub(grant.role):
             yield grant
     if estate.live:
         yield from (resource for path, resource in estate.by_path.items() if path not in estate.policies_read)

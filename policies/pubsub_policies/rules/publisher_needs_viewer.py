@@ -1,6 +1,6 @@
 from ..context import Context
-from ..iam import PUBLISH
 from ..model import Grant
+from ..roles import PUBLISH
 from ..rule import Verdict, rule
 from ._grants import needs_viewer
 

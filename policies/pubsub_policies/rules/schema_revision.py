@@ -19,16 +19,33 @@ def schema_revision(schema: Schema, context: Context) -> Verdict | None:
     Google refuses it, and the apply stops halfway. Checkov alone cannot compare definitions, so there any revision is
     unknown.
     """
-    before, problem_of = schema.before, context.options.revision_problem
-    if before and isinstance(schema.type, str) and schema.type != before.type:
+    if schema.before is None:
+        return _judge_new(schema, context)
+    return _judge_revision(schema, schema.before, context)
+
+
+def _judge_new(schema: Schema, context: Context) -> Verdict | None:
+    find_problem = context.options.revision_problem
+    if find_problem is None or isinstance(schema.definition, Unknown) or isinstance(schema.type, Unknown):
+        return None
+    problem = find_problem(schema.type, "", schema.definition)
+    if problem:
+        return Verdict("fail", f"Google will refuse the definition: {problem}")
+    return Verdict("pass", "the definition is valid")
+
+
+def _judge_revision(schema: Schema, before: Schema, context: Context) -> Verdict | None:
+    if isinstance(schema.type, str) and schema.type != before.type:
         return Verdict("fail", f"Google will refuse to turn a schema of type {before.type} into {schema.type}")
-    if before and before.definition == schema.definition:
+    if before.definition == schema.definition:
         return None
     if isinstance(schema.definition, Unknown) or isinstance(schema.type, Unknown):
-        return not_known("the revised definition") if before else None
-    if problem_of is None:
+        return not_known("the revised definition")
+    find_problem = context.options.revision_problem
+    if find_problem is None:
         fix = "Run `provisioner check`, which compares them."
-        return Verdict("unknown", "the old and new definitions were not compared", fix) if before else None
-    if problem := problem_of(schema.type, str(before.definition) if before else "", schema.definition):
-        return Verdict("fail", f"Google will refuse the {'revision' if before else 'definition'}: {problem}")
-    return Verdict("pass", "the revision is compatible" if before else "the definition is valid")
+        return Verdict("unknown", "the old and new definitions were not compared", fix)
+    problem = find_problem(schema.type, str(before.definition), schema.definition)
+    if problem:
+        return Verdict("fail", f"Google will refuse the revision: {problem}")
+    return Verdict("pass", "the revision is compatible")

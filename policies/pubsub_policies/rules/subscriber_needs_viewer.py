@@ -1,6 +1,6 @@
 from ..context import Context
-from ..iam import CONSUME
 from ..model import Grant
+from ..roles import CONSUME
 from ..rule import Verdict, rule
 from ._grants import needs_viewer
 

@@ -24,6 +24,10 @@ def topic_without_subscription(topic: Topic, context: Context) -> Verdict | None
     # The worst case is a warning, so doubt is one too.
     if answer == "maybe":
         return Verdict("warn", "could not tell whether it has a subscription; without one, messages are dropped")
-    where = "" if context.estate.live else " in this plan"
-    fate = "is dropped" if topic.retention == 0 else "is dropped when the topic's retention ends"
-    return Verdict("warn", f"it has no subscription{where}, so what is published {fate}")
+    message = "it has no subscription"
+    if not context.estate.live:
+        message += " in this plan"
+    message += ", so what is published is dropped"
+    if topic.retention != 0:
+        message += " when the topic's retention ends"
+    return Verdict("warn", message)

@@ -8,10 +8,11 @@ from ..rule import Verdict, rule
 
 def _suspects(context: Context) -> Iterator[Grant]:
     ours = {identity(f"serviceAccount:{account.path}") for account in context.estate.accounts}
-    if ours:
-        yield from (
-            each for each in context.grants if identity(each.member) not in ours and context.is_for_pubsub(each)
-        )
+    if not ours:
+        return
+    for grant in context.grants:
+        if identity(grant.member) not in ours and context.is_for_pubsub(grant):
+            yield grant
 
 
 @rule(
@@ -28,7 +29,9 @@ def wrong_identity(grant: Grant, context: Context) -> Verdict | None:
     The email was probably copied from another environment. That one gets the access, and this one is locked out.
     """
     name, _, domain = str(grant.member).removeprefix("serviceAccount:").partition("@")
-    for account in context.accounts_named.get((grant.source, name), ()) if domain else ():
+    if not domain:
+        return None
+    for account in context.accounts_named.get((grant.source, name), ()):
         if not _has_grants(account, context):
             return Verdict("warn", f"{grant.role} goes to {name}@{domain}, but this plan's account is {account.path}")
     return None
