@@ -1,4 +1,4 @@
-"""Google's APIs, on either target, as one identity. Every call has a time limit and bounded retries."""
+"""Calls Google's APIs, on either target, as one identity. Every call has a time limit and bounded retries."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +20,7 @@ from google.pubsub_v1.services.subscriber.transports import SubscriberGrpcTransp
 from provisioner.cloud import errors, transport
 from provisioner.spec import Migration
 from provisioner.target import SCOPE, Target, open_target
+from pubsub_policies import paths
 
 T = TypeVar("T")
 
@@ -57,22 +58,22 @@ class Cloud:
 
     def call(self, method: Callable[..., T], /, **request: Any) -> T:
         """Call a method of one of the clients above. The retries and time limit also cover a list's later pages."""
-        with _denials_sorted():
+        with _naming_blocked_calls():
             return method(request=request, retry=RETRY, timeout=CALL_SECONDS)
 
     def find(self, method: Callable[..., T], /, **request: Any) -> T | None:
-        """A get, where absence is None. A 403 is raised, as it may or may not mean absence."""
+        """Get a resource, or None if it does not exist. A 403 is raised, as it may or may not mean absence."""
         try:
             return self.call(method, **request)
         except exceptions.NotFound:
             return None
 
     def now(self) -> float:
-        """Seconds since the epoch. Use it for any time that is compared with one of Google's."""
+        """Return seconds since the epoch. Use this for any time that is compared with one of Google's."""
         return self.target.now(self.project)
 
     def expect(self, paths: Iterable[str], new: bool = False) -> None:
-        """Doubt a 404 for these Pub/Sub resources: they should exist. `new` is for those that Terraform just made."""
+        """Doubt a 404 for these Pub/Sub resources: they should exist. `new` is for those that Terraform just created."""
         transport.expected(self.target).add(paths, new)
 
     def rest(
@@ -93,45 +94,65 @@ class Cloud:
             response = self._session.request(verb, url, json=body, params=query, headers=headers, timeout=CALL_SECONDS)
             if not response.ok:
                 raise exceptions.from_http_response(response)
-            return dict(response.json()) if response.content else {}
+            if not response.content:
+                return {}
+            return dict(response.json())
 
-        with _denials_sorted():
-            return RETRY(send)() if retry else send()
+        with _naming_blocked_calls():
+            if retry:
+                return RETRY(send)()
+            return send()
 
     def pages(self, service: str, path: str, field: str, query: Mapping[str, Any] | None = None) -> Iterator[Any]:
-        """Every item of a paged REST list."""
+        """Yield every item of a paged REST list."""
         token = None
         while True:
             page = self.rest("GET", service, path, query={**(query or {}), "pageToken": token})
             yield from page.get(field, ())
-            if not (token := page.get("nextPageToken")):
+            token = page.get("nextPageToken")
+            if not token:
                 return
 
     def email(self) -> str | None:
-        """Whose credentials these are. A federated identity has no email, nor has a token without that scope."""
+        """Return the caller's email. A federated identity has none, nor has a token without that scope."""
         transport.freshen(self.credentials)
-        # After the refresh: until then a machine's own account is called "default".
+        # This must follow the refresh, because until then a machine's own account is called "default".
         if email := getattr(self.credentials, "service_account_email", None):
             return str(email)
         url = f"{self.target.rest_url('oauth2')}/tokeninfo"
         reply = requests.post(url, data={"access_token": self.credentials.token}, timeout=CALL_SECONDS)
-        return reply.json().get("email") if reply.ok else None
+        if not reply.ok:
+            return None
+        token_info: dict[str, str] = reply.json()
+        return token_info.get("email")
+
+    def member(self) -> str | None:
+        """Return the caller as an IAM member, or None if Google does not say who it is."""
+        try:
+            email = self.email()
+        except errors.UNREADABLE:
+            return None
+        if email is None:
+            return None
+        if email.endswith(".gserviceaccount.com"):
+            return f"serviceAccount:{email.lower()}"
+        return f"user:{email.lower()}"
 
     def as_account(self, email: str) -> "Cloud":
-        """The same, as a service account. Raises Forbidden or NotFound at once where we cannot become it."""
+        """Impersonate a service account. This raises Forbidden or NotFound at once if we cannot."""
 
         def mint() -> tuple[str, datetime]:
-            path = f"v1/projects/-/serviceAccounts/{email}:generateAccessToken"
+            path = f"v1/{paths.account(email)}:generateAccessToken"
             reply = self.rest("POST", "iamcredentials", path, {"scope": [SCOPE]})
             expires = datetime.fromisoformat(reply["expireTime"]).astimezone(UTC)
             # google-auth compares times without a zone.
             return reply["accessToken"], expires.replace(tzinfo=None)
 
-        # No quota project: the account may not use the operator's, and a connector sends none.
+        # These name no quota project, since the account may not use the operator's and a connector sends none.
         return Cloud(self.target, self.project, self.region, transport.Minted(mint))
 
     def with_key(self, key: Mapping[str, Any]) -> "Cloud":
-        """The same, as the account of a JSON key. Raises ValueError if it is malformed, RefreshError if dead."""
+        """Act as the account of a JSON key. A malformed key raises ValueError, and a revoked one RefreshError."""
         from google.oauth2 import service_account
 
         # The file's own token_uri is not trusted: it would be sent a signed assertion.
@@ -146,7 +167,7 @@ class Cloud:
 
 
 @contextmanager
-def _denials_sorted() -> Iterator[None]:
+def _naming_blocked_calls() -> Iterator[None]:
     """Keep a disabled API or a perimeter from being read as a missing role."""
     try:
         yield
@@ -158,6 +179,6 @@ def _denials_sorted() -> Iterator[None]:
 
 @contextmanager
 def connect(migration: Migration) -> Iterator[Cloud]:
-    """The operator's connection to a migration's project."""
+    """Open the operator's connection to a migration's project."""
     with open_target(migration.target) as target, errors.explained():
         yield Cloud(target, migration.project, migration.region)

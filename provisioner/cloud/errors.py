@@ -1,4 +1,4 @@
-"""What Google's errors mean to the user.
+"""Says what Google's errors mean to the user.
 
 gRPC and REST raise different classes for one status, so catch the common parents:
 Forbidden, NotFound, Conflict, BadRequest and TooManyRequests.
@@ -50,14 +50,15 @@ class PerimeterDenied(Blocked):
 
 
 def message_of(error: exceptions.GoogleAPICallError) -> str:
-    """Google's own words, without the method and address that the REST layer puts in front."""
+    """Return Google's own words, without the method and address that the REST layer puts in front."""
     return re.sub(r"^[A-Z]+ https?://\S+: ", "", str(error.message))
 
 
 def blocked(text: str) -> Blocked | None:
-    """The cause, where an error's text shows that a 403 is not about roles."""
+    """Return the cause, if an error's text shows that a 403 is not about roles."""
     if "vpcServiceControlsUniqueIdentifier" in text:
-        return PerimeterDenied(text[max(text.find("Request is prohibited"), 0) :].partition("\n")[0])
+        start = max(text.find("Request is prohibited"), 0)
+        return PerimeterDenied(text[start:].partition("\n")[0])
     if found := re.search(r"/apis/api/([\w.-]+)/overview\?project=([\w-]+)", text):
         return ApiDisabled(found[1], found[2])
     if found := re.search(r"required permission to use project (?:project:)?([\w-]+)", text):
@@ -101,7 +102,7 @@ def is_transient(error: Exception) -> bool:
 
 
 def diagnose(error: Exception) -> tuple[str, str]:
-    """What went wrong, as a clause, and the fix."""
+    """Return what went wrong, as a clause, and the fix."""
     if isinstance(error, Blocked):
         return error.problem, error.fix
     if isinstance(error, exceptions.RetryError):
@@ -110,7 +111,9 @@ def diagnose(error: Exception) -> tuple[str, str]:
         problem = f"the API answered {int(error.code or 0)}: {message_of(error).rstrip('.')}"
         if isinstance(error, exceptions.Unauthorized):
             return problem, _LOG_IN
-        return problem, _GET_ROLES if isinstance(error, exceptions.Forbidden) else ""
+        if is_denied(error):
+            return problem, _GET_ROLES
+        return problem, ""
     if isinstance(error, GoogleAuthError) and not isinstance(error, TransportError):
         return f"the credentials did not work ({error.args[0]})", _LOG_IN
     return f"the API could not be reached ({error})", "Check the network, then run it again."

@@ -1,15 +1,17 @@
-"""Pub/Sub can answer 404 for a moment after a resource is made. This asks again, where the resource should exist."""
+"""Pub/Sub can answer 404 for a moment after a resource is created. This asks again, if the resource should exist."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import grpc
 
 from provisioner import backoff
 
-# How long a 404 is doubted: for a resource that was just made, and for one that is only thought to exist.
-NEW_SECONDS, KNOWN_SECONDS = 60, 2
+# A 404 is doubted for this long if the resource was just created.
+NEW_SECONDS = 60
+# It is doubted for this long if the resource is only thought to exist.
+KNOWN_SECONDS = 2
 _NAMING_FIELDS = ("name", "topic", "subscription", "snapshot", "resource")
 
 
@@ -21,34 +23,52 @@ class Expected(grpc.UnaryUnaryClientInterceptor):
 
     def add(self, paths: Iterable[str], new: bool) -> None:
         for path in paths:
-            self._patience[path] = NEW_SECONDS if new else self._patience.get(path, KNOWN_SECONDS)
+            if new:
+                self._patience[path] = NEW_SECONDS
+            else:
+                self._patience.setdefault(path, KNOWN_SECONDS)
 
     def intercept_unary_unary(self, continuation: Any, client_call_details: Any, request: Any) -> Any:
         method = client_call_details.method.rpartition("/")[2]
         named = _paths_in(request)
+        seconds = max((self._patience.get(path, 0) for path in named), default=0)
         if method.startswith("Delete"):
             # From here on a 404 is right, also for a retry of this call.
-            patience = [self._patience.pop(path, 0) for path in named]
-        else:
-            patience = [self._patience.get(path, 0) for path in named]
-        seconds = max(patience, default=0)
-        # On a slow link, two calls could use up the time.
-        for _ in itertools.chain(backoff.tries(seconds, longest=2), range(2 if seconds else 0)):
+            self._forget(named)
+
+        for _ in _tries(seconds):
             answer = continuation(client_call_details, request)
             code = answer.code()
             if code != grpc.StatusCode.NOT_FOUND:
                 break
-        for path in named & self._patience.keys():
-            if code == grpc.StatusCode.NOT_FOUND:
-                self._patience.pop(path, None)
-            elif code == grpc.StatusCode.OK and method in ("GetTopic", "GetSubscription", "GetIamPolicy"):
-                self._patience[path] = KNOWN_SECONDS
-        if method.startswith("Create") and code in (grpc.StatusCode.OK, grpc.StatusCode.ALREADY_EXISTS):
+
+        if code == grpc.StatusCode.NOT_FOUND:
+            self._forget(named)
+        elif code == grpc.StatusCode.OK and method in ("GetTopic", "GetSubscription", "GetIamPolicy"):
+            for path in named:
+                if path in self._patience:
+                    self._patience[path] = KNOWN_SECONDS
+        elif method.startswith("Create") and code in (grpc.StatusCode.OK, grpc.StatusCode.ALREADY_EXISTS):
             self.add(named & {getattr(request, "name", "")}, new=True)
         return answer
 
+    def _forget(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._patience.pop(path, None)
+
+
+def _tries(seconds: float) -> Iterator[float]:
+    tries = backoff.tries(seconds, longest=2)
+    if not seconds:
+        return tries
+    # On a slow link the first two calls could use up the time, so two more always follow.
+    return itertools.chain(tries, range(2))
+
 
 def _paths_in(request: Any) -> set[str]:
-    """An update holds the resource itself where other requests hold its path."""
-    values = (getattr(request, field, "") for field in _NAMING_FIELDS)
-    return {getattr(value, "name", value) for value in values} - {""}
+    paths = set()
+    for field in _NAMING_FIELDS:
+        value = getattr(request, field, "")
+        # An update holds the resource itself, where other requests hold its path.
+        paths.add(getattr(value, "name", value))
+    return paths - {""}

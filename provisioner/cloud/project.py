@@ -7,20 +7,21 @@ caller either lets the command stop, or catches `errors.UNREADABLE` and reports 
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from google import pubsub_v1 as pubsub
 from google.api_core import exceptions
 
 from provisioner import concurrency
-from provisioner.cloud import Cloud, clock, errors, iam, services
+from provisioner.cloud import Cloud, clock, errors, iam, resource_manager, services
 from pubsub_policies import paths
+
+if TYPE_CHECKING:
+    from google.cloud.resourcemanager_v3 import Project as ProjectDetails
 
 T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Any])
 Json = dict[str, Any]
-
-_READS_AT_ONCE = 32
 
 
 def read_ahead(*reads: Callable[[], object]) -> None:
@@ -31,7 +32,7 @@ def read_ahead(*reads: Callable[[], object]) -> None:
         with suppress(*errors.UNREADABLE):
             read()
 
-    concurrency.each(read_quietly, reads, _READS_AT_ONCE)
+    concurrency.each(read_quietly, reads)
 
 
 def _read_once(method: Method) -> Method:
@@ -59,12 +60,24 @@ class Project:
         return self._answers.get(key, read)
 
     @_read_once
-    def details(self) -> Json:
+    def details(self) -> "ProjectDetails":
         """Return Resource Manager's record of the project."""
-        return self.cloud.rest("GET", "cloudresourcemanager", f"v3/{self.path}")
+        return resource_manager.get_project(self.cloud, self.id)
 
     def number(self) -> str:
-        return paths.short_id(self.details()["name"])
+        return paths.short_id(self.details().name)
+
+    def state(self) -> str:
+        """Return the project's state, such as ACTIVE. A state that is newer than the client has only a number."""
+        state = self.details().state
+        return str(getattr(state, "name", state))
+
+    def is_named(self, id_or_number: str) -> bool:
+        """Say whether this is known to be the project that one of Google's errors names."""
+        try:
+            return id_or_number == self.id or id_or_number == self.number()
+        except errors.UNREADABLE:
+            return False
 
     @_read_once
     def now(self) -> float:
@@ -74,6 +87,10 @@ class Project:
         except errors.UNREADABLE:
             # Pub/Sub is out of reach, and the reads of its lists will say so.
             return self.cloud.now()
+
+    @_read_once
+    def caller(self) -> str | None:
+        return self.cloud.member()
 
     @_read_once
     def disabled_apis(self, project_id: str) -> set[str]:
@@ -113,6 +130,11 @@ class Project:
     @_read_once
     def subscription(self, path: str) -> pubsub.Subscription | None:
         return self.cloud.find(self.cloud.subscriber.get_subscription, subscription=path)
+
+    def topic_or_subscription(self, path: str) -> pubsub.Topic | pubsub.Subscription | None:
+        if paths.kind_of(path) == "topic":
+            return self.topic(path)
+        return self.subscription(path)
 
     @_read_once
     def schema(self, path: str) -> pubsub.Schema | None:

@@ -1,4 +1,4 @@
-"""A project's APIs, and its Pub/Sub service agent."""
+"""Looks after a project's APIs and its Pub/Sub service agent."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,13 +9,14 @@ from google.api_core import exceptions
 from provisioner import backoff, concurrency, progress
 from provisioner.cloud import Cloud, errors
 from provisioner.errors import CannotFinish
+from pubsub_policies import paths
 
 _SERVICES = ("bigquery", "cloudkms", "cloudresourcemanager", "iam", "iamcredentials", "monitoring", "pubsub")
 # These are all the APIs that a migration can need.
 APIS = tuple(f"{service}.googleapis.com" for service in _SERVICES)
 
 _OPERATION_SECONDS = 120
-# A cheap read of each API. Its answer does not matter, unless it is that the API is off.
+# Each API has a cheap read, whose answer matters only if it says that the API is off.
 _READS = {
     "bigquery": "bigquery/v2/projects/{project}/datasets",
     "cloudkms": "v1/projects/{project}/locations",
@@ -27,11 +28,11 @@ _READS = {
 
 
 def disabled_apis(cloud: Cloud, project: str, apis: Iterable[str]) -> set[str]:
-    """Those of `apis`, such as pubsub.googleapis.com, that are off in a project."""
-    path = f"projects/{project}/services"
+    """Return those of `apis`, such as pubsub.googleapis.com, that are off in a project."""
+    path = f"{paths.project(project)}/services"
     query = {"names": [f"{path}/{api}" for api in apis]}
     services = cloud.rest("GET", "serviceusage", f"v1/{path}:batchGet", query=query).get("services", ())
-    return {one["name"].rpartition("/")[2] for one in services if one.get("state") != "ENABLED"}
+    return {paths.short_id(service["name"]) for service in services if service.get("state") != "ENABLED"}
 
 
 def wait_for_apis(cloud: Cloud, apis: Iterable[str], seconds: float) -> None:
@@ -53,11 +54,12 @@ def wait_for_apis(cloud: Cloud, apis: Iterable[str], seconds: float) -> None:
             "Run this again in a few minutes."
         )
 
-    concurrency.each(wait, sorted({api.partition(".")[0] for api in apis} & _READS.keys()))
+    enabled = {api.partition(".")[0] for api in apis}
+    concurrency.each(wait, sorted(enabled & _READS.keys()))
 
 
 def create_service_agent(cloud: Cloud) -> str | None:
-    """A new project may have no Pub/Sub service agent, and a grant to it then fails. Harmless where it exists.
+    """Create Pub/Sub's service agent, which a new project may lack. This is harmless if it exists.
 
     Most projects have one, so failing here stops nothing. It returns what to tell the user should a grant then fail.
     """
@@ -66,7 +68,9 @@ def create_service_agent(cloud: Cloud) -> str | None:
         cause = _failure_of(cloud, cloud.rest("POST", "serviceusage", path))
     except (exceptions.ClientError, errors.Blocked) as error:
         cause = errors.diagnose(error)[0]
-    return cause and (
+    if cause is None:
+        return None
+    return (
         f"The project may have no Pub/Sub service agent, and creating it failed: {cause.rstrip('.')}. Have an "
         f"administrator run `gcloud beta services identity create --service pubsub.googleapis.com --project "
         f"{cloud.project}`."
@@ -81,6 +85,8 @@ def _failure_of(cloud: Cloud, operation: dict[str, Any]) -> str | None:
             except exceptions.Forbidden:
                 # Pub/Sub's roles may start the operation but not watch it. It goes on all the same.
                 return None
+        if "error" in operation:
+            return str(operation["error"].get("message"))
         if operation.get("done"):
-            return str(operation["error"].get("message")) if "error" in operation else None
+            return None
     return f"it had not finished after {_OPERATION_SECONDS} s"

@@ -1,4 +1,4 @@
-"""Connections: a target has one gRPC channel for each address and one HTTP pool, shared by every identity."""
+"""Opens connections. A target has one gRPC channel for each address and one HTTP pool, shared by every identity."""
 
 import threading
 import time
@@ -17,7 +17,7 @@ from provisioner.target import Target
 
 CALL_SECONDS = 30
 
-# The values that Google's generated transports use.
+# These are the values that Google's generated transports use.
 _OPTIONS = (
     ("grpc.max_send_message_length", -1),
     ("grpc.max_receive_message_length", -1),
@@ -28,7 +28,7 @@ _DATA_METHODS = ("/Publish", "/Pull", "/Acknowledge", "/ModifyAckDeadline")
 
 
 class Pace:
-    """A token bucket: `burst` calls at once, then `per_second`."""
+    """Lets `burst` calls through at once, and then `per_second` calls each second."""
 
     def __init__(self, burst: int, per_second: float) -> None:
         self._head_start = burst / per_second
@@ -45,7 +45,7 @@ class Pace:
             time.sleep(delay)
 
 
-# Re-entrant, because an account's token is minted with the operator's.
+# The lock is re-entrant, because an account's token is minted with the operator's.
 _refreshing = threading.RLock()
 
 
@@ -54,7 +54,7 @@ def freshen(credentials: Credentials) -> None:
     if not credentials.valid:
         with _refreshing:
             if not credentials.valid:
-                # No wrapper: where the metadata server wants a certificate, google-auth adds it to this session.
+                # The Request must be unwrapped, since google-auth may add a metadata certificate to its session.
                 credentials.refresh(Request())
 
 
@@ -67,12 +67,12 @@ def session(target: Target, credentials: Credentials) -> AuthorizedSession:
 
 
 class Minted(Credentials):
-    """Tokens from a function. google-auth's own account credentials also make look-ups at fixed Google addresses."""
+    """Gets tokens from a function. google-auth's own account credentials would also call fixed Google addresses."""
 
     def __init__(self, mint: Callable[[], tuple[str, datetime | None]]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._mint = mint
-        # At once, so that failing to become the account is never mistaken for a denial of the account.
+        # This comes at once, so that failing to become the account is never mistaken for a denial of the account.
         self.refresh(None)
 
     def refresh(self, request: object) -> None:

@@ -1,4 +1,4 @@
-"""Proves a live stream: its settings, what its account can do, and delivery on a twin."""
+"""Verifies a live stream: its settings, what its account can do, and delivery on a test copy."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,65 +6,66 @@ from typing import Any
 
 from provisioner import backoff, progress, watch
 from provisioner.cloud import Cloud, errors
-from provisioner.cloud.attempts import Spreading, Unread
+from provisioner.cloud.errors import Propagating
+from provisioner.cloud.project import Project, Projects
 from provisioner.concurrency import Once
 from provisioner.spec import Migration
 from provisioner.spec.advice import advice
-from provisioner.verify import fixes, proof_lines
-from provisioner.verify import preflight as before
+from provisioner.verify import fixes, preflight, summary
 from provisioner.verify import receipt as receipts
 from provisioner.verify.checks import access, acting, alerts, drift, elsewhere, excess, health, rules
 from provisioner.verify.probe import schedule
 from provisioner.verify.read import live
-from provisioner.verify.read.live import Stream
-from provisioner.verify.read.project import Project
+from provisioner.verify.read.live import LiveStream
 from provisioner.verify.receipt import Receipt, differences
 from provisioner.watch.readings import Readings
+from pubsub_policies import paths, roles
 from pubsub_policies.findings import Finding
-from pubsub_policies.judge import Options
-from pubsub_policies.model import short_id
+from pubsub_policies.options import RuleOptions
 from pubsub_policies.waivers import apply_waivers
 
-__all__ = ["Receipt", "Stream", "Verification", "Verifier", "differences"]
+__all__ = ["LiveStream", "Receipt", "Stream", "Verification", "Verifier", "differences"]
+
+Stream = LiveStream
 
 
 @dataclass(frozen=True)
 class Verification:
     findings: list[Finding]
-    # What was proved and how.
+    # These say what was covered, and how.
     lines: list[str]
     receipt: Receipt = field(default_factory=dict)
 
 
 class Verifier:
-    """One for each run. Its migrations, in any threads, share the reads of a project and the probes."""
+    """A run has one Verifier, so that its migrations share the reads of a project and the probes."""
 
-    def __init__(self) -> None:
-        self._before_any_apply = Once()
-        self._lasting = Once()
+    def __init__(self, projects: Projects | None = None) -> None:
+        # These show each project as it was before the run applied anything.
+        self.projects = projects or Projects()
+        self._whole_run = Once()
 
     def preflight(self, cloud: Cloud, migration: Migration, applying: bool) -> list[Finding]:
-        """`applying` adds what an apply and its verification need to what a plan does."""
-        return before.check(Project(cloud, self._before_any_apply), migration, applying)
+        """Check what a plan needs. `applying` adds what an apply and its verification need."""
+        return preflight.check(self.projects.of(cloud), migration, applying)
 
     def seen(self, cloud: Cloud) -> Readings:
-        """The project's lists and backlogs, as they were before any apply."""
-        return Project(cloud, self._before_any_apply).seen()
+        return live.seen(self.projects.of(cloud))
 
-    def read(self, cloud: Cloud, migration: Migration, key: Mapping[str, Any] | None = None) -> Stream:
-        """It shares older answers, so it is good only for a stream that this run has not changed."""
-        return live.read(Project(cloud, self._before_any_apply), migration, key, self._lasting)
+    def read(self, cloud: Cloud, migration: Migration, key: Mapping[str, Any] | None = None) -> LiveStream:
+        """Read a stream that this run has not changed. The read shares the run's earlier answers."""
+        return LiveStream(self.projects.of(cloud), migration, key, self._whole_run)
 
     def probe_ahead(self, cloud: Cloud, migration: Migration) -> None:
-        """Call it beside an apply, and the verification that follows finds its probe done."""
-        schedule.ahead(cloud, migration, self._lasting)
+        """Probe beside an apply, so that the verification which follows finds its probe done."""
+        schedule.ahead(cloud, migration, self._whole_run)
 
     def verify(
         self,
         cloud: Cloud,
         migration: Migration,
         *,
-        stream: Stream | None = None,
+        stream: LiveStream | None = None,
         receipt: Receipt | None = None,
         probe: bool = True,
         key: Mapping[str, Any] | None = None,
@@ -74,64 +75,71 @@ class Verifier:
 
         `wait` is how many seconds to give findings that time alone may cure. The caller reports unused waivers.
         """
-        for tries, left in enumerate(backoff.tries(wait, first=0.5, longest=15), 1):
-            stream = stream or live.read(Project(cloud, Once()), migration, key, self._lasting)
-            result = self._judge(cloud, stream, probe, receipt, tries)
-            awaited = _awaited(result.findings)
-            if not awaited or not left:
+        for attempt, seconds_left in enumerate(backoff.tries(wait, first=0.5, longest=15), 1):
+            if stream is None:
+                stream = LiveStream(Project(cloud), migration, key, self._whole_run)
+            result = self._judge(stream, probe, receipt, attempt)
+            awaited = _worth_waiting_for(result.findings)
+            if awaited is None or not seconds_left:
                 break
-            about = f"{short_id(awaited.resource)}: {awaited.message}"
-            progress.say(f"Waiting for Google to catch up, {left:.0f} s more at most. {about}")
+            about = f"{paths.short_id(awaited.resource)}: {awaited.message}"
+            progress.say(f"Waiting for Google to catch up, {seconds_left:.0f} s more at most. {about}")
             stream = None
         return result
 
-    def _judge(self, cloud: Cloud, stream: Stream, probe: bool, receipt: Receipt | None, tries: int) -> Verification:
-        if cause := _unreachable(stream):
-            return Verification([cause], ["Nothing was verified: Pub/Sub could not be read."])
+    def _judge(self, stream: LiveStream, probe: bool, receipt: Receipt | None, attempt: int) -> Verification:
+        try:
+            live.listing(stream.project)
+        except errors.UNREADABLE as error:
+            # Unless a role is all that is lacking, every check would only repeat this one cause.
+            if not errors.is_denied(error):
+                return Verification([_unreachable(stream, error)], ["Nothing was verified: Pub/Sub could not be read."])
+
         probed = schedule.Probed()
         if probe:
-            probed = schedule.run(cloud, stream, receipts.probed(receipt), self._lasting, tries)
+            probed = schedule.run(stream, receipts.probed(receipt), self._whole_run, attempt)
         findings = [*_checks(stream), *drift.newer_settings(stream, probed.filled_in), *probed.findings]
         findings = apply_waivers(findings, stream.migration.waivers, report_unused=False)
-        lines = proof_lines.lines(stream, findings, probed if probe else None)
-        return Verification(findings, lines, receipts.issue(stream, probed.passed))
+        return Verification(findings, summary.lines(stream, findings, probed), receipts.issue(stream, probed.passed))
 
 
-def _checks(stream: Stream) -> list[Finding]:
+def _checks(stream: LiveStream) -> list[Finding]:
     migration = stream.migration
     compared = [
         *health.presence(stream),
         *health.states(stream),
-        *watch.findings(stream.seen, migration),
+        *watch.findings(stream.seen(), migration),
         *drift.check(stream),
         *acting.check(stream),
         *access.check(stream),
         *excess.check(stream),
         *elsewhere.check(stream),
-        *alerts.check(stream),
-        # The spec alone cannot tell who was given access elsewhere, and `access` has looked.
-        *(one for one in advice(migration) if one.rule != "no-consumer"),
+        *alerts.check(stream.project, migration),
     ]
-    judged = rules.run(stream.estate, Options(members=live.members(migration), for_spec=True))
+    for finding in advice(migration):
+        # The spec alone cannot tell who was given access elsewhere, and `access` has looked.
+        if finding.rule != "no-consumer":
+            compared.append(finding)
+    judged = rules.run(stream.estate, RuleOptions(members=stream.members, for_spec=True))
     return compared + rules.with_spec_fixes(judged, compared, fixes.provision(migration))
 
 
-def _unreachable(stream: Stream) -> Finding | None:
-    """The one cause, where Pub/Sub answers nobody in this project and every check would only repeat it."""
-    listing, project = stream.listing, stream.migration.project
-    if not isinstance(listing, Unread) or listing.denied:
-        return None
+def _unreachable(stream: LiveStream, error: Exception) -> Finding:
+    project = stream.project
     # The API may instead be off in the project that the operator's calls are charged to.
-    if isinstance(error := listing.error, errors.ApiDisabled) and error.project in (project, stream.number):
+    if isinstance(error, errors.ApiDisabled) and project.is_named(error.project):
         symptom = '"API has not been used in project … or it is disabled"'
         message = f"{error.api} is disabled, so a connector stops with {symptom}"
-        return Spreading("missing", "fail", f"projects/{project}", message, fixes.enable(error.api, project), "called")
-    return listing.finding("missing", f"projects/{project}", "read its topics and subscriptions", "roles/pubsub.viewer")
+        return Propagating("missing", "fail", project.path, message, fixes.enable(error.api, project.id), "called")
+    return errors.unknown(error, "missing", project.path, "read its topics and subscriptions", roles.VIEWER)
 
 
-def _awaited(findings: list[Finding]) -> Finding | None:
-    """The first finding worth waiting for. A failure that time cannot cure makes waiting pointless."""
-    unsettled = [one for one in findings if one.status in ("fail", "unknown")]
-    if any(one.status == "fail" and not isinstance(one, Spreading) for one in unsettled):
-        return None
-    return next((one for one in unsettled if isinstance(one, Spreading)), None)
+def _worth_waiting_for(findings: list[Finding]) -> Finding | None:
+    """Return the first finding that time may cure. A failure that time cannot cure makes waiting pointless."""
+    awaited = None
+    for finding in findings:
+        if finding.status == "fail" and not isinstance(finding, Propagating):
+            return None
+        if awaited is None and finding.status in ("fail", "unknown") and isinstance(finding, Propagating):
+            awaited = finding
+    return awaited

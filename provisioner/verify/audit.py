@@ -1,85 +1,95 @@
 """Runs the rules on every topic and subscription of a project. It only reads."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from google import pubsub_v1 as pubsub
 
 from provisioner import progress
-from provisioner.cloud import Cloud
-from provisioner.cloud.attempts import REVIEWER, Unread, find
-from provisioner.concurrency import Once, together
+from provisioner.cloud import Cloud, errors
+from provisioner.cloud.project import Project, read_ahead
 from provisioner.stream.throwaway import is_throwaway
 from provisioner.verify.checks import health, rules
-from provisioner.verify.read import to_model
-from provisioner.verify.read.live import of_kind
-from provisioner.verify.read.project import MOST_POLICIES, Project
+from provisioner.verify.read import gather, live, survey, to_model
 from provisioner.watch import backlogs
 from provisioner.watch.losses import DELETED_TOPIC
 from pubsub_policies.findings import Finding
-from pubsub_policies.judge import Options
+from pubsub_policies.options import RuleOptions
 from pubsub_policies.units import format_count
 
 
 @dataclass(frozen=True)
 class Audit:
     findings: list[Finding]
-    # What was read.
+    # This says what was read.
     line: str
 
 
 def audit(cloud: Cloud, cdc: tuple[str, ...]) -> Audit:
-    project = Project(cloud, Once())
-    home: to_model.Place = ("project", cloud.project)
-    together({"number": project.number, "listing": project.listing})
-    listing = project.listing()
-    if isinstance(listing, Unread):
+    project = Project(cloud)
+    read_ahead(project.number, partial(live.listing, project), partial(live.seen, project))
+    try:
+        live.listing(project)
+    except errors.UNREADABLE as error:
         what = "list the topics and subscriptions"
-        if listing.denied:
+        if errors.is_denied(error):
             what += " (or the project does not exist)"
-        return Audit([listing.finding("missing", project.path, what, "roles/pubsub.viewer")], "Nothing was audited.")
-    lasting = {path: one for path, one in listing.items() if not is_throwaway(one)}
-    topics = list(of_kind(lasting, pubsub.Topic).values())
-    subscriptions = list(of_kind(lasting, pubsub.Subscription).values())
+        finding = errors.unknown(error, "missing", project.path, what, "roles/pubsub.viewer")
+        return Audit([finding], "Nothing was audited.")
+    topics = [topic for topic in project.topics().values() if not is_throwaway(topic)]
+    subscriptions = [listed for listed in project.subscriptions().values() if not is_throwaway(listed)]
     counted = f"{format_count(len(topics), 'topic')} and {format_count(len(subscriptions), 'subscription')}"
-    line = f"Read {counted} of {cloud.project}. Changed nothing."
 
     # A dead-letter topic may be in another project.
-    others = {one.dead_letter_policy.dead_letter_topic for one in subscriptions} - {"", *(one.name for one in topics)}
-    found = together({path: partial(find, cloud.call, cloud.publisher.get_topic, topic=path) for path in others})
-    topics += [one for one in found.values() if isinstance(one, pubsub.Topic)]
-    paths = [one.name for one in topics] + [one.name for one in subscriptions]
-    if len(paths) > MOST_POLICIES:
-        progress.say(f"Reading {len(paths):,} policies, slowly enough to leave the project its quota.")
-    policies = project.policies([home, *map(to_model.place_of, paths)])
-    # What was deleted since it was listed is no longer anyone's fault.
-    topics = [one for one in topics if policies["topic", one.name] is not None]
-    subscriptions = [one for one in subscriptions if policies["subscription", one.name] is not None]
+    dead_letter_topics = {subscription.dead_letter_policy.dead_letter_topic for subscription in subscriptions}
+    topics += gather.readable(project.topic, dead_letter_topics - {"", *project.topics()}).values()
+    places = [to_model.place_of(resource.name) for resource in (*topics, *subscriptions)]
+    if len(places) > survey.MOST_POLICIES:
+        progress.say(f"Reading {len(places):,} policies, slowly enough to leave the project its quota.")
+    policies = gather.policies(project, [("project", project.id), *places])
+    topics = [topic for topic in topics if not _was_deleted(project, topic.name)]
+    subscriptions = [listed for listed in subscriptions if not _was_deleted(project, listed.name)]
     # The rules ask what a role allows only where it is custom.
-    roles = project.roles(grant for grant in to_model.grants(policies) if not str(grant.role).startswith("roles/"))
-    attached = project.attached(topics, subscriptions)
-    live = to_model.build(topics, subscriptions, policies, attached, roles, {cloud.project: project.number()})
+    custom = {str(grant.role) for grant in to_model.grants(policies) if not str(grant.role).startswith("roles/")}
+    unsubscribed = {topic.name for topic in topics} - {subscription.topic for subscription in subscriptions}
+    numbers = gather.already_read(lambda _: project.number(), [project.id])
+    attached = gather.attached(project, unsubscribed)
+    estate = to_model.build(topics, subscriptions, policies, attached, gather.readable(project.role, custom), numbers)
 
-    findings = [
-        *rules.run(live, Options(cdc=cdc)),
-        *(finding for one in subscriptions for finding in _health(one, found)),
-        *(finding for one in topics for finding in health.topic_state(one)),
-        *backlogs.ages(project.seen(), subscriptions),
-    ]
-    if isinstance(policy := policies[home], Unread):
+    findings = rules.run(estate, RuleOptions(cdc=cdc))
+    for subscription in subscriptions:
+        findings += _health(project, subscription)
+    for topic in topics:
+        findings += health.topic_state(topic)
+    findings += backlogs.ages(live.seen(project), subscriptions)
+    try:
+        project.policy("project", project.id)
+    except errors.UNREADABLE as error:
         what = "read the project's policy"
-        findings.append(policy.finding("project-wide-role", project.path, what, REVIEWER))
-    return Audit(findings, line)
+        findings.append(errors.unknown(error, "project-wide-role", project.path, what, errors.REVIEWER))
+    return Audit(findings, f"Read {counted} of {project.id}. Changed nothing.")
 
 
-def _health(live: pubsub.Subscription, other_topics: dict[str, pubsub.Topic | Unread | None]) -> Iterator[Finding]:
-    if live.detached:
-        yield health.detached(live, "Create it again if it is still needed.")
-    elif live.topic == DELETED_TOPIC:
-        yield health.orphaned(live, "Let its consumer finish the backlog, then delete it, or create it again.")
-    dead_letters = live.dead_letter_policy.dead_letter_topic
-    if dead_letters in other_topics and other_topics[dead_letters] is None:
-        message = f"its dead-letter topic {dead_letters} does not exist, so nothing is dead-lettered"
-        yield Finding("missing", "fail", live.name, message, "Create that topic, or remove the policy.", "called")
-    yield from health.export_state(live)
+def _was_deleted(project: Project, path: str) -> bool:
+    """Say whether a resource has gone since it was listed, and so is no longer anyone's fault."""
+    try:
+        return project.policy(*to_model.place_of(path)) is None
+    except errors.UNREADABLE:
+        return False
+
+
+def _health(project: Project, subscription: pubsub.Subscription) -> Iterator[Finding]:
+    if subscription.detached:
+        yield health.detached(subscription, "Create it again if it is still needed.")
+    elif subscription.topic == DELETED_TOPIC:
+        fix = "Let its consumer finish the backlog, then delete it, or create it again."
+        yield health.orphaned(subscription, fix)
+    dead_letters = subscription.dead_letter_policy.dead_letter_topic
+    with suppress(*errors.UNREADABLE):
+        if dead_letters and dead_letters not in project.topics() and project.topic(dead_letters) is None:
+            message = f"its dead-letter topic {dead_letters} does not exist, so nothing is dead-lettered"
+            fix = "Create that topic, or remove the policy."
+            yield Finding("missing", "fail", subscription.name, message, fix, "called")
+    yield from health.export_state(subscription)

@@ -1,21 +1,17 @@
-"""The permissions that the operator needs, to plan a migration or to apply it."""
+"""Lists the permissions that the operator needs, to plan a migration or to apply it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
 
-from provisioner.cloud.attempts import REVIEWER
+from provisioner.cloud.errors import REVIEWER
 from provisioner.spec import Migration, grants
-from provisioner.verify import roles
 from provisioner.verify.read.to_model import Place
+from pubsub_policies.roles import VIEWER
 
-# For each place, the permissions needed there and the role to ask for.
-Needs = dict[Place, dict[str, str]]
-
-_VIEWER, _ADMIN = "roles/pubsub.viewer", "roles/pubsub.admin"
+_ADMIN = "roles/pubsub.admin"
 _ACCOUNT_ADMIN = "roles/iam.serviceAccountAdmin"
 _WRITES = "list create update delete"
-# Whose policy holds a grant that Terraform makes outside Pub/Sub, and the least role that can write it.
+_AGENT = "the service agent"
+# Terraform makes grants on these outside Pub/Sub. Each has its permissions' prefix, and the least role that may grant.
 _POLICY_OWNERS = {
     "account": ("iam.serviceAccounts", _ACCOUNT_ADMIN),
     "table": ("bigquery.tables", "roles/bigquery.dataOwner"),
@@ -24,61 +20,65 @@ _POLICY_OWNERS = {
 }
 
 
-class _Need(NamedTuple):
-    """The verbs on one type of resource, and the least role that has them. An apply needs a plan's verbs too."""
+class _Needs:
+    def __init__(self, applying: bool) -> None:
+        self._applying = applying
+        self.by_place: dict[Place, dict[str, str]] = defaultdict(dict)
 
-    resource: str
-    plan_role: str
-    plan_verbs: str
-    apply_role: str
-    apply_verbs: str = ""
-
-
-def of(migration: Migration, applying: bool, rehearsal: bool) -> Needs:
-    home: Place = ("project", migration.project)
-    placed = [*((home, need) for need in _on_the_project(migration)), *_elsewhere(migration, rehearsal)]
-    needs: Needs = defaultdict(dict)
-    for place, need in placed:
-        verbs = f"{need.plan_verbs} {need.apply_verbs}" if applying else need.plan_verbs
-        for permission in roles.named(need.resource, verbs):
-            needs[place][permission] = need.apply_role if applying else need.plan_role
-    return needs
+    def add(self, place: Place, prefix: str, *, plan: tuple[str, str] = ("", ""), apply: tuple[str, str]) -> None:
+        """`plan` and `apply` each give the least role, and the verbs. An apply needs a plan's verbs too."""
+        role, verbs = plan
+        if self._applying:
+            role, verbs = apply[0], f"{verbs} {apply[1]}"
+        for verb in verbs.split():
+            self.by_place[place][f"{prefix}.{verb}"] = role
 
 
-def _on_the_project(migration: Migration) -> Iterator[_Need]:
-    yield _Need("resourcemanager.projects", "roles/browser", "get", "roles/browser", "getIamPolicy")
-    yield _Need("pubsub.topics", _VIEWER, "get list", _ADMIN, f"{_WRITES} attachSubscription publish")
-    yield _Need("pubsub.subscriptions", _VIEWER, "get list", _ADMIN, f"{_WRITES} consume")
-    yield _Need("pubsub.snapshots", _VIEWER, "list", _ADMIN)
-    yield _Need("pubsub.topics", REVIEWER, "getIamPolicy", _ADMIN, "setIamPolicy")
-    yield _Need("pubsub.subscriptions", REVIEWER, "getIamPolicy", _ADMIN, "setIamPolicy")
-    yield _Need("monitoring.timeSeries", "", "", "roles/monitoring.viewer", "list")
-    yield _Need("iam.serviceAccounts", "", "", "roles/iam.serviceAccountViewer", "list")
-    if migration.account.managed:
-        yield _Need("iam.serviceAccounts", REVIEWER, "get", _ACCOUNT_ADMIN, "list create update getIamPolicy")
-    if migration.schema:
-        yield _Need("pubsub.schemas", _VIEWER, "get", _ADMIN, "create commit attach")
-    if migration.spec.alerts is not None:
-        for resource in ("monitoring.alertPolicies", "monitoring.dashboards"):
-            yield _Need(resource, "roles/monitoring.viewer", "get", "roles/monitoring.editor", _WRITES)
-    if migration.spec.enable_apis:
-        yield _Need("serviceusage.services", _VIEWER, "list", _ADMIN)
-
-
-def _elsewhere(migration: Migration, rehearsal: bool) -> Iterator[tuple[Place, _Need]]:
-    account = migration.account
-    for one in grants.needed_grants(migration, "agent"):
-        if one.kind not in _POLICY_OWNERS:
-            continue
-        # The migration's own account may not exist yet, so only a grant on the project can cover it.
-        own = account.managed and one.resource == account.email
-        place: Place = ("project", migration.project) if own else (one.kind, one.resource)
-        resource, role = _POLICY_OWNERS[one.kind]
-        yield place, _Need(resource, REVIEWER, "getIamPolicy", role, "setIamPolicy")
-        if one.kind == "account" and one.member == "agent":
-            # Pub/Sub pushes or exports as this account, and whoever sets that up must be able to act as it.
-            yield place, _Need(resource, "", "", "roles/iam.serviceAccountUser", "actAs")
-    if (bucket := migration.spec.state.bucket) and not rehearsal:
+def of(migration: Migration, applying: bool, rehearsal: bool) -> dict[Place, dict[str, str]]:
+    """Return, for each place, the permissions that are needed there and the role to ask for."""
+    needs = _Needs(applying)
+    _add_on_the_project(needs, migration)
+    _add_for_grants(needs, migration)
+    if migration.spec.state.bucket and not rehearsal:
         # Even a plan writes and removes the state's lock.
-        role = "roles/storage.objectUser"
-        yield ("bucket", bucket), _Need("storage.objects", role, "get list create delete", role)
+        lock = ("roles/storage.objectUser", "get list create delete")
+        needs.add(("bucket", migration.spec.state.bucket), "storage.objects", plan=lock, apply=lock)
+    return needs.by_place
+
+
+def _add_on_the_project(needs: _Needs, migration: Migration) -> None:
+    home: Place = ("project", migration.project)
+    needs.add(home, "resourcemanager.projects", plan=("roles/browser", "get"), apply=("roles/browser", "getIamPolicy"))
+    needs.add(home, "pubsub.topics", plan=(VIEWER, "get list"), apply=(_ADMIN, f"{_WRITES} attachSubscription publish"))
+    needs.add(home, "pubsub.subscriptions", plan=(VIEWER, "get list"), apply=(_ADMIN, f"{_WRITES} consume"))
+    needs.add(home, "pubsub.snapshots", plan=(VIEWER, "list"), apply=(_ADMIN, ""))
+    for prefix in ("pubsub.topics", "pubsub.subscriptions"):
+        needs.add(home, prefix, plan=(REVIEWER, "getIamPolicy"), apply=(_ADMIN, "setIamPolicy"))
+    needs.add(home, "monitoring.timeSeries", apply=("roles/monitoring.viewer", "list"))
+    needs.add(home, "iam.serviceAccounts", apply=("roles/iam.serviceAccountViewer", "list"))
+    if migration.account.managed:
+        manage = (_ACCOUNT_ADMIN, "list create update getIamPolicy")
+        needs.add(home, "iam.serviceAccounts", plan=(REVIEWER, "get"), apply=manage)
+    if migration.schema:
+        needs.add(home, "pubsub.schemas", plan=(VIEWER, "get"), apply=(_ADMIN, "create commit attach"))
+    if migration.spec.alerts is not None:
+        for prefix in ("monitoring.alertPolicies", "monitoring.dashboards"):
+            needs.add(home, prefix, plan=("roles/monitoring.viewer", "get"), apply=("roles/monitoring.editor", _WRITES))
+    if migration.spec.enable_apis:
+        needs.add(home, "serviceusage.services", plan=(VIEWER, "list"), apply=(_ADMIN, ""))
+
+
+def _add_for_grants(needs: _Needs, migration: Migration) -> None:
+    account = migration.account
+    for grant in grants.needed_grants(migration, _AGENT):
+        if grant.kind not in _POLICY_OWNERS:
+            continue
+        place: Place = (grant.kind, grant.resource)
+        if account.managed and grant.resource == account.email:
+            # The migration's own account may not exist yet, so only a grant on the project can cover it.
+            place = ("project", migration.project)
+        prefix, role = _POLICY_OWNERS[grant.kind]
+        needs.add(place, prefix, plan=(REVIEWER, "getIamPolicy"), apply=(role, "setIamPolicy"))
+        if grant.kind == "account" and grant.member == _AGENT:
+            # Pub/Sub pushes or exports as this account, and whoever sets that up must be able to act as it.
+            needs.add(place, prefix, apply=("roles/iam.serviceAccountUser", "actAs"))

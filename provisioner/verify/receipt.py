@@ -1,63 +1,78 @@
-"""What a verification leaves for the next `provision`, so that it can tell that there is nothing to do."""
+"""A verification leaves a receipt, by which the next `provision` can tell that there is nothing to do."""
 
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from google import pubsub_v1 as pubsub
-
-from provisioner.cloud.attempts import Unread
+from provisioner.cloud import errors
 from provisioner.verify.checks import access, alerts, drift, health
-from provisioner.verify.read.live import Stream, of_kind
-from pubsub_policies.model import short_id
+from provisioner.verify.read.live import LiveStream
+from pubsub_policies import paths
 
-# It is stored as JSON, and may come back as anything.
+# A receipt is stored as JSON, so its values may come back as anything.
 Receipt = Mapping[str, Any]
 
 
-def issue(stream: Stream, probed: Iterable[str]) -> Receipt:
+def issue(stream: LiveStream, probed: Iterable[str]) -> Receipt:
     return {"live": _digest(stream), "probed": sorted(probed)}
 
 
 def probed(receipt: Receipt | None) -> set[str]:
-    names = (receipt or {}).get("probed")
-    return {str(name) for name in names} if isinstance(names, list) else set()
+    """Return the names of the probes that had passed."""
+    if not receipt or not isinstance(receipt.get("probed"), list):
+        return set()
+    return set(map(str, receipt["probed"]))
 
 
-def differences(stream: Stream, receipt: Receipt | None) -> list[str]:
-    """Why Terraform might have work to do. None means that all it manages is as the spec and the receipt say.
+def differences(stream: LiveStream, receipt: Receipt | None) -> list[str]:
+    """List the reasons why Terraform might have work to do.
 
     What could not be read is a difference, and so is what a waiver covers.
     """
-    findings = (*health.presence(stream), *drift.check(stream), *alerts.check(stream))
-    found = [f"{short_id(one.resource)}: {one.message}" for one in findings if one.status != "pass"]
+    reasons = []
+    for finding in (*health.presence(stream), *drift.check(stream), *alerts.check(stream.project, stream.migration)):
+        if finding.status != "pass":
+            reasons.append(f"{paths.short_id(finding.resource)}: {finding.message}")
     for needed in stream.needed:
-        if not access.in_policy(stream, needed):
-            found.append(f"{short_id(needed.resource)}: {needed.member} was not seen to have {needed.role}")
-    if isinstance(stream.disabled_apis, Unread):
-        found.append(f"could not see which APIs are on: {stream.disabled_apis.problem}")
-    else:
-        found += [f"{api} is off" for api in stream.migration.apis if api in stream.disabled_apis]
+        if not access.is_in_policy(stream, needed):
+            reasons.append(f"{paths.short_id(needed.resource)}: {needed.member} was not seen to have {needed.role}")
+    if stream.migration.spec.enable_apis:
+        reasons += _apis_off(stream)
+    if reasons:
+        return reasons
+
     digest = _digest(stream)
-    if not found and not (digest and receipt and receipt.get("live") == digest):
-        found.append("the account, schema or alerts are not known to be as Terraform left them")
-    return found
+    if digest and receipt and receipt.get("live") == digest:
+        return []
+    return ["the account, schema or alerts are not known to be as Terraform left them"]
 
 
-def _digest(stream: Stream) -> str | None:
-    """Of what Terraform manages and the spec alone does not spell out. None if any of it is unread."""
-    account = stream.resources[stream.migration.account.email]
-    policies, boards = stream.alert_policies, stream.dashboards
-    if not isinstance(account, dict) or isinstance(policies, Unread) or isinstance(boards, Unread):
+def _apis_off(stream: LiveStream) -> list[str]:
+    try:
+        disabled = stream.project.disabled_apis(stream.project.id)
+    except errors.UNREADABLE as error:
+        return [f"could not see which APIs are on: {errors.diagnose(error)[0]}"]
+    return [f"{api} is off" for api in stream.migration.apis if api in disabled]
+
+
+def _digest(stream: LiveStream) -> str | None:
+    """Hash what Terraform manages and the spec alone does not spell out. Return None if any of it is unknown."""
+    parts: list[object] = []
+    try:
+        account = stream.account()
+        schema = stream.schema()
+        if stream.migration.spec.alerts is not None:
+            ours = {"migration": stream.migration.labels["migration"]}
+            parts += stream.project.alerts_labelled(ours)
+            parts += stream.project.dashboards_labelled(ours)
+    except errors.UNREADABLE:
         return None
-    label = stream.migration.labels["migration"]
-    parts = [
-        # An account that is made again keeps its email, and gets a new id.
-        [account.get(field) for field in ("uniqueId", "description")],
-        *([one.name, one.revision_id] for one in of_kind(stream.resources, pubsub.Schema).values()),
-        *(one for one in policies if one.get("userLabels", {}).get("migration") == label),
-        *(one for one in boards if one.get("labels", {}).get("migration") == label),
-    ]
+    if account is None:
+        return None
+    # An account that is re-created keeps its email, and gets a new id.
+    parts.append([account.get("uniqueId"), account.get("description")])
+    if schema is not None:
+        parts.append([schema.name, schema.revision_id])
     texts = sorted(json.dumps(part, sort_keys=True) for part in parts)
     return hashlib.sha256("\n".join(texts).encode()).hexdigest()

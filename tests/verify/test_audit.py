@@ -6,7 +6,7 @@ from google import pubsub_v1 as pubsub
 from provisioner.report import Report
 from provisioner.stream.throwaway import Throwaway
 from provisioner.verify.audit import audit
-from provisioner.verify.probe import twin
+from provisioner.verify.probe import copies
 from provisioner.verify.read import to_model
 from pubsub_policies.judge import judge
 from tests import streams
@@ -21,7 +21,7 @@ def audited(live, cloud=None, cdc=()):
 def test_our_own_stream_passes_and_is_only_read(make):
     live = make(FULL)
     probing = Throwaway(live.cloud, "probe")
-    twin.create(probing, twin.Flags(False, False))
+    copies.create(probing, copies.Flags(False, False))
     auditor = live.operator("pubsub.viewer", "iam.securityReviewer")
     before = len(live.sandbox.calls(live.project))
     live.switch(page_size=2)

@@ -10,7 +10,7 @@ from provisioner.cloud import iam
 from provisioner.engine.render import OUR_ACCOUNT
 from provisioner.errors import BadInput
 from provisioner.verify import Verifier
-from provisioner.verify.read import keyfile, project
+from provisioner.verify.read import keyfile, survey
 from tests import streams
 from tests.verify.breakages import PUBLISHER, SUBSCRIBER, VIEWER, other
 from tests.verify.conftest import found, rules
@@ -155,7 +155,7 @@ def test_a_run_surveys_a_project_once_and_reports_no_grant_that_has_since_gone(m
 
 
 def test_a_project_too_large_to_survey_says_so(make, monkeypatch):
-    monkeypatch.setattr(project, "MOST_POLICIES", 0)
+    monkeypatch.setattr(survey, "MOST_POLICIES", 0)
     live = make()
     other(live, "topic")
     (warning,) = found(live.verify(), "warn")

@@ -13,7 +13,7 @@ from provisioner.stream.reader import Reader
 from provisioner.stream.throwaway import Throwaway
 from provisioner.verify import Verifier
 from provisioner.verify.probe import delivery as probe
-from provisioner.verify.probe import twin
+from provisioner.verify.probe import copies
 from provisioner.verify.probe.delivery import ONCE, SEEK
 from tests.support import PROVISIONER
 from tests.verify.conftest import FULL, found, rules
@@ -122,7 +122,7 @@ def test_an_unordered_probe_has_only_silence_to_go_by(make, monkeypatch, switch,
     monkeypatch.setattr(probe, "PATIENCE_SECONDS", 0.5)
     live = make()
     live.switch(**{switch: 1 if switch == "seed" else True})
-    verdicts = probe.probe(live.cloud, twin.Flags(ordering=False, exactly_once=True)).verdicts
+    verdicts = probe.probe(live.cloud, copies.Flags(ordering=False, exactly_once=True)).verdicts
     assert {one.rule for one in verdicts} == {ONCE, SEEK}
     assert {one.rule for one in verdicts if one.status != "pass"} == failing
 

@@ -1,15 +1,16 @@
-"""The verifier's own table of roles agrees with the one that the sandbox enforces."""
+"""The table of roles agrees with the one that the sandbox enforces."""
 
 import pytest
 
 from provisioner.sandbox.server.roles import PERMISSIONS, ROLES
-from provisioner.verify import roles
+from provisioner.verify.permissions import ASKED
+from pubsub_policies import roles
 
 
-@pytest.mark.parametrize("role", roles.KNOWN)
+@pytest.mark.parametrize("role", roles.ROLES)
 def test_a_known_role_holds_what_we_think(role):
-    assert roles.KNOWN[role] == ROLES[role] & roles.ASKED["project"]
+    assert roles.ROLES[role] == ROLES[role] & ASKED["project"]
 
 
 def test_every_permission_asked_about_exists():
-    assert frozenset().union(*roles.ASKED.values()) <= PERMISSIONS
+    assert frozenset().union(*ASKED.values()) <= PERMISSIONS

@@ -1,75 +1,81 @@
 """Checks that each of a migration's alert policies, and its dashboard, exists once and is as it was rendered."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
-from provisioner.cloud.attempts import Unread
+from provisioner.cloud import errors
+from provisioner.cloud.project import Json, Project
 from provisioner.engine import alerts
-from provisioner.engine.alerts import Alert, Json
+from provisioner.engine.alerts import Alert
 from provisioner.spec import Migration
 from provisioner.verify import fixes
-from provisioner.verify.read.live import Stream
+from pubsub_policies import paths
 from pubsub_policies.findings import Finding
-from pubsub_policies.model import short_id
 
 _VIEWER = "roles/monitoring.viewer"
 
 
-def check(stream: Stream) -> Iterator[Finding]:
-    migration, policies, dashboards = stream.migration, stream.alert_policies, stream.dashboards
+def check(project: Project, migration: Migration) -> Iterator[Finding]:
     if migration.spec.alerts is None:
         return
-    topic = f"projects/{migration.project}/topics/{migration.topic_name}"
-    if isinstance(policies, Unread):
-        yield policies.finding("missing", topic, "list the alert policies", _VIEWER)
-    else:
+    topic = paths.topic(migration.project, migration.topic_name)
+    try:
         for alert in alerts.policies(migration):
-            found = [one for one in policies if _holds(one.get("userLabels"), alert.labels)]
-            fault = _policy_fault(found[0], alert, migration.spec.alerts.channels) if found else ""
-            yield _finding(migration, alert.path, f"its {alert.kind} alert", found, fault)
-    if isinstance(dashboards, Unread):
-        yield dashboards.finding("missing", topic, "list the dashboards", _VIEWER)
-    else:
-        wanted = alerts.dashboard(migration)
-        found = [one for one in dashboards if _holds(one.get("labels"), wanted["labels"])]
-        fault = "has other charts than were rendered" if found and not _holds(found[0], wanted) else ""
-        yield _finding(migration, topic, "the backlog dashboard", found, fault)
+            policies = project.alerts_labelled(alert.labels)
+            fault = ""
+            if policies:
+                fault = _policy_fault(policies[0], alert, migration.spec.alerts.channels)
+            yield _finding(migration, alert.path, f"its {alert.kind} alert", policies, fault)
+    except errors.UNREADABLE as error:
+        yield errors.unknown(error, "missing", topic, "list the alert policies", _VIEWER)
+
+    wanted = alerts.dashboard(migration)
+    try:
+        dashboards = project.dashboards_labelled(wanted["labels"])
+    except errors.UNREADABLE as error:
+        yield errors.unknown(error, "missing", topic, "list the dashboards", _VIEWER)
+        return
+    fault = ""
+    if dashboards and not _contains(dashboards[0], wanted):
+        fault = "has other charts than were rendered"
+    yield _finding(migration, topic, "the backlog dashboard", dashboards, fault)
 
 
-def _finding(migration: Migration, path: str, what: str, found: Sequence[Json], fault: str) -> Finding:
-    failure, provision = partial(Finding, status="fail", resource=path, evidence="called"), fixes.provision(migration)
-    if not found:
-        return failure("missing", message=f"{what} does not exist", fix=provision)
-    if len(found) > 1:
-        names = ", ".join(sorted(one["name"] for one in found))
+def _finding(migration: Migration, path: str, what: str, copies: Sequence[Json], fault: str) -> Finding:
+    if not copies:
+        return Finding("missing", "fail", path, f"{what} does not exist", fixes.provision(migration), "called")
+    if len(copies) > 1:
+        names = ", ".join(sorted(copy["name"] for copy in copies))
         fix = "Two Terraform states may manage this stream. Keep one, and delete the copies that it does not hold."
-        return failure("drift", message=f"{what} exists {len(found)} times: {names}", fix=fix)
+        return Finding("drift", "fail", path, f"{what} exists {len(copies)} times: {names}", fix, "called")
     if fault:
-        return failure("drift", message=f"{what} {fault}", fix=provision)
+        return Finding("drift", "fail", path, f"{what} {fault}", fixes.provision(migration), "called")
     return Finding("drift", "pass", path, f"{what} is as it was rendered", evidence="called")
 
 
 def _policy_fault(policy: Json, alert: Alert, channels: Sequence[str]) -> str:
     if not policy.get("enabled"):
         return "is disabled"
-    # By id alone, since the API may name a channel's project by its number.
-    has, wants = sorted(map(short_id, policy.get("notificationChannels", ()))), sorted(map(short_id, channels))
-    if has != wants:
-        return f"notifies {', '.join(has) or 'no channel'}; the spec says {', '.join(wants) or 'none'}"
+    # Channels are compared by id alone, since the API may name a channel's project by its number.
+    notified = sorted(map(paths.short_id, policy.get("notificationChannels", ())))
+    wanted = sorted(map(paths.short_id, channels))
+    if notified != wanted:
+        return f"notifies {', '.join(notified) or 'no channel'}; the spec says {', '.join(wanted) or 'none'}"
     conditions = policy.get("conditions", [])
     if len(conditions) != 1:
         return f"has {len(conditions)} conditions; it was rendered with one"
-    live = conditions[0].get("conditionThreshold", {})
-    differing = [name for name, wanted in alert.threshold.items() if not _holds(live.get(name), wanted)]
-    return f"has a condition that differs in {', '.join(differing)}" if differing else ""
+    threshold = conditions[0].get("conditionThreshold", {})
+    differing = [name for name, value in alert.threshold.items() if not _contains(threshold.get(name), value)]
+    if differing:
+        return f"has a condition that differs in {', '.join(differing)}"
+    return ""
 
 
-def _holds(live: object, wanted: object) -> bool:
-    """Whether `live` has all that is wanted. Google adds fields of its own, and leaves out zeros and empty ones."""
+def _contains(live: object, wanted: object) -> bool:
+    """Say whether `live` has all that is wanted. Google adds fields of its own, and leaves out zeros and empty ones."""
     if not wanted or wanted == "0s":
         return not live or live == wanted
     if isinstance(wanted, dict):
-        return isinstance(live, dict) and all(_holds(live.get(name), value) for name, value in wanted.items())
+        return isinstance(live, dict) and all(_contains(live.get(name), value) for name, value in wanted.items())
     if isinstance(wanted, list):
-        return isinstance(live, list) and len(live) == len(wanted) and all(map(_holds, live, wanted))
+        return isinstance(live, list) and len(live) == len(wanted) and all(map(_contains, live, wanted))
     return live == wanted

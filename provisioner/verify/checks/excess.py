@@ -1,104 +1,146 @@
 """Checks that on its own stream, and on the project, the account can do no more than the spec grants."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from contextlib import suppress
 
-from provisioner.cloud.attempts import REVIEWER, Spreading, Unread
-from provisioner.verify import fixes, roles
+from provisioner.cloud import errors
+from provisioner.cloud.errors import REVIEWER, Propagating
+from provisioner.formats import suggest
+from provisioner.verify import fixes, permissions
 from provisioner.verify.checks.acting import untested
-from provisioner.verify.read import identity, to_model
-from provisioner.verify.read.live import Stream
+from provisioner.verify.read import to_model
+from provisioner.verify.read.live import LiveStream
+from provisioner.verify.read.to_model import Place
 from pubsub_policies.findings import Evidence, Finding
 from pubsub_policies.iam import PUBLIC
 from pubsub_policies.model import Grant
+from pubsub_policies.roles import ROLES
 
 RULE = "excess-permission"
-_MANY = ("group:", "domain:", "principalSet:")
+_SETS_OF_MEMBERS = ("group:", "domain:", "principalSet:")
 
 
-def check(stream: Stream) -> Iterator[Finding]:
-    project, *resources = (_Place(stream, place) for place in identity.places(stream.migration))
-    yield from project.findings(inherited=set())
+def check(stream: LiveStream) -> Iterator[Finding]:
+    project, *resources = stream.places
+    on_project = _Holdings(stream, project)
+    yield from on_project.findings(inherited=set())
     # What is held on the project is held on all its resources, and is reported once.
-    inherited = project.tested_excess | project.granted_excess
-    for one in resources:
-        if stream.resources[one.path] is not None:
-            yield from one.findings(inherited)
+    inherited = on_project.tested_excess | on_project.granted_excess
+    for place in resources:
+        if place[1] not in stream.missing:
+            yield from _Holdings(stream, place).findings(inherited)
 
 
-def allows(stream: Stream, grant: Grant) -> frozenset[str] | Unread:
-    """What a grant gives, of the permissions that matter where it is."""
+def given_by(stream: LiveStream, grant: Grant) -> frozenset[str]:
+    """Return what a grant gives, of the permissions that matter where it is."""
     role = str(grant.role)
-    allowed = roles.KNOWN[role] if role in roles.KNOWN else stream.roles.get(role, frozenset())
-    return allowed if isinstance(allowed, Unread) else allowed & roles.ASKED[grant.level]
+    if role in ROLES:
+        return ROLES[role] & permissions.ASKED[grant.level]
+    return stream.project.role(role) & permissions.ASKED[grant.level]
 
 
-def unread_role(grant: Grant, unread: Unread) -> Finding:
-    return unread.finding(RULE, str(grant.path), f"read what the account's {grant.role} allows", REVIEWER)
+def role_unreadable(error: Exception, grant: Grant) -> Finding:
+    return errors.unknown(error, RULE, str(grant.path), f"read what the account's {grant.role} allows", REVIEWER)
 
 
-def not_in_spec(stream: Stream, grant: Grant, extra: frozenset[str], evidence: Evidence) -> Finding:
-    member, role, fix = str(grant.member), str(grant.role), fixes.revoke(grant)
-    who = f"{member}, and so the account," if member in PUBLIC else member
-    message = f"{who} has {role} on this {grant.level}, which the spec does not grant: {roles.listed(extra)}"
+def not_in_spec(stream: LiveStream, grant: Grant, extra: Set[str], evidence: Evidence) -> Finding:
+    member, role = str(grant.member), str(grant.role)
+    who = member
+    if member in PUBLIC:
+        who = f"{member}, and so the account,"
+    message = f"{who} has {role} on this {grant.level}, which the spec does not grant: {permissions.listed(extra)}"
+    fix = fixes.revoke(grant)
     if grant.level == "project" and not stream.migration.account.managed:
         fix = f"The account's other work may rely on this: first grant what that needs on its own resources. {fix}"
     return Finding(RULE, "fail", str(grant.path), message, fix, evidence, member=member, role=role)
 
 
-class _Place:
-    """What the account holds on one topic or subscription, or on the project."""
+class _Holdings:
+    """Works out what the account holds on one topic or subscription, or on the project."""
 
-    def __init__(self, stream: Stream, place: to_model.Place) -> None:
-        self._stream, self._kind, self._policy = stream, place[0], stream.policies[place]
-        self.path = to_model.path_of(place)
-        member, needed = stream.migration.account.member, stream.needed_on.get(self.path, ())
-        self._allowed = {name for one in needed if one.member == member for name in roles.KNOWN[one.role]}
+    def __init__(self, stream: LiveStream, place: Place) -> None:
+        self._stream = stream
+        self._place = place
+        self._path = to_model.path_of(place)
+        self._was_tested = self._path in stream.identity.tested
+        member = stream.migration.account.member
+
+        self._allowed: set[str] = set()
         # The account may be in a group that the spec names.
-        self._by_group = {name for one in needed if one.member.startswith(_MANY) for name in roles.KNOWN[one.role]}
-        self._tested = stream.identity.tested.get(self.path)
-        self._grants = [
-            (grant, allows(stream, grant))
-            for grant in stream.estate.grants_on.get(self.path, ())
-            if grant.member in PUBLIC or str(grant.member).lower() == member.lower()
-        ]
-        # Permissions beyond the spec: by asking as the account, and by reading the policy.
-        self.tested_excess = self._tested - self._allowed if isinstance(self._tested, set) else set()
-        given = (gives for _, gives in self._grants if not isinstance(gives, Unread))
-        self.granted_excess = set[str]().union(*given) - self._allowed
+        self._allowed_to_groups: set[str] = set()
+        for needed in stream.needed_on.get(self._path, ()):
+            if needed.member == member:
+                self._allowed |= ROLES[needed.role]
+            elif needed.member.startswith(_SETS_OF_MEMBERS):
+                self._allowed_to_groups |= ROLES[needed.role]
+
+        self._grants = []
+        for grant in stream.estate.grants_on.get(self._path, ()):
+            if grant.member in PUBLIC or str(grant.member).lower() == member.lower():
+                self._grants.append(grant)
+
+        # Permissions beyond the spec are found in two ways: by asking as the account, and by reading the policy.
+        # `findings` reports a read that failed.
+        self.tested_excess: set[str] = set()
+        if self._was_tested:
+            with suppress(*errors.UNREADABLE):
+                self.tested_excess = stream.identity.permissions_on(place) - self._allowed
+        self.granted_excess: set[str] = set()
+        for grant in self._grants:
+            with suppress(*errors.UNREADABLE):
+                self.granted_excess |= given_by(stream, grant) - self._allowed
 
     def findings(self, inherited: set[str]) -> list[Finding]:
-        found = list(self._from_policy(inherited))
-        if unexplained := self.tested_excess - self.granted_excess - inherited - self._by_group:
-            found.append(self._by_unseen_route(unexplained))
-        found += self._unread()
-        if found or self.tested_excess - self._by_group:
-            return found
-        evidence: Evidence = "read from a policy" if self._tested is None else "tested"
-        return [Finding(RULE, "pass", self.path, "the account can do no more here than the spec grants", "", evidence)]
+        findings = list(self._from_policy(inherited))
+        unexplained = self.tested_excess - self.granted_excess - inherited - self._allowed_to_groups
+        if unexplained:
+            findings.append(self._by_unseen_route(unexplained))
+        findings += self._failed_reads()
+        if findings or self.tested_excess - self._allowed_to_groups:
+            return findings
+        evidence: Evidence = "tested" if self._was_tested else "read from a policy"
+        return [Finding(RULE, "pass", self._path, "the account can do no more here than the spec grants", "", evidence)]
 
     def _from_policy(self, inherited: set[str]) -> Iterator[Finding]:
-        for grant, gives in self._grants:
-            if isinstance(gives, Unread):
+        for grant in self._grants:
+            try:
+                extra = given_by(self._stream, grant) - self._allowed
+            except errors.UNREADABLE as error:
                 # A test has already told what the role gives, unless a condition hides that for now.
-                if self._tested is None or grant.condition or self.tested_excess - inherited:
-                    yield unread_role(grant, gives)
-            elif extra := gives - self._allowed:
-                evidence: Evidence = "tested" if extra & self.tested_excess else "read from a policy"
-                yield not_in_spec(self._stream, grant, extra, evidence)
+                if not self._was_tested or grant.condition or self.tested_excess - inherited:
+                    yield role_unreadable(error, grant)
+                continue
+            if extra & self.tested_excess:
+                yield not_in_spec(self._stream, grant, extra, "tested")
+            elif extra:
+                yield not_in_spec(self._stream, grant, extra, "read from a policy")
 
     def _by_unseen_route(self, extra: set[str]) -> Finding:
-        service = "cloudresourcemanager" if self._kind == "project" else "pubsub"
-        command = fixes.run(
-            *("gcloud", "policy-intelligence", "troubleshoot-policy", "iam", f"//{service}.googleapis.com/{self.path}"),
-            *(f"--principal-email={self._stream.migration.account.email}", f"--permission={min(extra)}"),
+        service = "cloudresourcemanager" if self._place[0] == "project" else "pubsub"
+        command = suggest.shell(
+            "gcloud",
+            "policy-intelligence",
+            "troubleshoot-policy",
+            "iam",
+            f"//{service}.googleapis.com/{self._path}",
+            f"--principal-email={self._stream.migration.account.email}",
+            f"--permission={min(extra)}",
         )
-        message = f"the account has {roles.listed(extra)}, which neither the spec nor any policy that was read grants"
+        held = permissions.listed(extra)
+        message = f"the account has {held}, which neither the spec nor any policy that was read grants"
         fix = f"A removed grant lingers for minutes. If it lasts, it comes through a group or a folder: run {command}."
-        return Spreading(RULE, "fail", self.path, message, fix, "tested")
+        return Propagating(RULE, "fail", self._path, message, fix, "tested")
 
-    def _unread(self) -> Iterator[Finding]:
-        if isinstance(self._tested, Unread):
-            yield untested(RULE, self.path, self._tested)
-        # The rules report a topic's or subscription's unread policy.
-        if isinstance(self._policy, Unread) and (self._kind == "project" or self._tested is None):
-            yield self._policy.finding(RULE, self.path, f"read the {self._kind}'s policy", REVIEWER)
+    def _failed_reads(self) -> Iterator[Finding]:
+        kind = self._place[0]
+        if self._was_tested:
+            try:
+                self._stream.identity.permissions_on(self._place)
+            except errors.UNREADABLE as error:
+                yield untested(error, RULE, self._path)
+        # Where a test stands in for it, the rules alone report a topic's or subscription's unreadable policy.
+        if kind == "project" or not self._was_tested:
+            try:
+                self._stream.policy(self._place)
+            except errors.UNREADABLE as error:
+                yield errors.unknown(error, RULE, self._path, f"read the {kind}'s policy", REVIEWER)

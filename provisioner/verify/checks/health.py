@@ -4,13 +4,16 @@ from collections.abc import Iterator
 
 from google import pubsub_v1 as pubsub
 
-from provisioner.cloud.attempts import Spreading, Unread
+from provisioner.cloud import errors
+from provisioner.cloud.errors import Propagating
+from provisioner.formats import suggest
 from provisioner.spec import Migration
 from provisioner.spec.migration import WantedSubscription
 from provisioner.verify import fixes
 from provisioner.verify.read import to_model
-from provisioner.verify.read.live import Stream
+from provisioner.verify.read.live import LiveStream
 from provisioner.watch.losses import DELETED_TOPIC
+from pubsub_policies import paths, roles
 from pubsub_policies.findings import Finding
 
 _SYMPTOMS = {
@@ -25,18 +28,19 @@ _EXPORT_FIXES = {
 }
 
 
-def presence(stream: Stream) -> Iterator[Finding]:
+def presence(stream: LiveStream) -> Iterator[Finding]:
     migration = stream.migration
     yield _account(stream)
-    for path, live in stream.resources.items():
+    for path, read in stream.parts.items():
         if path == migration.account.email:
             continue
-        kind = path.split("/")[2].removesuffix("s")
-        if isinstance(live, Unread):
-            # Google answers 403 for both, so that a stranger learns nothing of what exists.
-            what = f"tell whether the {kind} is missing or only hidden from you" if live.denied else f"read the {kind}"
-            yield live.finding("missing", path, what, "roles/pubsub.viewer")
-        elif live is None:
+        kind = paths.kind_of(path)
+        try:
+            live = read()
+        except errors.UNREADABLE as error:
+            yield unreadable(error, path)
+            continue
+        if live is None:
             message = f"the {kind} does not exist, so {_SYMPTOMS[kind]}"
             yield Finding("missing", "fail", path, message, fixes.provision(migration), "called")
         elif not getattr(live, "detached", False):
@@ -46,29 +50,45 @@ def presence(stream: Stream) -> Iterator[Finding]:
             yield _attachment(migration, wanted, stream.subscriptions[wanted.path])
 
 
-def states(stream: Stream) -> Iterator[Finding]:
-    for live in stream.subscriptions.values():
-        yield from export_state(live)
+def states(stream: LiveStream) -> Iterator[Finding]:
+    for subscription in stream.subscriptions.values():
+        yield from export_state(subscription)
     for topic in stream.topics.values():
         yield from topic_state(topic)
 
 
-def _account(stream: Stream) -> Finding:
-    account = stream.migration.account
-    live, email = stream.resources[account.email], account.email
+def unreadable(error: Exception, path: str) -> Finding:
+    what = f"read the {paths.kind_of(path)}"
+    if errors.is_denied(error):
+        # Google answers 403 for both, so that a stranger learns nothing of what exists.
+        what = f"tell whether the {paths.kind_of(path)} is missing or only hidden from you"
+    return errors.unknown(error, "missing", path, what, roles.VIEWER)
+
+
+def _account(stream: LiveStream) -> Finding:
+    email = stream.migration.account.email
+    passed = Finding("missing", "pass", email, "the account exists and is enabled", evidence="called")
+    try:
+        account = stream.account()
+    except errors.UNREADABLE as error:
+        if stream.identity.acted:
+            # Only an account that exists and is enabled gets a token.
+            return passed
+        finding = errors.unknown(error, "missing", email, "read the account", "roles/iam.serviceAccountViewer")
+        if errors.is_denied(error):
+            return Propagating.of(finding)
+        return finding
+
     symptom = 'a connector stops with "invalid_grant"'
-    if isinstance(live, dict) and live.get("disabled"):
-        fix = f"Run {fixes.run('gcloud', 'iam', 'service-accounts', 'enable', email)}."
+    if account is None:
+        fix = fixes.provision(stream.migration)
+        if not stream.migration.account.managed:
+            fix = f"Create it, or correct service_account. {fix}"
+        return Propagating("missing", "fail", email, f"the account does not exist, so {symptom}", fix, "called")
+    if account.get("disabled"):
+        fix = f"Run {suggest.shell('gcloud', 'iam', 'service-accounts', 'enable', email)}."
         return Finding("missing", "fail", email, f"the account is disabled, so {symptom}", fix, "called")
-    # Only an account that exists and is enabled gets a token.
-    if isinstance(live, dict) or (isinstance(live, Unread) and stream.identity.acted):
-        return Finding("missing", "pass", email, "the account exists and is enabled", evidence="called")
-    if isinstance(live, Unread):
-        finding = live.finding("missing", email, "read the account", "roles/iam.serviceAccountViewer")
-        return Spreading.of(finding) if live.denied else finding
-    fix = fixes.provision(stream.migration)
-    fix = fix if account.managed else f"Create it, or correct service_account. {fix}"
-    return Spreading("missing", "fail", email, f"the account does not exist, so {symptom}", fix, "called")
+    return passed
 
 
 def _attachment(migration: Migration, wanted: WantedSubscription, live: pubsub.Subscription) -> Finding:
@@ -76,36 +96,44 @@ def _attachment(migration: Migration, wanted: WantedSubscription, live: pubsub.S
         return detached(live, fixes.provision(migration))
     if live.topic == wanted.topic.path:
         return Finding("orphaned", "pass", wanted.path, f"it is on {wanted.topic.name}", evidence="called")
-    again = fixes.provision(migration, "--confirm", wanted.name)
-    return orphaned(live, f"Let its consumer finish the backlog, as it must be made again. {again}")
+    recreate = fixes.provision(migration, "--confirm", wanted.name)
+    return orphaned(live, f"Let its consumer finish the backlog, as it must be re-created. {recreate}")
 
 
-def detached(live: pubsub.Subscription, then: str) -> Finding:
+def detached(live: pubsub.Subscription, next_step: str) -> Finding:
     message = 'it is detached: its backlog is gone, it gets nothing, and pulls fail with "FAILED_PRECONDITION"'
-    fix = f"Run {fixes.run('gcloud', 'pubsub', 'subscriptions', 'delete', live.name)}. {then}"
+    fix = f"Run {suggest.shell('gcloud', 'pubsub', 'subscriptions', 'delete', live.name)}. {next_step}"
     return Finding("missing", "fail", live.name, message, fix, "called")
 
 
 def orphaned(live: pubsub.Subscription, fix: str) -> Finding:
-    why = " (a new topic of the same name does not attach it again)" if live.topic == DELETED_TOPIC else ""
-    message = f"it is on {live.topic}{why}, so it gets none of the stream's changes"
+    where = live.topic
+    if live.topic == DELETED_TOPIC:
+        where += " (a new topic of the same name does not attach it again)"
+    message = f"it is on {where}, so it gets none of the stream's changes"
     return Finding("orphaned", "fail", live.name, message, fix, "called")
 
 
 def export_state(live: pubsub.Subscription) -> Iterator[Finding]:
-    kind = to_model.delivery(live)
-    if kind in ("pull", "push"):
-        return
     raw = pubsub.Subscription.pb(live)
-    config = raw.bigquery_config if kind == "bigquery" else raw.cloud_storage_config
-    # A state newer than this client library has only a number.
-    state = next((name for name, number in config.State.items() if number == config.state), str(config.state))
+    match to_model.delivery(live):
+        case "bigquery":
+            config = raw.bigquery_config
+        case "cloud_storage":
+            config = raw.cloud_storage_config
+        case _:
+            return
+    # A state that is newer than this client library has only a number.
+    names = {number: name for name, number in config.State.items()}
+    state = names.get(config.state, str(config.state))
     if state in ("ACTIVE", "STATE_UNSPECIFIED") and raw.state != raw.RESOURCE_ERROR:
         yield Finding("resource-state", "pass", live.name, "Pub/Sub reports no fault in the export", evidence="called")
         return
     fix = _EXPORT_FIXES.get(state, "See the subscription's page in the Cloud console for the cause.")
-    made = Spreading if state == "PERMISSION_DENIED" else Finding
-    yield made("resource-state", "fail", live.name, f"the export has stopped with {state}", fix, "called")
+    finding = Finding("resource-state", "fail", live.name, f"the export has stopped with {state}", fix, "called")
+    if state == "PERMISSION_DENIED":
+        finding = Propagating.of(finding)
+    yield finding
 
 
 def topic_state(live: pubsub.Topic) -> Iterator[Finding]:

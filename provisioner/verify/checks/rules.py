@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from provisioner.verify import fixes
 from pubsub_policies.findings import Finding
-from pubsub_policies.judge import Options, judge
+from pubsub_policies.judge import judge
 from pubsub_policies.model import Estate
+from pubsub_policies.options import RuleOptions
 
-# Rules about a setting, and the key of the spec that sets it.
+# Each of these rules is about a setting, which this key of the spec sets.
 _SPEC_KEYS = {
     "ordering": "ordering",
     "exactly-once": "exactly_once",
@@ -18,40 +19,59 @@ _TO_REVOKE = ("public-access", "excess-role", "project-wide-role", "deleted-depe
 _TOO_LITTLE = ("publisher-needs-viewer", "subscriber-needs-viewer", "dead-letter-grants")
 
 
-def run(estate: Estate, options: Options) -> list[Finding]:
+def run(estate: Estate, options: RuleOptions) -> list[Finding]:
     return [_about_grants(finding, estate) for finding in judge(estate, options)]
 
 
 def _about_grants(finding: Finding, estate: Estate) -> Finding:
-    about_grants = finding.rule in (*_TO_REVOKE, *_TOO_LITTLE) and finding.setting != "schema_settings"
-    if not about_grants or finding.status == "unknown":
+    """Give a finding about a grant its evidence, and the command that removes the grant if that is the fix."""
+    if finding.rule not in (*_TO_REVOKE, *_TOO_LITTLE) or finding.setting == "schema_settings":
         return finding
-    fix = finding.fix
-    if finding.rule in _TO_REVOKE and finding.status in ("fail", "warn"):
-        grants = estate.grants_on.get(finding.resource, ())
-        if grant := next((one for one in grants if (one.member, one.role) == (finding.member, finding.role)), None):
-            # Others may rely on a broad role, so the rule's advice to grant a narrower one comes first.
-            fix = fixes.revoke(grant) if finding.rule == "public-access" else f"{fix} {fixes.revoke(grant)}"
-    return replace(finding, fix=fix, evidence="read from a policy")
+    if finding.status == "unknown":
+        return finding
+    finding = replace(finding, evidence="read from a policy")
+    if finding.rule not in _TO_REVOKE or finding.status not in ("fail", "warn"):
+        return finding
+    for grant in estate.grants_on.get(finding.resource, ()):
+        if (grant.member, grant.role) != (finding.member, finding.role):
+            continue
+        if finding.rule == "public-access":
+            return replace(finding, fix=fixes.revoke(grant))
+        # Others may rely on a broad role, so the rule's advice to grant a narrower one comes first.
+        return replace(finding, fix=f"{finding.fix} {fixes.revoke(grant)}")
+    return finding
 
 
 def with_spec_fixes(judged: list[Finding], compared: list[Finding], provision: str) -> list[Finding]:
     """A rule's own fix is for any resource. Where a spec describes it, the fix is to return to the spec, or edit it."""
-    causes = {(one.rule, one.resource, one.setting or one.member): one.fix for one in compared if one.status == "fail"}
-    drifted = {resource for rule, resource, _ in causes if rule == "drift"}
+    fix_of_cause = {}
+    drifted = set()
+    for cause in compared:
+        if cause.status != "fail":
+            continue
+        fix_of_cause[cause.rule, cause.resource, cause.setting or cause.member] = cause.fix
+        if cause.rule == "drift":
+            drifted.add(cause.resource)
 
-    def fix(finding: Finding) -> str:
+    def fix_for(finding: Finding) -> str:
         if finding.rule in ("dead-letter-grants", "dead-letter-reader"):
             return provision
         if finding.rule in _TOO_LITTLE:
-            about = (finding.resource, finding.member)
-            return causes.get(("permission", *about)) or causes.get(("excess-permission", *about), finding.fix)
-        if cause := causes.get(("drift", finding.resource, finding.setting)):
-            return cause
+            lacking = fix_of_cause.get(("permission", finding.resource, finding.member))
+            excess = fix_of_cause.get(("excess-permission", finding.resource, finding.member))
+            return lacking or excess or finding.fix
+        if fix := fix_of_cause.get(("drift", finding.resource, finding.setting)):
+            return fix
         if finding.rule not in _SPEC_KEYS:
             return finding.fix
-        # Another setting's drift may be the cause, as when an export has become a pull subscription.
-        in_spec = f"Change {_SPEC_KEYS[finding.rule]} in the spec, or add a waiver there."
-        return provision if finding.resource in drifted else in_spec
+        if finding.resource in drifted:
+            # Another setting's drift may be the cause, as when an export has become a pull subscription.
+            return provision
+        return f"Change {_SPEC_KEYS[finding.rule]} in the spec, or add a waiver there."
 
-    return [replace(finding, fix=fix(finding)) if finding.status == "fail" else finding for finding in judged]
+    findings = []
+    for finding in judged:
+        if finding.status == "fail":
+            finding = replace(finding, fix=fix_for(finding))
+        findings.append(finding)
+    return findings

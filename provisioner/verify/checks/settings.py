@@ -28,11 +28,12 @@ IGNORED = {
     "retain_acked_messages": "Terraform leaves it, as turning it off would discard what someone chose to keep",
 }
 _DEFAULT_FILE_SECONDS = 300
+_WHEN_UNSET = {"expiration_policy": "Google's default of 31d", "ttl": "never"}
 
 
 @dataclass(frozen=True)
 class Difference:
-    # Such as `retry_policy.minimum_backoff`. The two values are ready to print.
+    # The setting is named as in `retry_policy.minimum_backoff`. The two values are ready to print.
     setting: str
     live: str
     wanted: str
@@ -49,11 +50,12 @@ def differences(live: pubsub.Topic | pubsub.Subscription, wanted: Any) -> list[D
 
 
 def newer_fields(live: pubsub.Topic | pubsub.Subscription) -> set[str]:
-    """The fields that are set and that the client library does not know, such as `Subscription.26`."""
+    """Return the fields that are set and that the client library does not know, such as `Subscription.26`."""
 
     def within(message: Any) -> Iterator[str]:
         unknown: Any = UnknownFieldSet(message)
-        yield from (f"{message.DESCRIPTOR.name}.{one.field_number}" for one in unknown)
+        for field in unknown:
+            yield f"{message.DESCRIPTOR.name}.{field.field_number}"
         for field, value in message.ListFields():
             if isinstance(value, Message) and field.name not in IGNORED:
                 yield from within(value)
@@ -62,7 +64,7 @@ def newer_fields(live: pubsub.Topic | pubsub.Subscription) -> set[str]:
 
 
 def _in_one_form(message: pubsub.Topic | pubsub.Subscription) -> Any:
-    """A copy, in which two ways of saying one thing are the same."""
+    """Return a copy in which two ways of saying one thing are the same."""
     raw = type(message).pb(type(message)(message))
     if isinstance(message, pubsub.Topic):
         return raw
@@ -82,7 +84,9 @@ def _compare(live: Any, wanted: Any, prefix: str) -> Iterator[Difference]:
     for field in live.DESCRIPTOR.fields:
         if field.name in IGNORED:
             continue
-        setting, has, wants = prefix + field.name, getattr(live, field.name), getattr(wanted, field.name)
+        setting = prefix + field.name
+        has = getattr(live, field.name)
+        wants = getattr(wanted, field.name)
         if field.message_type and field.message_type.GetOptions().map_entry:
             for key in sorted({*has, *wants}):
                 if has.get(key) != wants.get(key):
@@ -106,31 +110,55 @@ def _value(message: Any, field: Any) -> object:
         return message.HasField(field.name)
     if isinstance(value, str | bytes | int | float):
         return value
-    return sorted(value) if field.name == "allowed_persistence_regions" else list(value)
+    if field.name == "allowed_persistence_regions":
+        return sorted(value)
+    return list(value)
 
 
 def _shown(message: Any, field: Any) -> str:
     value = getattr(message, field.name)
-    if isinstance(value, Message) and not message.HasField(field.name):
-        return {"expiration_policy": "Google's default of 31d", "ttl": "never"}.get(field.name, "none")
-    if isinstance(value, Duration):
-        return f"{value.ToNanoseconds() / 1e9}s" if value.nanos else format_duration(value.seconds)
     if isinstance(value, Message):
-        parts = [f"{one.name}: {_shown(value, one)}" for one, _ in value.ListFields() if one.name not in IGNORED]
-        return "never" if field.name == "expiration_policy" and not parts else f"{{{', '.join(parts)}}}"
+        return _shown_block(message, field)
     if isinstance(value, bool):
         return "on" if value else "off"
     if isinstance(value, int):
-        if field.enum_type and value in field.enum_type.values_by_number:
-            return str(field.enum_type.values_by_number[value].name)
-        return format_duration(value) if field.name.endswith("_seconds") else str(value)
+        return _shown_number(value, field)
     if not value:
         return "none"
     if isinstance(value, str | bytes | float):
         return _text(str(value))
-    # A transform's code is not shown, since it may hold a secret.
-    return f"a list of {len(value)}" if field.message_type else ", ".join(map(str, value))
+    if field.message_type:
+        # A transform's code is not shown, since it may hold a secret.
+        return f"a list of {len(value)}"
+    return ", ".join(map(str, value))
+
+
+def _shown_block(message: Any, field: Any) -> str:
+    if not message.HasField(field.name):
+        return _WHEN_UNSET.get(field.name, "none")
+    block = getattr(message, field.name)
+    if isinstance(block, Duration):
+        if block.nanos:
+            return f"{block.ToNanoseconds() / 1e9}s"
+        return format_duration(block.seconds)
+    parts = []
+    for inner, _ in block.ListFields():
+        if inner.name not in IGNORED:
+            parts.append(f"{inner.name}: {_shown(block, inner)}")
+    if field.name == "expiration_policy" and not parts:
+        return "never"
+    return "{" + ", ".join(parts) + "}"
+
+
+def _shown_number(number: int, field: Any) -> str:
+    if field.enum_type and number in field.enum_type.values_by_number:
+        return str(field.enum_type.values_by_number[number].name)
+    if field.name.endswith("_seconds"):
+        return format_duration(number)
+    return str(number)
 
 
 def _text(value: str | None) -> str:
-    return "none" if value is None else f'"{masked(value)}"'
+    if value is None:
+        return "none"
+    return f'"{masked(value)}"'

@@ -1,1 +1,1 @@
-"""The delivery test, on a throw-away twin of the stream."""
+"""Tests delivery on a temporary copy of the stream."""

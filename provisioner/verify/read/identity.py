@@ -1,88 +1,82 @@
-"""Acts as the migration's account, and notes what it can do."""
+"""Acts as the migration's service account, to see what it can really do."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any, Literal
 
-from provisioner.cloud import Cloud, iam
-from provisioner.cloud.attempts import Unread, attempt, find
-from provisioner.concurrency import together
+from provisioner.cloud import Cloud, errors
+from provisioner.cloud.project import Project, read_ahead
 from provisioner.spec import Migration
-from provisioner.verify import roles
+from provisioner.verify import permissions
 from provisioner.verify.read import to_model
+from provisioner.verify.read.to_model import Place
+
+Means = Literal["impersonation", "key", "opted out", "another's key"]
+
+caller = Cloud.member
 
 
-@dataclass(frozen=True)
 class Identity:
-    means: Literal["impersonation", "key", "opted out", "another's key"]
-    # The account's own connection, or else why we could not become it.
-    cloud: Cloud | None = None
-    refusal: Unread | None = None
-    # By path: the answers to the calls that a connector makes at start, and to permission tests.
-    called: Mapping[str, object] = field(default_factory=dict)
-    tested: Mapping[str, set[str] | Unread] = field(default_factory=dict)
-    key_owner: str = ""
-    # The operator, looked up only after a refusal.
-    caller: str | None = None
+    def __init__(self, cloud: Cloud, migration: Migration, key: Mapping[str, Any] | None) -> None:
+        self._cloud = cloud
+        self._migration = migration
+        self.key = key
+        self.means = _means(migration, key)
+        # After `become`, one of these is set, unless there was nothing to try.
+        self._as_account: Project | None = None
+        self.refusal: Exception | None = None
+        # These are the paths that were called, and those whose permissions were tested, as the account.
+        self.called: set[str] = set()
+        self.tested: set[str] = set()
 
     @property
     def acted(self) -> bool:
-        return self.cloud is not None
+        return self._as_account is not None
+
+    def become(self) -> None:
+        try:
+            if self.means == "impersonation":
+                self._as_account = Project(self._cloud.as_account(self._migration.account.email))
+            elif self.means == "key" and self.key:
+                self._as_account = Project(self._cloud.with_key(self.key))
+        except errors.UNREADABLE as error:
+            self.refusal = error
+
+    def try_out(self, places: Collection[Place]) -> None:
+        """Test the account's permissions in these places, and make the calls that a connector makes at start."""
+        if not self.acted:
+            return
+        self.tested = set(map(to_model.path_of, places))
+        self.called = self._one_of_each_kind()
+        calls = [partial(self.can_get, path) for path in self.called]
+        tests = [partial(self.permissions_on, place) for place in places]
+        read_ahead(*calls, *tests)
+
+    def can_get(self, path: str) -> bool:
+        assert self._as_account
+        return self._as_account.topic_or_subscription(path) is not None
+
+    def permissions_on(self, place: Place) -> set[str]:
+        assert self._as_account
+        kind, resource = place
+        return self._as_account.held(kind, resource, *sorted(permissions.ASKED[kind]))
+
+    def _one_of_each_kind(self) -> set[str]:
+        """Tables' topics are alike, and so are their subscriptions, so one real call confirms the tests of a kind."""
+        migration = self._migration
+        topics = [topic.path for topic in migration.topics if topic.path in self.tested]
+        subscription_of_key = {}
+        for subscription in migration.all_subscriptions:
+            if migration.account.member in subscription.consumers and subscription.path in self.tested:
+                subscription_of_key[subscription.key] = subscription.path
+        return {*topics[:1], *subscription_of_key.values()}
 
 
-def caller(cloud: Cloud) -> str | None:
-    """The operator as an IAM member, where Google tells."""
-    email = attempt(cloud.email)
-    if not isinstance(email, str):
-        return None
-    return f"{'serviceAccount' if email.endswith('.gserviceaccount.com') else 'user'}:{email.lower()}"
-
-
-def become(cloud: Cloud, migration: Migration, key: Mapping[str, Any] | None) -> Identity:
-    email = migration.account.email
-    if key and key["client_email"] != email:
-        return Identity("another's key", key_owner=key["client_email"])
-    if not key and migration.spec.impersonators == ():
-        return Identity("opted out")
-    means: Literal["key", "impersonation"] = "key" if key else "impersonation"
-    account = attempt(cloud.with_key, key) if key else attempt(cloud.as_account, email)
-    if isinstance(account, Unread):
-        return Identity(means, refusal=account, caller=None if key else caller(cloud))
-    return Identity(means, account)
-
-
-def try_out(identity: Identity, migration: Migration, skipped: Collection[str]) -> Identity:
-    """Test the account's permissions everywhere but on the `skipped` paths, and make a connector's first calls.
-
-    Tables' topics are alike, and so are their subscriptions, so one real call for each kind confirms the tests.
-    """
-    account = identity.cloud
-    if account is None:
-        return identity
-    topics = [one.path for one in migration.topics if one.path not in skipped][:1]
-    consumed = (one for one in migration.all_subscriptions if migration.account.member in one.consumers)
-    subscriptions = {one.key: one.path for one in consumed if one.path not in skipped}
-    reads: dict[tuple[str, str], Callable[[], Any]] = {}
-    for path in (*topics, *subscriptions.values()):
-        reads["called", path] = partial(get, account, path)
-    for place in places(migration):
-        if (path := to_model.path_of(place)) not in skipped:
-            reads["tested", path] = partial(attempt, iam.held, account, *place, sorted(roles.ASKED[place[0]]))
-    answers: dict[str, Any] = {"called": {}, "tested": {}}
-    for (how, path), answer in together(reads).items():
-        answers[how][path] = answer
-    return replace(identity, **answers)
-
-
-def get(cloud: Cloud, path: str) -> Any:
-    """A topic or subscription; None if it does not exist, or Unread."""
-    if to_model.place_of(path)[0] == "topic":
-        return find(cloud.call, cloud.publisher.get_topic, topic=path)
-    return find(cloud.call, cloud.subscriber.get_subscription, subscription=path)
-
-
-def places(migration: Migration) -> list[to_model.Place]:
-    """The project, then its topics and subscriptions."""
-    paths = [*(one.path for one in migration.all_topics), *(one.path for one in migration.all_subscriptions)]
-    return [("project", migration.project), *map(to_model.place_of, paths)]
+def _means(migration: Migration, key: Mapping[str, Any] | None) -> Means:
+    if key and key["client_email"] != migration.account.email:
+        return "another's key"
+    if key:
+        return "key"
+    if migration.spec.impersonators == ():
+        return "opted out"
+    return "impersonation"

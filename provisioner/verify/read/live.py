@@ -1,181 +1,275 @@
-"""Reads a migration's live stream, in two round trips where all is well. The checks call nothing themselves."""
+"""Reads a migration's live stream, in two round trips where all is well.
+
+Everything is read ahead, so the checks make no calls. A read that failed raises in the check that uses it.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 from google import pubsub_v1 as pubsub
 
-from provisioner.cloud import desired, iam
-from provisioner.cloud.attempts import Unread, find
-from provisioner.concurrency import Once, together
+from provisioner.cloud import desired, errors, iam
+from provisioner.cloud.attempts import Unread
+from provisioner.cloud.project import Project, read_ahead
+from provisioner.concurrency import Once
 from provisioner.spec import Migration, grants
 from provisioner.stream import marks
 from provisioner.verify.checks import settings
-from provisioner.verify.read import identity, to_model
-from provisioner.verify.read.project import Listing, Project, Survey
-from provisioner.watch.readings import Readings
-from pubsub_policies.model import Estate
+from provisioner.verify.read import gather, survey, to_model
+from provisioner.verify.read.identity import Identity
+from provisioner.verify.read.to_model import Place
+from provisioner.watch import readings
+from pubsub_policies import model, roles
 
-# Stands for the Pub/Sub service agent where the project's number could not be read.
+# This stands for the Pub/Sub service agent where the project's number could not be read.
 UNKNOWN_AGENT = "the Pub/Sub service agent"
 
+Resource = pubsub.Topic | pubsub.Subscription
 
-@dataclass(frozen=True)
-class Stream:
-    migration: Migration
-    # By path, and the account by its email. None where it does not exist.
-    resources: Mapping[str, Any]
-    policies: to_model.Policies
-    identity: identity.Identity
-    attached: Mapping[str, tuple[str, ...] | Unread]
-    roles: Mapping[str, frozenset[str] | Unread]
-    # The policies of other resources on which the account holds a role.
-    elsewhere: to_model.Policies
-    survey: Survey
 
-    # Of the whole project.
-    listing: Listing | Unread
-    accounts: Mapping[str, dict[str, Any]] | Unread
-    number: str | Unread
-    seen: Readings
-    # Read only where the spec manages them.
-    alert_policies: list[dict[str, Any]] | Unread
-    dashboards: list[dict[str, Any]] | Unread
-    disabled_apis: set[str] | Unread
+class LiveStream:
+    def __init__(self, project: Project, migration: Migration, key: Mapping[str, Any] | None, whole_run: Once) -> None:
+        """Read the stream. `whole_run` keeps the answers that stay good across applies."""
+        self.project = project
+        self.migration = migration
+        self.identity = Identity(project.cloud, migration, key)
+        self.survey = survey.Survey()
+        self._whole_run = whole_run
+        # What the project's lists leave in doubt is asked for again, in answers that no other stream shares.
+        self._by_name = Project(project.cloud)
+        self._doubted: set[str] = set()
+        self._wanted: dict[str, Resource] = {}
+        for topic in migration.all_topics:
+            self._wanted[topic.path] = desired.topic(migration, topic)
+        for subscription in migration.all_subscriptions:
+            self._wanted[subscription.path] = desired.subscription(migration, subscription)
+
+        self._read_resources()
+        self._read_access()
+
+    @cached_property
+    def places(self) -> list[Place]:
+        """Return the project, and then the spec's topics and subscriptions."""
+        return [("project", self.project.id), *map(to_model.place_of, self._wanted)]
+
+    def account(self) -> dict[str, Any] | None:
+        return self._by_name.account(self.migration.account.email)
+
+    def schema(self) -> pubsub.Schema | None:
+        if self.migration.schema is None:
+            return None
+        return self._by_name.schema(self.migration.schema.path)
+
+    def _resource(self, path: str) -> Any:
+        """Return one of the spec's topics or subscriptions, or None if it does not exist."""
+        resource = self._look_up(path)
+        with suppress(*errors.UNREADABLE):
+            # A list may still hold what was just deleted.
+            if self.policy(to_model.place_of(path)) is None:
+                return None
+        return resource
+
+    def policy(self, place: Place) -> iam.Policy | None:
+        """Return a policy, or None if its resource does not exist."""
+        path = place[1]
+        if path in self._wanted and not self._may_exist(path):
+            return None
+        return self.project.policy(*place)
+
+    @cached_property
+    def parts(self) -> dict[str, Callable[[], Any]]:
+        """Return the read of each topic, subscription and schema by its path, and of the account by its email."""
+        parts: dict[str, Callable[[], Any]] = {path: partial(self._resource, path) for path in self._wanted}
+        if self.migration.schema:
+            parts[self.migration.schema.path] = self.schema
+        parts[self.migration.account.email] = self.account
+        return parts
+
+    @cached_property
+    def found(self) -> dict[str, Any]:
+        """Return the parts that are known to exist."""
+        return gather.already_read(lambda name: self.parts[name](), self.parts)
+
+    @cached_property
+    def missing(self) -> set[str]:
+        """Return the names of the parts that are known not to exist."""
+        missing = set()
+        for name in self.parts.keys() - self.found.keys():
+            with suppress(*errors.UNREADABLE):
+                if self.parts[name]() is None:
+                    missing.add(name)
+        return missing
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.found) == len(self.parts)
+
+    @cached_property
+    def topics(self) -> dict[str, pubsub.Topic]:
+        return {path: live for path, live in self.found.items() if isinstance(live, pubsub.Topic)}
+
+    @cached_property
+    def subscriptions(self) -> dict[str, pubsub.Subscription]:
+        return {path: live for path, live in self.found.items() if isinstance(live, pubsub.Subscription)}
+
+    @cached_property
+    def newer_fields(self) -> dict[str, set[str]]:
+        """Return, by path, the fields that are set and that the client library does not know."""
+        newer = {}
+        for path, resource in (*self.topics.items(), *self.subscriptions.items()):
+            if fields := settings.newer_fields(resource):
+                newer[path] = fields
+        return newer
 
     @cached_property
     def needed(self) -> list[grants.Needed]:
-        agent = UNKNOWN_AGENT if isinstance(self.number, Unread) else grants.service_agent(self.number)
+        try:
+            agent = grants.service_agent(self.project.number())
+        except errors.UNREADABLE:
+            agent = UNKNOWN_AGENT
         return grants.needed_grants(self.migration, agent)
 
     @cached_property
     def needed_on(self) -> dict[str, list[grants.Needed]]:
-        index = defaultdict(list)
-        for one in self.needed:
-            index[one.resource].append(one)
-        return dict(index)
+        by_resource = defaultdict(list)
+        for needed in self.needed:
+            by_resource[needed.resource].append(needed)
+        return dict(by_resource)
 
     @cached_property
-    def topics(self) -> dict[str, pubsub.Topic]:
-        return of_kind(self.resources, pubsub.Topic)
+    def members(self) -> frozenset[str]:
+        """Return, in lower case, the members whose grants the migration answers for."""
+        members = {self.migration.account.member}
+        for subscription in self.migration.subscriptions:
+            members.update(subscription.consumers)
+        return frozenset(member.lower() for member in members)
 
     @cached_property
-    def subscriptions(self) -> dict[str, pubsub.Subscription]:
-        return of_kind(self.resources, pubsub.Subscription)
+    def places_elsewhere(self) -> list[Place]:
+        """Return the other resources on which the survey saw the account hold a role."""
+        seen = self.survey.places.get(self.migration.account.member.lower(), ())
+        own = {*self.places, ("account", self.migration.account.email)}
+        return sorted(set(seen) - own)
 
-    @cached_property
-    def newer_fields(self) -> dict[str, set[str]]:
-        """By path, for those that have any."""
-        resources: dict[str, Any] = {**self.topics, **self.subscriptions}
-        return {path: fields for path, one in resources.items() if (fields := settings.newer_fields(one))}
+    def _look_up(self, path: str) -> Any:
+        if path in self._doubted:
+            return self._by_name.topic_or_subscription(path)
+        return listing(self.project)[path]
 
-    @cached_property
-    def estate(self) -> Estate:
-        topics, subscriptions = self.topics.values(), self.subscriptions.values()
-        numbers = {self.migration.project: self.number}
-        return to_model.build(topics, subscriptions, self.policies, self.attached, self.roles, numbers)
+    def _may_exist(self, path: str) -> bool:
+        """Raise if Pub/Sub is out of reach, since each further call would take a minute to fail in the same way."""
+        try:
+            return self._look_up(path) is not None
+        except errors.UNREADABLE as error:
+            if errors.is_denied(error):
+                return True
+            raise
 
+    def _read_resources(self) -> None:
+        """Read all that needs no earlier answer."""
+        project, spec = self.project, self.migration.spec
+        reads: list[Callable[[], object]] = [
+            self._read_topics_and_subscriptions,
+            self.identity.become,
+            self.account,
+            self.schema,
+            project.accounts,
+            project.snapshots,
+            partial(seen, project),
+            project.number,
+        ]
+        if spec.alerts is not None:
+            reads += [project.alert_policies, project.dashboards]
+        if spec.enable_apis:
+            reads.append(partial(project.disabled_apis, project.id))
+        read_ahead(*reads)
 
-def members(migration: Migration) -> frozenset[str]:
-    """Those whose grants the migration answers for, in lower case."""
-    consumers = (member for one in migration.subscriptions for member in one.consumers)
-    return frozenset(member.lower() for member in (migration.account.member, *consumers))
+    def _read_topics_and_subscriptions(self) -> None:
+        """The project's lists can lag, so what they lack or show to be wrong is asked for by name."""
+        try:
+            listed = listing(self.project)
+        except errors.UNREADABLE as error:
+            if not errors.is_denied(error):
+                raise
+            listed = {}
+        for path, wanted in self._wanted.items():
+            if path not in listed or _looks_wrong(listed[path], wanted, listed):
+                self._doubted.add(path)
+        self.project.cloud.expect(self._doubted)
+        read_ahead(*(partial(self._look_up, path) for path in self._doubted))
 
+    def _read_access(self) -> None:
+        """Read the policies and test the account's permissions, and then read what those lead to."""
+        project, email = self.project, self.migration.account.email
+        granted = [(needed.kind, needed.resource) for needed in self.needed]
+        places = list(dict.fromkeys([*self.places, ("account", email), *granted]))
+        reachable = [place for place in self.places if self._is_reachable(place)]
+        found = gather.already_read(self._look_up, self._wanted)
+        subscribed = {live.topic for live in found.values() if isinstance(live, pubsub.Subscription)}
+        unsubscribed = {path for path, live in found.items() if isinstance(live, pubsub.Topic)} - subscribed
 
-def of_kind(resources: Mapping[str, Any], kind: type) -> dict[str, Any]:
-    return {path: one for path, one in resources.items() if isinstance(one, kind)}
+        def take_survey() -> None:
+            self.survey = survey.take(project, {*self._wanted, email}, self._whole_run)
 
+        read_ahead(
+            partial(self.identity.try_out, reachable),
+            partial(gather.readable, self.policy, places),
+            partial(gather.attached, project, unsubscribed),
+            take_survey,
+        )
 
-def read(project: Project, migration: Migration, key: Mapping[str, Any] | None, lasting: Once) -> Stream:
-    """`lasting` holds what stays good for the whole run."""
-    first = _first_reads(project, migration, key)
-    resources = first.pop("resources")
-    # Asking about these would only repeat the answer, and in an outage each call would take a minute.
-    skipped = {path: one for path, one in resources.items() if "/" in path and _is_beyond_reach(one)}
-    granted = [(one.kind, one.resource) for one in grants.needed_grants(migration, UNKNOWN_AGENT)]
-    own: list[to_model.Place] = [*identity.places(migration), ("account", migration.account.email)]
-    places = dict.fromkeys([*own, *granted])
-    topics, subscriptions = (of_kind(resources, kind).values() for kind in (pubsub.Topic, pubsub.Subscription))
-    second: dict[str, Any] = together(
-        {
-            "identity": partial(identity.try_out, first.pop("identity"), migration, skipped),
-            "policies": partial(project.policies, [place for place in places if place[1] not in skipped]),
-            "survey": partial(project.survey, resources, lasting),
-            "attached": partial(project.attached, topics, subscriptions),
-        }
-    )
-    policies = second.pop("policies") | {place: skipped[place[1]] for place in places if place[1] in skipped}
-    # A list may still hold what was just deleted.
-    resources |= {one.name: None for one in (*topics, *subscriptions) if policies[to_model.place_of(one.name)] is None}
-    # The survey only says where to look, since an apply may have removed a grant after it.
-    elsewhere = project.policies({*second["survey"].places.get(migration.account.member.lower(), ())} - {*own})
-    judged = members(migration)
-    held = (one for one in to_model.grants({**policies, **elsewhere}) if str(one.member).lower() in judged)
-    first["seen"] = _brought_up_to_date(first["seen"], resources)
-    return Stream(migration, resources, policies, roles=project.roles(held), elsewhere=elsewhere, **first, **second)
+        policies = gather.already_read(self.policy, places)
+        # The survey only says where to look, since an apply may have removed a grant after it.
+        self.policies_elsewhere = gather.policies(project, self.places_elsewhere)
+        role_names = set()
+        for grant in to_model.grants(policies | self.policies_elsewhere):
+            if str(grant.member).lower() in self.members and grant.role not in roles.ROLES:
+                role_names.add(str(grant.role))
+        self.estate: model.Estate = to_model.build(
+            self.topics.values(),
+            self.subscriptions.values(),
+            policies,
+            gather.attached(project, unsubscribed),
+            gather.readable(project.role, role_names),
+            gather.already_read(lambda _: project.number(), [project.id]),
+        )
 
+    def _is_reachable(self, place: Place) -> bool:
+        try:
+            return place[0] == "project" or self._may_exist(place[1])
+        except errors.UNREADABLE:
+            return False
 
-def _brought_up_to_date(seen: Readings, resources: Mapping[str, Any]) -> Readings:
-    """So that a list that lags behind an apply is not taken for a lost subscription."""
-
-    def merged(listed: Mapping[str, Any] | Unread, kind: type) -> Mapping[str, Any] | Unread:
-        return listed if isinstance(listed, Unread) else {**listed, **of_kind(resources, kind)}
-
-    topics, subscriptions = merged(seen.topics, pubsub.Topic), merged(seen.subscriptions, pubsub.Subscription)
-    return replace(seen, topics=topics, subscriptions=subscriptions)
-
-
-def _is_beyond_reach(resource: object) -> bool:
-    return resource is None or (isinstance(resource, Unread) and not resource.denied)
-
-
-def _first_reads(project: Project, migration: Migration, key: Mapping[str, Any] | None) -> dict[str, Any]:
-    """All that needs no earlier answer."""
-    alerts = migration.spec.alerts is not None
-    reads: dict[str, Callable[[], Any]] = {
-        "resources": partial(_resources, project, migration),
-        "identity": partial(identity.become, project.cloud, migration, key),
-        "listing": project.listing,
-        "accounts": project.accounts,
-        "number": project.number,
-        "seen": project.seen,
-        "alert_policies": partial(project.monitored, "alertPolicies") if alerts else list,
-        "dashboards": partial(project.monitored, "dashboards") if alerts else list,
-        "disabled_apis": partial(project.disabled_apis, migration.project) if migration.spec.enable_apis else set,
-    }
-    return together(reads)
-
-
-def _resources(project: Project, migration: Migration) -> dict[str, Any]:
-    cloud, email = project.cloud, migration.account.email
-    reads: dict[str, Callable[[], Any]] = {email: partial(find, cloud.rest, "GET", "iam", iam.account_path(email))}
-    if schema := migration.schema:
-        reads[schema.path] = partial(find, cloud.call, cloud.schemas.get_schema, name=schema.path, view="FULL")
-    reads["listed"] = partial(_topics_and_subscriptions, project, migration)
-    found = together(reads)
-    listed = found.pop("listed")
-    return {**listed, **found}
-
-
-def _topics_and_subscriptions(project: Project, migration: Migration) -> dict[str, Any]:
-    """From the project's lists. Those can lag, so what they lack or show to differ is asked for by name."""
-    wanted: dict[str, Any] = {one.path: desired.topic(migration, one) for one in migration.all_topics}
-    wanted |= {one.path: desired.subscription(migration, one) for one in migration.all_subscriptions}
-    listing = project.listing()
-    if isinstance(listing, Unread) and not listing.denied:
-        return dict.fromkeys(wanted, listing)
-    listed = {} if isinstance(listing, Unread) else listing
-    doubted = [path for path in wanted if path not in listed or _looks_wrong(listed[path], wanted[path], listed)]
-    project.cloud.expect(doubted)
-    asked = together({path: partial(identity.get, project.cloud, path) for path in doubted})
-    return {path: asked[path] if path in asked else listed[path] for path in wanted}
+    def seen(self) -> readings.Readings:
+        found = seen(self.project)
+        if isinstance(found.topics, Unread) or isinstance(found.subscriptions, Unread):
+            return found
+        subscriptions = {**found.subscriptions, **self.subscriptions}
+        return replace(found, topics={**found.topics, **self.topics}, subscriptions=subscriptions)
 
 
-def _looks_wrong(live: Any, wanted: Any, listed: Listing) -> bool:
-    """In its settings, or in the labels that record a lost change."""
+def seen(project: Project) -> readings.Readings:
+    return project.once("readings", partial(readings.read, project.cloud))
+
+
+def listing(project: Project) -> dict[str, Any]:
+    """Return a project's topics and subscriptions, by path."""
+
+    def read() -> dict[str, Resource]:
+        read_ahead(project.subscriptions, project.topics)
+        resources: dict[str, Resource] = {**project.subscriptions(), **project.topics()}
+        project.cloud.expect(resources)
+        return resources
+
+    return project.once("listing", read)
+
+
+def _looks_wrong(live: Any, wanted: Any, listed: Mapping[str, Any]) -> bool:
+    """Say whether a listed resource differs from the spec, or has labels that would report a lost change."""
     topic = listed.get(getattr(live, "topic", ""))
-    remade = topic is not None and marks.lists_reader(topic.labels, live.name) and not marks.watch(live.labels)
-    return bool(remade or marks.gap(live.labels) or settings.differences(live, wanted))
+    recreated = topic is not None and marks.lists_reader(topic.labels, live.name) and not marks.watch(live.labels)
+    return bool(recreated or marks.gap(live.labels) or settings.differences(live, wanted))

@@ -6,51 +6,62 @@ from typing import Any
 from google import pubsub_v1 as pubsub
 
 from provisioner.cloud import iam
-from provisioner.cloud.attempts import Unread
-from pubsub_policies import model
+from pubsub_policies import model, paths
 from pubsub_policies.units import DAY
 
-# What a policy is on, as `iam.get_policy` takes it.
+# A place is what a policy is on, as `Project.policy` takes it.
 Place = tuple[iam.Kind, str]
-# None where the resource does not exist.
-Policies = Mapping[Place, iam.Policy | Unread | None]
 
 
 def place_of(path: str) -> Place:
-    return "topic" if path.split("/")[2] == "topics" else "subscription", path
+    if paths.kind_of(path) == "topic":
+        return "topic", path
+    return "subscription", path
 
 
 def path_of(place: Place) -> str:
     kind, resource = place
-    return f"projects/{resource}" if kind == "project" else resource
+    if kind == "project":
+        return paths.project(resource)
+    return resource
 
 
-def grants(policies: Policies) -> Iterator[model.Grant]:
+def grants(policies: Mapping[Place, iam.Policy]) -> Iterator[model.Grant]:
+    """Yield the grants that bear on Pub/Sub. Those on tables, buckets and keys do not."""
     for place, policy in policies.items():
         level = place[0]
-        if isinstance(policy, dict) and level in ("topic", "subscription", "account", "project"):
-            for binding in policy.get("bindings", ()):
-                condition = binding.get("condition", {}).get("expression", "")
-                for member in binding.get("members", ()):
-                    yield model.Grant(
-                        level=level, path=path_of(place), role=binding["role"], member=member, condition=condition
-                    )
+        if level not in ("topic", "subscription", "account", "project"):
+            continue
+        path = path_of(place)
+        for binding in policy.get("bindings", ()):
+            condition = binding.get("condition", {}).get("expression", "")
+            for member in binding.get("members", ()):
+                yield model.Grant(level=level, path=path, role=binding["role"], member=member, condition=condition)
 
 
 def delivery(live: pubsub.Subscription) -> model.Delivery:
     raw = pubsub.Subscription.pb(live)
     if raw.push_config.push_endpoint:
         return "push"
+    if raw.cloud_storage_config.bucket:
+        return "cloud_storage"
     # The model has no kind for Bigtable. To the rules it is an export like BigQuery's.
-    if raw.bigquery_config.table or "bigtable_config" in {field.name for field, _ in raw.ListFields()}:
+    is_bigtable = any(field.name == "bigtable_config" for field, _ in raw.ListFields())
+    if raw.bigquery_config.table or is_bigtable:
         return "bigquery"
-    return "cloud_storage" if raw.cloud_storage_config.bucket else "pull"
+    return "pull"
 
 
 def subscription(live: pubsub.Subscription) -> model.Subscription:
     raw = pubsub.Subscription.pb(live)
-    expiry = raw.expiration_policy.ttl.seconds or None if raw.HasField("expiration_policy") else 31 * DAY
-    senders = (raw.push_config.oidc_token, raw.bigquery_config, raw.cloud_storage_config)
+    expiry: int | None = 31 * DAY
+    if raw.HasField("expiration_policy"):
+        expiry = raw.expiration_policy.ttl.seconds or None
+    account = (
+        raw.push_config.oidc_token.service_account_email
+        or raw.bigquery_config.service_account_email
+        or raw.cloud_storage_config.service_account_email
+    )
     return model.Subscription(
         path=raw.name,
         topic=raw.topic,
@@ -63,42 +74,44 @@ def subscription(live: pubsub.Subscription) -> model.Subscription:
         dead_letter_topic=raw.dead_letter_policy.dead_letter_topic or None,
         labels=dict(raw.labels),
         retain_acked=raw.retain_acked_messages,
-        transforms=_transforms(raw),
+        transforms=_has_transforms(raw),
         destination=raw.bigquery_config.table.replace(":", ".") or raw.cloud_storage_config.bucket or None,
-        account=next(filter(None, (one.service_account_email for one in senders)), None),
+        account=account or None,
     )
 
 
-def _transforms(raw: Any) -> bool:
-    return any(not one.disabled for one in raw.message_transforms)
+def topic(live: pubsub.Topic, attached: tuple[str, ...] | model.Unknown) -> model.Topic:
+    raw = pubsub.Topic.pb(live)
+    return model.Topic(
+        path=raw.name,
+        retention=raw.message_retention_duration.seconds,
+        labels=dict(raw.labels),
+        schema=raw.schema_settings.schema or None,
+        kms_key=raw.kms_key_name or None,
+        transforms=_has_transforms(raw),
+        attached=attached,
+    )
+
+
+def _has_transforms(raw: Any) -> bool:
+    return any(not transform.disabled for transform in raw.message_transforms)
 
 
 def build(
     topics: Iterable[pubsub.Topic],
     subscriptions: Iterable[pubsub.Subscription],
-    policies: Policies,
-    attached: Mapping[str, tuple[str, ...] | Unread],
-    roles: Mapping[str, frozenset[str] | Unread],
-    numbers: Mapping[str, str | Unread],
+    policies: Mapping[Place, iam.Policy],
+    attached: Mapping[str, tuple[str, ...] | model.Unknown],
+    roles: Mapping[str, frozenset[str]],
+    numbers: Mapping[str, str],
 ) -> model.Estate:
-    def topic(live: pubsub.Topic) -> model.Topic:
-        raw, readers = pubsub.Topic.pb(live), attached.get(live.name, ())
-        return model.Topic(
-            path=live.name,
-            retention=raw.message_retention_duration.seconds,
-            labels=dict(raw.labels),
-            schema=raw.schema_settings.schema or None,
-            kms_key=raw.kms_key_name or None,
-            transforms=_transforms(raw),
-            attached=model.UNKNOWN if isinstance(readers, Unread) else readers,
-        )
-
+    """The mappings hold only what could be read. The rules report the rest as unknown."""
     return model.Estate(
         live=True,
-        topics=tuple(map(topic, topics)),
+        topics=tuple(topic(live, attached.get(live.name, ())) for live in topics),
         subscriptions=tuple(map(subscription, subscriptions)),
         grants=tuple(grants(policies)),
-        policies_read=frozenset(path_of(place) for place, policy in policies.items() if isinstance(policy, dict)),
-        roles={name: allowed for name, allowed in roles.items() if not isinstance(allowed, Unread)},
-        project_numbers={project: number for project, number in numbers.items() if isinstance(number, str)},
+        policies_read=frozenset(map(path_of, policies)),
+        roles=roles,
+        project_numbers=numbers,
     )

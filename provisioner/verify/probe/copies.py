@@ -1,4 +1,4 @@
-"""The probe's throw-away topic and subscription."""
+"""Creates the test copy: the temporary topic and subscription on which the probe runs."""
 
 from datetime import timedelta
 from typing import NamedTuple
@@ -14,7 +14,7 @@ ACK_SECONDS = 60
 
 
 class Flags(NamedTuple):
-    """All that a twin copies. Anything more could reach the user's endpoints, tables or dead letters."""
+    """A test copy has only these settings of the stream. Anything more could reach the user's endpoints, tables or dead letters."""
 
     ordering: bool
     exactly_once: bool
@@ -35,12 +35,14 @@ class Flags(NamedTuple):
         )
 
 
-def create(twin: throwaway.Throwaway, flags: Flags) -> None:
-    storage = {"allowed_persistence_regions": flags.regions, "enforce_in_transit": flags.enforce_in_transit}
-    twin.make("topic", kms_key_name=flags.kms_key, message_storage_policy=storage if flags.regions else None)
-    twin.make(
+def create(copy: throwaway.Throwaway, flags: Flags) -> None:
+    storage = None
+    if flags.regions:
+        storage = {"allowed_persistence_regions": flags.regions, "enforce_in_transit": flags.enforce_in_transit}
+    copy.make("topic", kms_key_name=flags.kms_key, message_storage_policy=storage)
+    copy.make(
         "subscription",
-        topic=twin.path("topic"),
+        topic=copy.path("topic"),
         enable_message_ordering=flags.ordering,
         enable_exactly_once_delivery=flags.exactly_once,
         ack_deadline_seconds=ACK_SECONDS,
@@ -49,10 +51,10 @@ def create(twin: throwaway.Throwaway, flags: Flags) -> None:
     )
 
 
-def filled_in(cloud: Cloud, twin: throwaway.Throwaway) -> set[str]:
-    """The twin's fields that the client library does not know. We cannot have set them, so Google did."""
-    topic = cloud.call(cloud.publisher.get_topic, topic=twin.path("topic"))
-    subscription = cloud.call(cloud.subscriber.get_subscription, subscription=twin.path("subscription"))
+def filled_in(cloud: Cloud, copy: throwaway.Throwaway) -> set[str]:
+    """Return the copy's fields that the client library does not know. We cannot have set them, so Google did."""
+    topic = cloud.call(cloud.publisher.get_topic, topic=copy.path("topic"))
+    subscription = cloud.call(cloud.subscriber.get_subscription, subscription=copy.path("subscription"))
     return settings.newer_fields(topic) | settings.newer_fields(subscription)
 
 

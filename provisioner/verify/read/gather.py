@@ -1,0 +1,46 @@
+"""Makes many reads of one kind side by side, and gathers those that succeed.
+
+Leaving one out hides nothing: the Project raises its error again for the check that needs it.
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from provisioner.cloud import errors, iam
+from provisioner.cloud.project import Project, read_ahead
+from provisioner.verify.read.to_model import Place
+from pubsub_policies import model
+
+K = TypeVar("K")
+T = TypeVar("T")
+
+
+def readable(read: Callable[[K], T | None], keys: Iterable[K]) -> dict[K, T]:
+    """Return the answers, by key, of the reads that succeed and find something. `read` must remember its answers."""
+    wanted = list(keys)
+    read_ahead(*(partial(read, key) for key in wanted))
+    return already_read(read, wanted)
+
+
+def already_read(read: Callable[[K], T | None], keys: Iterable[K]) -> dict[K, T]:
+    """Do as `readable` does, for reads that have been made."""
+    answers = {}
+    for key in keys:
+        with suppress(*errors.UNREADABLE):
+            answer = read(key)
+            if answer is not None:
+                answers[key] = answer
+    return answers
+
+
+def policies(project: Project, places: Iterable[Place]) -> dict[Place, iam.Policy]:
+    return readable(lambda place: project.policy(*place), places)
+
+
+def attached(project: Project, topics: Iterable[str]) -> dict[str, tuple[str, ...] | model.Unknown]:
+    """Return each topic's subscriptions, in any project."""
+    wanted = list(topics)
+    listed = readable(project.subscriptions_of, wanted)
+    return {topic: listed.get(topic, model.UNKNOWN) for topic in wanted}
