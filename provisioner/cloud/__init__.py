@@ -73,7 +73,7 @@ class Cloud:
         return self.target.now(self.project)
 
     def expect(self, paths: Iterable[str], new: bool = False) -> None:
-        """Doubt a 404 for these Pub/Sub resources: they should exist. `new` is for those that Terraform just created."""
+        """Doubt a 404 for these Pub/Sub resources, which should exist. `new` says that Terraform just created them."""
         transport.expected(self.target).add(paths, new)
 
     def rest(

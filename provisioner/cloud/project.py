@@ -111,6 +111,13 @@ class Project:
     def snapshots(self) -> Mapping[str, pubsub.Snapshot]:
         return self._list(self.cloud.subscriber.list_snapshots)
 
+    @_read_once
+    def topics_and_subscriptions(self) -> Mapping[str, Any]:
+        read_ahead(self.subscriptions, self.topics)
+        resources = {**self.subscriptions(), **self.topics()}
+        self.cloud.expect(resources)
+        return resources
+
     def _list(self, method: Callable[..., Any]) -> dict[str, Any]:
         resources = self.cloud.call(method, project=self.path, page_size=1000)
         return {resource.name: resource for resource in resources}

@@ -89,7 +89,7 @@ class Verifier:
 
     def _judge(self, stream: LiveStream, probe: bool, receipt: Receipt | None, attempt: int) -> Verification:
         try:
-            live.listing(stream.project)
+            stream.project.topics_and_subscriptions()
         except errors.UNREADABLE as error:
             # Unless a role is all that is lacking, every check would only repeat this one cause.
             if not errors.is_denied(error):

@@ -29,9 +29,9 @@ class Audit:
 
 def audit(cloud: Cloud, cdc: tuple[str, ...]) -> Audit:
     project = Project(cloud)
-    read_ahead(project.number, partial(live.listing, project), partial(live.seen, project))
+    read_ahead(project.number, project.topics_and_subscriptions, partial(live.seen, project))
     try:
-        live.listing(project)
+        project.topics_and_subscriptions()
     except errors.UNREADABLE as error:
         what = "list the topics and subscriptions"
         if errors.is_denied(error):
@@ -45,7 +45,8 @@ def audit(cloud: Cloud, cdc: tuple[str, ...]) -> Audit:
     # A dead-letter topic may be in another project.
     dead_letter_topics = {subscription.dead_letter_policy.dead_letter_topic for subscription in subscriptions}
     topics += gather.readable(project.topic, dead_letter_topics - {"", *project.topics()}).values()
-    places = [to_model.place_of(resource.name) for resource in (*topics, *subscriptions)]
+    places = [to_model.place_of(topic.name) for topic in topics]
+    places += [to_model.place_of(subscription.name) for subscription in subscriptions]
     if len(places) > survey.MOST_POLICIES:
         progress.say(f"Reading {len(places):,} policies, slowly enough to leave the project its quota.")
     policies = gather.policies(project, [("project", project.id), *places])

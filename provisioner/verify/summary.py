@@ -7,7 +7,7 @@ from provisioner.verify.probe.schedule import Probed
 from provisioner.verify.read.live import LiveStream
 from pubsub_policies.catalogue import CATALOGUE
 from pubsub_policies.findings import Finding
-from pubsub_policies.units import format_count, format_list
+from pubsub_policies.units import format_count
 
 _SHOWN_BY_PROBE = {
     delivery.ORDER: "messages stayed in order",
@@ -105,7 +105,7 @@ def _delivery(findings: list[Finding], probed: Probed) -> str:
         return "not probed, as no pull subscription was found"
     rules = {finding.rule for finding in tried}
     shown = [words for rule, words in _SHOWN_BY_PROBE.items() if rule in rules]
-    line = _shortfall(tried) or f"on a test copy, {format_list(shown)}"
+    line = _shortfall(tried) or f"on a test copy, {', '.join(shown)}"
     if len(tried) < len(findings):
         line += "; push and exports were not exercised"
     return line

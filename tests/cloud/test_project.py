@@ -34,3 +34,20 @@ def test_a_failed_read_raises_where_it_is_used(make):
         project.topics()
     finding = errors.unknown(caught.value, "missing", project.path, "list the topics", "roles/pubsub.viewer")
     assert (finding.status, finding.fix) == ("unknown", "Run it as someone with roles/pubsub.viewer on the project.")
+
+
+def test_an_alert_or_dashboard_with_an_extra_label_is_still_ours(make):
+    live = make("alerts: {}")
+    policy = Project(live.cloud).alert_policies()[0]
+    ours = policy["userLabels"]
+    body = {"userLabels": {**ours, "team": "sre"}}
+    live.cloud.rest("PATCH", "monitoring", f"v3/{policy['name']}", body, {"updateMask": "userLabels"})
+    (dashboard,) = Project(live.cloud).dashboards()
+    body = {**dashboard, "labels": {**dashboard["labels"], "team": "sre"}}
+    live.cloud.rest("PATCH", "monitoring", f"v1/{dashboard['name']}", body)
+
+    project = Project(live.cloud)
+    assert [found["name"] for found in project.alerts_labelled(ours)] == [policy["name"]]
+    assert len(project.dashboards_labelled({"migration": "orders"})) == 1
+    assert project.alerts_labelled({**ours, "migration": "another"}) == []
+    assert live.verify().exit_code == 0

@@ -83,7 +83,7 @@ def test_a_revoked_key_fails(make):
         (b"[" * 50_000, "Wirekite encrypts"),
         (b'{"type": "authorized_user", "refresh_token": "SECRET"}', "authorized_user credentials"),
         (b"", "empty"),
-        (b" " * 200_000, "over 100 kB"),
+        (b" " * 200_000, "100,000 bytes"),
     ],
     ids=range(8),
 )
@@ -160,3 +160,13 @@ def test_a_project_too_large_to_survey_says_so(make, monkeypatch):
     other(live, "topic")
     (warning,) = found(live.verify(), "warn")
     assert "search-all-iam-policies" in warning.fix
+
+
+@pytest.mark.parametrize("name", ["stock", "Billing", "Stock_And_Orders" * 5])
+def test_a_grant_on_another_stream_fails_whatever_that_spec_is_called(make, name):
+    first = make()
+    second = make(name=name, project=first.project)
+    body = {"serviceAccount": {"displayName": f"CDC {name[:60]} {OUR_ACCOUNT}"}, "updateMask": "display_name"}
+    first.cloud.rest("PATCH", "iam", iam.account_path(second.email), body)
+    first.grant("topic", second.topic, PUBLISHER)
+    assert [finding.resource for finding in found(first.verify(), "fail")] == [second.topic]

@@ -12,8 +12,8 @@ from provisioner import concurrency
 from provisioner.stream.reader import Reader
 from provisioner.stream.throwaway import Throwaway
 from provisioner.verify import Verifier
-from provisioner.verify.probe import delivery as probe
 from provisioner.verify.probe import copies
+from provisioner.verify.probe import delivery as probe
 from provisioner.verify.probe.delivery import ONCE, SEEK
 from tests.support import PROVISIONER
 from tests.verify.conftest import FULL, found, rules

@@ -1,12 +1,15 @@
 """Whether Terraform could have work to do. test_breakages.py tries every breakage; these are the quieter changes."""
 
+import json
+
 import pytest
 
+from provisioner import spec
 from provisioner.cloud import desired, iam
 from provisioner.verify import Verifier, differences
 from tests import streams
 from tests.verify.breakages import edit_alert, remake_account
-from tests.verify.conftest import FULL
+from tests.verify.conftest import FULL, SCHEMA
 
 
 def receipt_of(live):
@@ -42,7 +45,7 @@ def retitle_dashboard(live):
 
 
 @pytest.mark.parametrize(
-    ("spec", "change"),
+    ("text", "change"),
     [
         ("", remake_account_and_its_grants),
         ("", describe_account),
@@ -53,8 +56,8 @@ def retitle_dashboard(live):
         ("waivers: [{rule: drift, resource: orders, reason: ours}]", lambda live: live.patch(live.topic, labels={})),
     ],
 )
-def test_a_change_that_verify_lets_pass_is_still_a_difference(make, spec, change):
-    live = make(spec)
+def test_a_change_that_verify_lets_pass_is_still_a_difference(make, text, change):
+    live = make(text)
     receipt = receipt_of(live)
     assert differing(live, receipt) == []
     change(live)
@@ -69,3 +72,11 @@ def test_unknown_is_a_difference(make):
     for method in ("ListTopics", "GetIamPolicy", "GetSchema", "GetServiceAccount", "GetProject", "ListDashboards"):
         live.switch(fail=[{"method": method, "status": "FAILED_PRECONDITION"}])
         assert differing(live, receipt), method
+
+
+def test_a_schema_file_with_another_layout_is_no_drift(make):
+    live = make("topic: {schema: {type: avro, file: change.avsc}}")
+    indented = json.dumps(json.loads(SCHEMA), indent=2).replace("\n", "\r\n")
+    live.migration.path.with_name("change.avsc").write_bytes(indented.encode())
+    live.migration = spec.load(str(live.migration.path))
+    assert live.verify().exit_code == 0

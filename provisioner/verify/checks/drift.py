@@ -6,7 +6,7 @@ from typing import Any
 from google import pubsub_v1 as pubsub
 
 from provisioner.cloud import desired
-from provisioner.formats import suggest
+from provisioner.formats import schemas, suggest
 from provisioner.spec import Migration
 from provisioner.spec.migration import WantedSchema, WantedSubscription, WantedTopic
 from provisioner.verify import fixes
@@ -54,8 +54,8 @@ def newer_settings(stream: LiveStream, set_by_google: Collection[str]) -> Iterat
 
 
 def _schema(migration: Migration, wanted: WantedSchema, live: pubsub.Schema) -> Finding:
-    # Spacing means nothing in either language.
-    if live.type_ == desired.schema(wanted).type_ and live.definition.split() == wanted.definition.split():
+    same_type = live.type_ == desired.schema(wanted).type_
+    if same_type and schemas.same_definition(wanted.type, live.definition, wanted.definition):
         return Finding(RULE, "pass", wanted.path, "its newest revision is the spec's file", evidence="called")
     message = "its newest revision differs from the spec's file"
     return Finding(RULE, "fail", wanted.path, message, fixes.provision(migration), "called", setting="definition")

@@ -14,7 +14,7 @@ ACK_SECONDS = 60
 
 
 class Flags(NamedTuple):
-    """A test copy has only these settings of the stream. Anything more could reach the user's endpoints, tables or dead letters."""
+    """A test copy has only these settings, since any more could reach the user's endpoints, tables or dead letters."""
 
     ordering: bool
     exactly_once: bool

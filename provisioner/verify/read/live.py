@@ -13,9 +13,9 @@ from typing import Any
 from google import pubsub_v1 as pubsub
 
 from provisioner.cloud import desired, errors, iam
-from provisioner.cloud.attempts import Unread
+from provisioner.cloud.attempts import Unread, attempt
 from provisioner.cloud.project import Project, read_ahead
-from provisioner.concurrency import Once
+from provisioner.concurrency import Once, together
 from provisioner.spec import Migration, grants
 from provisioner.stream import marks
 from provisioner.verify.checks import settings
@@ -24,6 +24,7 @@ from provisioner.verify.read.identity import Identity
 from provisioner.verify.read.to_model import Place
 from provisioner.watch import readings
 from pubsub_policies import model, roles
+from pubsub_policies.units import DAY
 
 # This stands for the Pub/Sub service agent where the project's number could not be read.
 UNKNOWN_AGENT = "the Pub/Sub service agent"
@@ -120,7 +121,8 @@ class LiveStream:
     def newer_fields(self) -> dict[str, set[str]]:
         """Return, by path, the fields that are set and that the client library does not know."""
         newer = {}
-        for path, resource in (*self.topics.items(), *self.subscriptions.items()):
+        resources: dict[str, Resource] = {**self.topics, **self.subscriptions}
+        for path, resource in resources.items():
             if fields := settings.newer_fields(resource):
                 newer[path] = fields
         return newer
@@ -158,7 +160,7 @@ class LiveStream:
     def _look_up(self, path: str) -> Any:
         if path in self._doubted:
             return self._by_name.topic_or_subscription(path)
-        return listing(self.project)[path]
+        return self.project.topics_and_subscriptions()[path]
 
     def _may_exist(self, path: str) -> bool:
         """Raise if Pub/Sub is out of reach, since each further call would take a minute to fail in the same way."""
@@ -191,7 +193,7 @@ class LiveStream:
     def _read_topics_and_subscriptions(self) -> None:
         """The project's lists can lag, so what they lack or show to be wrong is asked for by name."""
         try:
-            listed = listing(self.project)
+            listed = self.project.topics_and_subscriptions()
         except errors.UNREADABLE as error:
             if not errors.is_denied(error):
                 raise
@@ -253,19 +255,20 @@ class LiveStream:
 
 
 def seen(project: Project) -> readings.Readings:
-    return project.once("readings", partial(readings.read, project.cloud))
+    def read() -> readings.Readings:
+        cloud, now = project.cloud, project.cloud.now()
+        reads: dict[str, Callable[[], Any]] = {
+            "now": project.now,
+            "topics": partial(attempt, project.topics),
+            "subscriptions": partial(attempt, project.subscriptions),
+            "snapshots": partial(attempt, project.snapshots),
+            "ages": partial(readings.samples, cloud, readings._AGE, now - readings.RECENT_SECONDS, now),
+            "counts": partial(readings.samples, cloud, readings._COUNT, now - readings.RECENT_SECONDS, now),
+            "daily": partial(readings.history, cloud, now - 42 * DAY, now, DAY, fields=readings._DAILY),
+        }
+        return readings.Readings(cloud, **together(reads))
 
-
-def listing(project: Project) -> dict[str, Any]:
-    """Return a project's topics and subscriptions, by path."""
-
-    def read() -> dict[str, Resource]:
-        read_ahead(project.subscriptions, project.topics)
-        resources: dict[str, Resource] = {**project.subscriptions(), **project.topics()}
-        project.cloud.expect(resources)
-        return resources
-
-    return project.once("listing", read)
+    return project.once("readings", read)
 
 
 def _looks_wrong(live: Any, wanted: Any, listed: Mapping[str, Any]) -> bool:

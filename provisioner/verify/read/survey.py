@@ -49,7 +49,7 @@ def _survey(project: Project) -> Survey:
     survey = Survey()
     places: list[Place] = []
     try:
-        for path, resource in (*project.topics().items(), *project.subscriptions().items()):
+        for path, resource in project.topics_and_subscriptions().items():
             if not is_throwaway(resource):
                 places.append(to_model.place_of(path))
             if "migration" in resource.labels:
