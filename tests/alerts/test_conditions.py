@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 import pytest
 
 from provisioner import target
+from provisioner.cloud.project import Project as LiveProject
 from provisioner.sandbox import session
 from provisioner.verify.checks import alerts
 from tests import streams
@@ -133,9 +134,16 @@ def test_nothing_but_late_acks_fires_in_the_first_twenty_minutes(watched):
     assert {kind for kind, _ in firing(watched, ago=STEP * STEPS - 1200)} <= {"expired-acks"}
 
 
+def checked(live):
+    project = LiveProject(SimpleNamespace(project=live.migration.project))
+    project.alert_policies = lambda: live.alert_policies
+    project.dashboards = lambda: live.dashboards
+    return list(alerts.check(project, live.migration))
+
+
 def test_verify_expects_what_terraform_made(watched):
-    assert [one.message for one in alerts.check(watched) if one.status != "pass"] == []
-    assert len(list(alerts.check(watched))) == len(watched.alert_policies) + 1
+    assert [one.message for one in checked(watched) if one.status != "pass"] == []
+    assert len(checked(watched)) == len(watched.alert_policies) + 1
 
 
 def test_the_policies_do_not_depend_on_the_number_of_tables(watched, tmp_path):
@@ -143,7 +151,7 @@ def test_the_policies_do_not_depend_on_the_number_of_tables(watched, tmp_path):
     many = streams.write(
         tmp_path, STREAM.replace("shop.orders, shop.quiet", tables) + "alerts: {}", project=watched.project.id
     )
-    assert {one.status for one in alerts.check(SimpleNamespace(**vars(watched) | {"migration": many}))} == {"pass"}
+    assert {one.status for one in checked(SimpleNamespace(**vars(watched) | {"migration": many}))} == {"pass"}
 
 
 def threshold(live):
@@ -169,7 +177,7 @@ def test_verify_notices_copies_and_edits(watched, damage, message):
         dashboards=deepcopy(watched.dashboards),
     )
     damage(live)
-    (failure,) = (one for one in alerts.check(live) if one.status == "fail")
+    (failure,) = (one for one in checked(live) if one.status == "fail")
     assert message in failure.message
 
 
