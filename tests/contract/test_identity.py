@@ -2,9 +2,9 @@
 
 import pytest
 from google.api_core import exceptions
-from provisioner.verify.permissions import ASKED
 
 from provisioner.cloud import iam
+from provisioner.verify.permissions import ASKED
 from tests.contract.stage import error_of
 
 TOPIC = [f"pubsub.topics.{verb}" for verb in ("publish", "get", "update", "delete", "setIamPolicy")]

@@ -85,19 +85,19 @@ def test_a_real_backlog_is_left_exactly_as_it_was(make):
     assert live.names() == {live.topic, live.reader}
 
 
-def test_the_twin_copies_only_flags_key_and_regions_and_exports_are_not_exercised(make, monkeypatch):
-    live, twins = make(FULL), []
+def test_the_test_copy_has_only_flags_key_and_regions_and_exports_are_not_exercised(make, monkeypatch):
+    live, seen = make(FULL), []
     remove = Throwaway.remove
 
     def look_then_remove(self):
         paths = (self.path("topic"), self.path("subscription"))
-        twins.append([live.sandbox.request("GET", f"pubsub/v1/{path}") for path in paths])
+        seen.append([live.sandbox.request("GET", f"pubsub/v1/{path}") for path in paths])
         return remove(self)
 
     monkeypatch.setattr(Throwaway, "remove", look_then_remove)
     report = live.verify(probe=True)
     assert report.exit_code == 0
-    ((topic, subscription),) = twins
+    ((topic, subscription),) = seen
     real = live.sandbox.request("GET", f"pubsub/v1/{live.topic}")
     copied = {"kmsKeyName", "messageStoragePolicy"}
     assert set(topic) == {"name", "labels", *copied}
@@ -167,7 +167,7 @@ def test_only_a_probe_that_passed_is_skipped_and_the_report_says_so(make):
 @pytest.mark.parametrize(
     "policy", [{"require_kms_key": True}, {"allowed_regions": ["us-central1"], "enforce_in_transit": True}]
 )
-def test_the_twin_meets_an_organisations_policy_as_the_stream_does(make, policy):
+def test_the_test_copy_meets_an_organisations_policy_as_the_stream_does(make, policy):
     key = "projects/PROJECT/locations/us-central1/keyRings/cdc/cryptoKeys/orders"
     live = make(f"topic: {{kms_key: {key}, storage_regions: [us-central1], enforce_in_transit: true}}")
     live.switch(**policy)
@@ -192,7 +192,7 @@ def test_a_waived_flag_is_not_probed_or_claimed(make):
 
 
 @pytest.mark.parametrize("method", ["CreateTopic", "CreateSubscription", "Publish", "Pull", "Acknowledge", "Seek"])
-def test_a_refused_step_is_unknown_and_the_twin_is_removed(make, method):
+def test_a_refused_step_is_unknown_and_the_test_copy_is_removed(make, method):
     live = make()
     live.switch(fail=[{"method": method, "status": "PERMISSION_DENIED"}])
     report = live.verify(probe=True)
@@ -210,7 +210,7 @@ def test_a_lost_answer_is_no_false_alarm(make, method):
     assert live.names() == {live.topic, live.reader}
 
 
-def test_a_twin_that_cannot_be_removed_is_reported(make):
+def test_a_test_copy_that_cannot_be_removed_is_reported(make):
     live = make()
     live.switch(fail=[{"method": "DeleteTopic", "status": "PERMISSION_DENIED"}])
     (warning,) = found(live.verify(probe=True), "warn", "probe-cleanup")
@@ -228,7 +228,7 @@ def stop_midway(live, how, *more):
 
 
 @pytest.mark.parametrize("others", [0, 1])
-def test_ctrl_c_removes_the_twin(make, others):
+def test_ctrl_c_removes_the_test_copy(make, others):
     live = make()
     more = [make(name="second", project=live.project) for _ in range(others)]
     before = live.names()
@@ -236,7 +236,7 @@ def test_ctrl_c_removes_the_twin(make, others):
     assert live.names() == before
 
 
-def test_only_a_twin_past_its_deadline_is_swept(make):
+def test_only_a_test_copy_past_its_deadline_is_swept(make):
     live = make()
     stop_midway(live, signal.SIGKILL)
     left = live.names() - {live.topic, live.reader}
@@ -246,7 +246,7 @@ def test_only_a_twin_past_its_deadline_is_swept(make):
         live.sandbox.request("PUT", f"pubsub/v1/projects/{live.project}/topics/{name}", {"labels": labels})
     everything = live.names()
 
-    # So far it looks just like the twin of a run that is going on.
+    # So far it looks just like the test copy of a run that is going on.
     assert live.verify(probe=True).exit_code == 0
     assert live.names() == everything
     for path in left:
