@@ -8,6 +8,7 @@ from typing import Literal
 
 from provisioner.connectors import Connector
 from provisioner.cost.doubts import Doubt, Scenario
+from pubsub_policies.retention import effective_retention
 from pubsub_policies.units import DAY
 
 ZERO, ONE = Decimal(0), Decimal(1)
@@ -212,8 +213,8 @@ class PricedStream:
         return max(table.at_peak_per_second, table.changes_per_second * self.peak_factor)
 
     def keeps(self, subscription: PricedSubscription) -> int:
-        """How long a change waits for that subscription before it is dropped."""
-        return max(subscription.retention, self.topic_retention)
+        """Return how long a change waits for that subscription before it is dropped."""
+        return effective_retention(subscription.retention, self.topic_retention)
 
     def carried(self, scenario: Scenario, names: frozenset[str] | None = None) -> list[TableLoad]:
         """The active tables, or those named, at the rates and sizes of that scenario."""
