@@ -1,5 +1,6 @@
 """Writes HCL, laid out as `terraform fmt` would. A plain string is always written as text, never as code."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,21 +15,23 @@ _ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n"}
 
 
 class Code(str):
-    """An expression, written as it is."""
+    """This is an expression, so it is written as it is."""
 
 
 @dataclass(frozen=True)
 class Block:
-    # The type and its labels, as in ("resource", "google_pubsub_topic", "orders").
+    # This is the type and its labels, as in ("resource", "google_pubsub_topic", "orders").
     head: tuple[str, ...]
-    # One that is None is left out.
+    # An argument that is None is left out.
     arguments: Mapping[str, Any] = field(default_factory=dict)
     blocks: Iterable["Block"] = ()
     comment: str = ""
 
     @property
     def address(self) -> Code:
-        return Code(".".join(self.head[1:] if self.head[0] == "resource" else self.head))
+        if self.head[0] == "resource":
+            return Code(".".join(self.head[1:]))
+        return Code(".".join(self.head))
 
 
 def escaped(text: str) -> str:
@@ -43,9 +46,11 @@ def _block(block: Block) -> str:
     head = " ".join([block.head[0], *map(expression, block.head[1:])])
     given = {name: expression(value) for name, value in block.arguments.items() if value is not None}
     parts = ["\n".join(_aligned(given)), *map(_block, block.blocks)]
-    body = "\n\n".join(filter(None, parts))
+    body = "\n\n".join(part for part in parts if part)
     comment = "".join(f"# {line}\n" for line in block.comment.splitlines())
-    return f"{comment}{head} {{\n{_indented(body)}\n}}" if body else f"{comment}{head} {{}}"
+    if not body:
+        return f"{comment}{head} {{}}"
+    return f"{comment}{head} {{\n{_indented(body)}\n}}"
 
 
 def expression(value: Any) -> str:
@@ -54,13 +59,22 @@ def expression(value: Any) -> str:
     if isinstance(value, str):
         return f'"{escaped(value)}"'
     if isinstance(value, Mapping):
-        pairs = {key if _NAME.fullmatch(key) else expression(key): expression(inner) for key, inner in value.items()}
-        line = ", ".join(f"{key} = {inner}" for key, inner in pairs.items())
-        return _wrapped("{", f" {line} " if line else "", _aligned(pairs), "}")
+        return _object(value)
     if isinstance(value, list | tuple):
         items = [expression(item) for item in value]
         return _wrapped("[", ", ".join(items), (f"{item}," for item in items), "]")
-    return "null" if value is None else str(value).lower()
+    return json.dumps(value)
+
+
+def _object(value: Mapping[str, Any]) -> str:
+    if not value:
+        return "{}"
+    pairs = {}
+    for key, inner in value.items():
+        name = key if _NAME.fullmatch(key) else expression(key)
+        pairs[name] = expression(inner)
+    line = ", ".join(f"{name} = {inner}" for name, inner in pairs.items())
+    return _wrapped("{", f" {line} ", _aligned(pairs), "}")
 
 
 def _wrapped(opening: str, one_line: str, lines: Iterable[str], closing: str) -> str:
@@ -78,5 +92,5 @@ def _aligned(pairs: Mapping[str, str]) -> Iterator[str]:
 
 
 def _indented(lines: str) -> str:
-    # Not textwrap.indent, which would also break at characters such as U+2028 inside a string.
+    # textwrap.indent would also break at characters such as U+2028 inside a string.
     return "\n".join(line and f"  {line}" for line in lines.split("\n"))

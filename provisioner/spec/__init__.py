@@ -76,12 +76,12 @@ def load_managed(
 ) -> list[Migration]:
     """As `load_many`, for a command that runs Terraform. `every` passes over what was handed over."""
     migrations = load_many(names, every, target, strict)
-    managed = [one for one in migrations if not one.spec.handed_over]
+    managed = [migration for migration in migrations if not migration.spec.handed_over]
     named = {_find(name).resolve() for name in names}
-    for one in migrations:
-        if one.spec.handed_over and (one.path.resolve() in named or not managed):
+    for migration in migrations:
+        if migration.spec.handed_over and (migration.path.resolve() in named or not managed):
             raise Refused(
-                f"{one.path} says `handed_over: true`, so another Terraform manages this stream. Change it there. "
+                f"{migration.path} says `handed_over: true`, so another Terraform manages this stream. Change it there. "
                 "To take it back, remove that line and run `provisioner adopt`."
             )
     return managed
@@ -91,7 +91,8 @@ def _shared_claims(migrations: list[Migration]) -> Iterator[str]:
     owners: dict[tuple[str, str], Migration] = {}
     for migration in migrations:
         claims = [f"the name {migration.name} in {migration.project}"]
-        claims += [one.path for one in migration.all_topics] + [one.path for one in migration.all_subscriptions]
+        claims += [topic.path for topic in migration.all_topics]
+        claims += [subscription.path for subscription in migration.all_subscriptions]
         if migration.schema:
             claims.append(migration.schema.path)
         # An account that is only used, by its email, is not claimed.

@@ -1,4 +1,4 @@
-"""Warnings about a spec that is valid, and risky."""
+"""Warns of what is valid in a spec, but risky."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ def _nobody_is_told(migration: Migration) -> Iterator[Finding]:
     alerts = migration.spec.alerts
     if "gcp" not in (migration.spec.target, migration.target) or (alerts and alerts.channels):
         return
-    retention = format_duration(min(one.retention for one in migration.subscriptions))
+    retention = format_duration(min(subscription.retention for subscription in migration.subscriptions))
     lack = "The alerts have no channel" if alerts else "There are no alerts"
     message = f"{lack}, so nobody is told when a consumer stops. It starts to lose changes after {retention}."
     fix = f"In {migration.path}, set `alerts: {{channels: [projects/{migration.project}/notificationChannels/ID]}}`."
@@ -23,10 +23,12 @@ def _nobody_is_told(migration: Migration) -> Iterator[Finding]:
 
 
 def _nobody_can_read(migration: Migration) -> Iterator[Finding]:
-    for one in migration.all_subscriptions:
-        if one.delivery == "pull" and not one.consumers:
+    for subscription in migration.all_subscriptions:
+        if subscription.delivery == "pull" and not subscription.consumers:
             message = (
                 "The spec lets nobody pull from it. Unless access is granted elsewhere, its changes are lost after "
-                f"{format_duration(one.retention)}."
+                f"{format_duration(subscription.retention)}."
             )
-            yield Finding("no-consumer", "warn", one.path, message, f"In {migration.path}, list its `consumers`.")
+            yield Finding(
+                "no-consumer", "warn", subscription.path, message, f"In {migration.path}, list its `consumers`."
+            )

@@ -1,4 +1,4 @@
-"""Problems that take more than one key to see."""
+"""Finds the problems that take more than one key to see."""
 
 from collections.abc import Iterator
 
@@ -20,21 +20,21 @@ _MOST_LABELS = limits.MOST_LABELS - 10
 
 
 def naming_conflicts(migration: Migration) -> Iterator[Problem]:
-    """With one of these, no command could tell which resources or rules the spec means."""
+    """Yield the problems with which no command could tell which resources or rules the spec means."""
     # A faulty table would be blamed again for each name that is made from it.
     yield from list(table_conflicts(migration)) or _names(migration)
     yield from _waivers(migration)
 
 
 def conflicts(migration: Migration) -> Iterator[Problem]:
-    """Also those with which the stream would not work."""
+    """Yield the naming conflicts, and also the problems with which the stream would not work."""
     yield from naming_conflicts(migration)
     yield from _labels(migration)
     yield from stray_placeholders(migration)
     yield from list(_regions(migration)) or _storage(migration)
-    for one in {one.key: one for one in migration.subscriptions}.values():
-        for place, text in _subscription(migration, one):
-            yield ("subscriptions", one.key, *place), text
+    for subscription in {subscription.key: subscription for subscription in migration.subscriptions}.values():
+        for place, text in _subscription(migration, subscription):
+            yield ("subscriptions", subscription.key, *place), text
     yield from _connector(migration)
     yield from workload_conflicts(migration)
 
@@ -44,9 +44,11 @@ def _made_names(migration: Migration) -> Iterator[tuple[Place, str, str]]:
         yield ("topic", "name"), "topic", topic.name
     if migration.schema:
         yield ("topic", "schema", "name"), "schema", migration.schema.name
-    for one in migration.subscriptions:
-        yield ("subscriptions", one.key, "name"), "subscription", one.name
-    for key, dead_letter in {one.key: one.dead_letter for one in migration.subscriptions}.items():
+    for subscription in migration.subscriptions:
+        yield ("subscriptions", subscription.key, "name"), "subscription", subscription.name
+    for key, dead_letter in {
+        subscription.key: subscription.dead_letter for subscription in migration.subscriptions
+    }.items():
         if dead_letter:
             yield ("subscriptions", key, "name"), "subscription", dead_letter.reader.name
             yield ("subscriptions", key, "name"), "topic", dead_letter.reader.topic.name
@@ -82,7 +84,7 @@ def _labels(migration: Migration) -> Iterator[Problem]:
 
 def _regions(migration: Migration) -> Iterator[Problem]:
     named: list[tuple[Place, str]] = [(("region",), migration.region)]
-    named += [(("topic", "storage_regions"), one) for one in migration.spec.topic.storage_regions or ()]
+    named += [(("topic", "storage_regions"), region) for region in migration.spec.topic.storage_regions or ()]
     for place, region in named:
         try:
             inputs.region(region)
@@ -102,29 +104,29 @@ def _storage(migration: Migration) -> Iterator[Problem]:
         yield ("topic", "enforce_in_transit"), f"it needs regions to enforce. Add `storage_regions: {migration.region}`"
 
 
-def _subscription(migration: Migration, one: WantedSubscription) -> Iterator[Problem]:
-    kinds = [kind for kind in ("push", "bigquery", "cloud_storage") if getattr(one, kind)]
+def _subscription(migration: Migration, subscription: WantedSubscription) -> Iterator[Problem]:
+    kinds = [kind for kind in ("push", "bigquery", "cloud_storage") if getattr(subscription, kind)]
     if len(kinds) > 1:
         yield (kinds[1],), f"a subscription delivers one way, and this has {kinds[0]} too. Make it two"
-    if kinds and one.exactly_once:
+    if kinds and subscription.exactly_once:
         yield ("exactly_once",), f"only a pull subscription can have it, and this is {kinds[0]}. Remove it"
-    if kinds and one.written.consumers and not one.dead_letter:
+    if kinds and subscription.written.consumers and not subscription.dead_letter:
         yield ("consumers",), f"nobody pulls from a {kinds[0]} subscription. Remove it"
-    # Not composed unasked, as other text is: a filter that then missed would drop changes unseen.
-    if one.filter != composed(one.filter):
+    # Other text is composed without asking, but a filter that then failed to match would drop changes unseen.
+    if subscription.filter != composed(subscription.filter):
         yield (
             ("filter",),
             "it has a letter and its accent as two characters, which Terraform would join. Type them as one",
         )
-    if one.retry and one.retry.min_backoff > one.retry.max_backoff:
-        low, high = format_duration(one.retry.min_backoff), format_duration(one.retry.max_backoff)
+    if subscription.retry and subscription.retry.min_backoff > subscription.retry.max_backoff:
+        low, high = format_duration(subscription.retry.min_backoff), format_duration(subscription.retry.max_backoff)
         yield ("retry",), f"min_backoff {low} is over max_backoff {high}. Lower it"
-    if one.push and one.push.write_metadata and not one.push.unwrap:
+    if subscription.push and subscription.push.write_metadata and not subscription.push.unwrap:
         yield ("push", "write_metadata"), "a wrapped message has its metadata already. Remove it, or set `unwrap: true`"
-    if one.bigquery:
-        yield from _bigquery(migration, one.bigquery)
-    if one.cloud_storage:
-        yield from _cloud_storage(migration, one.cloud_storage, one.ack_deadline)
+    if subscription.bigquery:
+        yield from _bigquery(migration, subscription.bigquery)
+    if subscription.cloud_storage:
+        yield from _cloud_storage(migration, subscription.cloud_storage, subscription.ack_deadline)
 
 
 def _bigquery(migration: Migration, export: sections.BigQuerySection) -> Iterator[Problem]:

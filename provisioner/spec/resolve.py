@@ -17,12 +17,13 @@ from provisioner.spec.migration import (
     WantedTopic,
     digest,
 )
+from pubsub_policies import paths
 from pubsub_policies.units import DAY, MINUTE
 
-# Long enough to be noticed after a holiday, as nothing else holds these changes.
+# This is long enough to be noticed after a holiday, as nothing else holds these changes.
 DEAD_LETTER_RETENTION = 14 * DAY
 _ACK_DEADLINE = MINUTE
-# Pub/Sub's own default for `max_duration`.
+# This is Pub/Sub's own default for `max_duration`.
 _FILE_DURATION = 5 * MINUTE
 
 
@@ -33,7 +34,9 @@ def resolve(path: Path, spec: sections.Spec, definition: str, target: str | None
     topic_name = spec.topic.name or name
     topics = tuple(_topics(spec, topic_name, definition))
     side_suffix = connectors.get(spec.connector).side_topic_suffix if spec.connector else None
-    subscriptions = (one for key in spec.subscriptions for one in _subscriptions(spec, name, key, topics, account))
+    subscriptions: list[WantedSubscription] = []
+    for key in spec.subscriptions:
+        subscriptions.extend(_subscriptions(spec, name, key, topics, account))
     return Migration(
         name=name,
         path=path,
@@ -52,9 +55,10 @@ def label_of(text: str) -> str:
 
 
 def fitted(text: str, allowed: str, least: int, most: int) -> str:
-    """`text` where it is a valid id as it stands; otherwise its valid part and a hash that keeps it distinct."""
+    """Return `text` if it is a valid id. Otherwise return its valid part and a hash that keeps it distinct."""
     slug = re.sub(f"[^{allowed}]", "-", text.lower())
-    slug = slug if slug[0].isalpha() else f"m{slug}"
+    if not slug[0].isalpha():
+        slug = f"m{slug}"
     if slug == text and least <= len(slug) <= most:
         return slug
     return f"{slug[: most - 7].rstrip('-')}-{digest(text)}"
@@ -71,7 +75,7 @@ def _topic(spec: sections.Spec, name: str) -> WantedTopic:
     """Every topic of a migration, a dead-letter topic too, is held to the same regions and key."""
     return WantedTopic(
         name=name,
-        path=f"projects/{spec.project}/topics/{name}",
+        path=paths.topic(spec.project, name),
         storage_regions=spec.topic.storage_regions,
         enforce_in_transit=spec.topic.enforce_in_transit,
         kms_key=spec.topic.kms_key,
@@ -83,14 +87,14 @@ def _topics(spec: sections.Spec, name: str, definition: str) -> Iterator[WantedT
     if written := spec.topic.message_schema:
         # A revision cannot change a schema's type, so another type is another schema.
         schema_name = written.name or f"{name}-{written.type}"
-        path = f"projects/{spec.project}/schemas/{schema_name}"
+        path = paths.schema(spec.project, schema_name)
         schema = WantedSchema(schema_name, path, written.type, written.encoding, definition)
     for table in dict.fromkeys(spec.tables or [None]):
         yield replace(_topic(spec, _for_table(name, table)), retention=spec.topic.retention, schema=schema, table=table)
 
 
 def _in_a_name(table: str) -> str:
-    """A table as Debezium writes it in a topic's name."""
+    """Write a table as Debezium does in a topic's name."""
     return re.sub(r"[^A-Za-z0-9._-]", "_", table)
 
 
@@ -127,7 +131,7 @@ def _subscriptions(
         yield WantedSubscription(
             key=key,
             name=name,
-            path=f"projects/{spec.project}/subscriptions/{name}",
+            path=paths.subscription(spec.project, name),
             topic=topic,
             # Pub/Sub acks a message when its file is closed, and raises a shorter deadline to match.
             ack_deadline=written.ack_deadline or (bucket and bucket.max_duration) or _ACK_DEADLINE,
@@ -171,7 +175,7 @@ def _dead_letter_reader(spec: sections.Spec, key: str, stem: str, consumers: tup
     return WantedSubscription(
         key=f"{key}-dead-letter",
         name=name,
-        path=f"projects/{spec.project}/subscriptions/{name}",
+        path=paths.subscription(spec.project, name),
         topic=_topic(spec, name),
         ack_deadline=_ACK_DEADLINE,
         retention=DEAD_LETTER_RETENTION,

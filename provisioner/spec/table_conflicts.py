@@ -1,4 +1,4 @@
-"""Problems with `tables`, and with the names that are made for each table."""
+"""Finds the problems with `tables`, and with the names that are made for each table."""
 
 import difflib
 import re
@@ -10,6 +10,8 @@ from provisioner.spec.migration import Migration, WantedSubscription
 
 # Debezium cuts a topic's name to Kafka's limit, and the table's part of it would then match no topic of ours.
 _LONGEST_TOPIC = 249
+# Looking for the nearest name takes too long to do for a whole wrong list.
+_MOST_SUGGESTIONS = 3
 # Debezium is told each name letter for letter, so with any of these it would capture nothing, and say nothing.
 _QUOTES_OR_PATTERN = re.compile(r"""["'`\[\]\u2018\u2019\u201c\u201d*?%^|\\;]""")
 
@@ -20,8 +22,8 @@ def table_conflicts(migration: Migration) -> Iterator[Problem]:
         yield from _choices(migration)
         yield from _destinations(migration)
         return
-    for key, one in migration.spec.subscriptions.items():
-        if one.tables:
+    for key, subscription in migration.spec.subscriptions.items():
+        if subscription.tables:
             yield ("subscriptions", key, "tables"), "this chooses among the spec's `tables`. List them at the top too"
 
 
@@ -37,7 +39,7 @@ def stray_placeholders(migration: Migration) -> Iterator[Problem]:
 def _topics(migration: Migration) -> Iterator[Problem]:
     if migration.schema:
         yield ("topic", "schema"), "one schema cannot describe every table's changes. Remove it, or remove `tables`"
-    read = {one.table for one in migration.subscriptions}
+    read = {subscription.table for subscription in migration.subscriptions}
     names = {topic.table: topic.name for topic in migration.topics}
     owners: dict[str, str] = {}
     for index, table in enumerate(migration.tables):
@@ -56,7 +58,7 @@ def _topics(migration: Migration) -> Iterator[Problem]:
 
 
 def _misspelling(table: str) -> str | None:
-    """How to correct it, if it is not SCHEMA.TABLE."""
+    """Say how to correct a table that is not written as SCHEMA.TABLE."""
     parts = table.split(".")
     if "," in table:
         return "Write several as a list: [a.b, a.c]"
@@ -67,50 +69,51 @@ def _misspelling(table: str) -> str | None:
     if len(parts) != 2 or not all(part and part == part.strip() for part in parts):
         return "Write SCHEMA.TABLE or, for MySQL, DATABASE.TABLE"
     # A character beyond U+FFFF is two to Debezium, which would name its topic otherwise than we do.
-    odd = [one for one in table if not one.isprintable() or ord(one) > 0xFFFF]
-    return f"Remove the character U+{ord(odd[0]):04X}" if odd else None
+    odd = [character for character in table if not character.isprintable() or ord(character) > 0xFFFF]
+    if odd:
+        return f"Remove the character U+{ord(odd[0]):04X}"
+    return None
 
 
 def _choices(migration: Migration) -> Iterator[Problem]:
     known = set(migration.tables)
-    strangers = (
-        (("subscriptions", key, "tables", index), table)
-        for key, one in migration.spec.subscriptions.items()
-        for index, table in enumerate(one.tables or ())
-        if table not in known
-    )
-    for count, (place, table) in enumerate(strangers):
-        # Looking for the nearest name takes too long to do for a whole wrong list.
-        close = difflib.get_close_matches(table[:200], known, n=1) if count < 3 else []
-        fix = f'Did you mean "{close[0]}"?' if close else "Add it there, or remove it here"
-        yield place, f"{shown(table)} is not in the spec's `tables`. {fix}"
+    suggestions_left = _MOST_SUGGESTIONS
+    for key, subscription in migration.spec.subscriptions.items():
+        for index, table in enumerate(subscription.tables or ()):
+            if table in known:
+                continue
+            fix = "Add it there, or remove it here"
+            if suggestions_left > 0 and (close := difflib.get_close_matches(table[:200], known, n=1)):
+                fix = f'Did you mean "{close[0]}"?'
+            suggestions_left -= 1
+            yield ("subscriptions", key, "tables", index), f"{shown(table)} is not in the spec's `tables`. {fix}"
 
 
-def _template(one: WantedSubscription) -> tuple[str, str, str] | None:
-    """The key that may hold placeholders, its value as written, and its value for this table."""
-    written = one.written
-    if one.bigquery and written.bigquery:
-        return "table", written.bigquery.table, one.bigquery.table
-    if one.cloud_storage and written.cloud_storage:
-        return "prefix", written.cloud_storage.prefix or "", one.cloud_storage.prefix or ""
+def _template(subscription: WantedSubscription) -> tuple[str, str, str] | None:
+    """Return the key that may hold placeholders, its value as written, and its value for this table."""
+    written = subscription.written
+    if subscription.bigquery and written.bigquery:
+        return "table", written.bigquery.table, subscription.bigquery.table
+    if subscription.cloud_storage and written.cloud_storage:
+        return "prefix", written.cloud_storage.prefix or "", subscription.cloud_storage.prefix or ""
     return None
 
 
 def _destinations(migration: Migration) -> Iterator[Problem]:
     owners: dict[tuple[str, str], str | None] = {}
-    for one in migration.subscriptions:
-        if not (template := _template(one)) or _misspelling(one.table or ""):
+    for subscription in migration.subscriptions:
+        if not (template := _template(subscription)) or _misspelling(subscription.table or ""):
             continue
         key, written, filled = template
-        place = ("subscriptions", one.key, one.delivery, key)
+        place = ("subscriptions", subscription.key, subscription.delivery, key)
         if unknown := re.search(r"\{\w*\}", filled):
             yield place, f"{shown(unknown[0])} stands for nothing. Use {{table}} or {{schema}}"
-        owner = owners.setdefault((one.key, filled), one.table)
-        if owner != one.table and "{table}" in written:
+        owner = owners.setdefault((subscription.key, filled), subscription.table)
+        if owner != subscription.table and "{table}" in written:
             fix = "Give one its own subscription" if "{schema}" in written else "Add {schema} to it"
-            yield place, f"{owner} and {one.table} would both be written to {shown(filled)}. {fix}"
-        if one.bigquery:
+            yield place, f"{owner} and {subscription.table} would both be written to {shown(filled)}. {fix}"
+        if subscription.bigquery:
             try:
                 check_bigquery_table(filled)
             except ValueError as error:
-                yield place, f"for {one.table}, {error}"
+                yield place, f"for {subscription.table}, {error}"

@@ -1,6 +1,7 @@
 """Turns a spec file into a Migration, or reports every problem in it at once."""
 
 import difflib
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -13,13 +14,13 @@ from pydantic_core import ErrorDetails
 from provisioner.connectors.connector import Problem
 from provisioner.errors import BadInput
 from provisioner.formats import yamlfile
+from provisioner.formats.files import UnreadableFile, read_capped
 from provisioner.formats.yamlfile import Place
 from provisioner.spec.conflicts import conflicts, naming_conflicts
 from provisioner.spec.fields import Section, composed, shown
 from provisioner.spec.migration import Migration
 from provisioner.spec.resolve import resolve
 from provisioner.spec.sections import Spec
-from pubsub_policies.limits import MOST_SCHEMA_BYTES
 from pubsub_policies.units import format_count
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
@@ -90,7 +91,7 @@ def _dotted(place: Place) -> str:
 
 
 def _validate(data: dict[str, Any]) -> tuple[Spec, list[Problem]]:
-    """The spec without its faulty keys, so that the rest can still be checked for conflicts, and their problems."""
+    """Return the spec without its faulty keys, so that the rest can be checked for conflicts, and their problems."""
     problems: list[Problem] = []
     blanks: dict[str, str] = {}
     while True:
@@ -101,7 +102,7 @@ def _validate(data: dict[str, Any]) -> tuple[Spec, list[Problem]]:
             absent = {details["loc"] for details in error.errors() if details["type"] == "missing"}
         if not problems:
             problems = found
-            # A copy, as aliases share their values.
+            # Aliases share their values, so keys are removed from a copy.
             data = json.loads(json.dumps(data))
         for place, _ in found:
             if place in {("project",), ("region",)}:
@@ -146,7 +147,7 @@ def _described(given: object) -> str:
 
 
 def sections_in(annotation: Any) -> Iterator[type[Section]]:
-    """The sections that a field's type holds, however it is wrapped."""
+    """Yield the sections that a field's type holds, however it is wrapped."""
     if isinstance(annotation, type) and issubclass(annotation, Section):
         yield annotation
     for argument in get_args(annotation):
@@ -172,11 +173,12 @@ def _definition(path: Path, spec: Spec) -> str:
 
     file = path.parent / schema.file
     try:
-        with file.open(encoding="utf-8-sig") as stream:
-            definition = stream.read(MOST_SCHEMA_BYTES + 1)
+        content = read_capped(file, yamlfile.MAX_BYTES)
+        # Reading it as text gives the same definition whichever line ends it was saved with.
+        definition = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
         schemas.compile_schema(schema.type, definition)
-    except OSError as error:
-        raise ValueError(f"{file}: {error.strerror}. The path is relative to the spec") from error
+    except UnreadableFile as error:
+        raise ValueError(f"{file}: {error.reason}. The path is relative to the spec") from error
     except UnicodeError as error:
         raise ValueError(f"{file} is not UTF-8 text. Save it as UTF-8") from error
     except ValueError as error:
