@@ -51,11 +51,10 @@ def init(
 def _operator(project: str) -> str | None:
     from provisioner.cloud import Cloud, errors
     from provisioner.target import open_target
-    from provisioner.verify.read.identity import caller
 
     try:
         with open_target("gcp") as target, errors.explained():
-            return caller(Cloud(target, project, None))
+            return Cloud(target, project, None).member()
     except ProvisionerError:
         # The line stays a comment, and the preflight gives it later.
         return None

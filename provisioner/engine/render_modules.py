@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from provisioner.engine.render_hcl import Block, Code, expression
+from provisioner.spec.account_names import display_name
 from provisioner.spec.migration import Migration, WantedSubscription, WantedTopic
 
 # This ends the display name of each account that we create. `destroy` deletes no other account.
@@ -68,7 +69,7 @@ def account(migration: Migration) -> Block:
         chosen = chosen.partition("@")[0]
     arguments = {
         "account": chosen,
-        "display_name": f"CDC {migration.name[:60]} {OUR_ACCOUNT}",
+        "display_name": display_name(migration.name),
         "description": migration.spec.description or None,
         "impersonators": migration.spec.impersonators or None,
     }

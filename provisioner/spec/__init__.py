@@ -81,8 +81,8 @@ def load_managed(
     for migration in migrations:
         if migration.spec.handed_over and (migration.path.resolve() in named or not managed):
             raise Refused(
-                f"{migration.path} says `handed_over: true`, so another Terraform manages this stream. Change it there. "
-                "To take it back, remove that line and run `provisioner adopt`."
+                f"{migration.path} says `handed_over: true`, so another Terraform manages this stream. "
+                "Change it there. To take it back, remove that line and run `provisioner adopt`."
             )
     return managed
 
