@@ -33,8 +33,8 @@ CATALOGUE: dict[str, CatalogueEntry] = {entry.name: entry for entry in ENTRIES}
 
 
 def is_checkovs_own(rule: str) -> bool:
-    """`check --checkov` reports checkov's built-in checks under their ids."""
-    return bool(re.fullmatch(r"CKV2?_GCP_\d+", rule))
+    """Say whether `--checkov` reports under this name: an id of checkov's form, or `checkov:` and a company's id."""
+    return bool(re.fullmatch(r"CKV2?_(?!CDC_)\w+|checkov:\S+", rule))
 
 
 def is_waivable(rule: str) -> bool:
