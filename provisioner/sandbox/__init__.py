@@ -1,1 +1,1 @@
-"""A local stand-in for the parts of Google Cloud that a stream needs. Callers use `session` alone."""
+"""Stands in, locally, for the parts of Google Cloud that a stream needs. Callers use `session` alone."""

@@ -1,4 +1,4 @@
-"""The environment that keeps a child process inside the sandbox, and away from the user's credentials."""
+"""Builds the environment that keeps a child process inside the sandbox, and away from the user's credentials."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A sandbox's folder, and the three file locks that decide when its server starts and ends.
+"""Manages a sandbox's folder, and the three file locks that decide when its server starts and ends.
 
 The kernel drops a lock when its holder dies, so no kill leaves anything stale.
 

@@ -1,4 +1,4 @@
-"""Joining a folder's sandbox. This imports nothing heavy: the server is a process of its own."""
+"""Joins a folder's sandbox. This imports nothing heavy: the server is a process of its own."""
 
 import json
 import os
@@ -43,7 +43,7 @@ class Session:
         return tokens.mint(self._secret, member)
 
     def environment(self) -> dict[str, str]:
-        """The whole environment for a child process."""
+        """Return the whole environment for a child process."""
         return environment.build(self.folder, self.http_url, self.operator, self.token)
 
     def request(self, verb: str, path: str, body: object = None, *, member: str | None = None) -> Any:
@@ -62,12 +62,12 @@ class Session:
         return in_force
 
     def usage(self, project: str) -> dict[str, int]:
-        """A project's `calls`, `admin_calls` and `peak_admin_calls_per_minute` since the server started."""
+        """Return a project's `calls`, `admin_calls` and `peak_admin_calls_per_minute` since the server started."""
         counts: dict[str, int] = self.request("GET", f"sandbox/projects/{project}/usage")
         return counts
 
     def now(self, project: str) -> float:
-        """The time in a project, in seconds since the epoch. It is the machine's, plus every `advance`."""
+        """Return the time in a project, in seconds since the epoch. It is the machine's, plus every `advance`."""
         return float(self.request("GET", f"sandbox/projects/{project}/clock")["now"])
 
     def advance(self, project: str, seconds: float) -> None:
@@ -79,7 +79,7 @@ class Session:
         self.request("POST", f"sandbox/projects/{project}:expireLeases")
 
     def calls(self, project: str) -> list[dict[str, str]]:
-        """The calls on a project since the server started, oldest first: method, resource, member and status."""
+        """Return the calls on a project since the server started, oldest first: method, resource, member and status."""
         log: list[dict[str, str]] = self.request("GET", f"sandbox/projects/{project}/calls")["calls"]
         return log
 
@@ -89,13 +89,13 @@ class Session:
         return counts
 
     def waiting(self, subscription: str) -> list[str]:
-        """The ids of a subscription's unacked messages, read without a pull."""
+        """Return the ids of a subscription's unacked messages, read without a pull."""
         ids: list[str] = self.request("GET", f"sandbox/{subscription}/waiting")["ids"]
         return ids
 
     @contextmanager
     def admitting(self, member: str) -> Iterator["Session"]:
-        """The same sandbox on further ports, where a client that sends no token acts as `member`."""
+        """Yield the same sandbox on further ports, where a client that sends no token acts as `member`."""
         with self._exchange("POST", "sandbox/ports", {"member": member}, self.operator) as ports:
             yield replace(self, grpc_address=ports["grpc_address"], http_url=ports["http_url"])
 
@@ -118,7 +118,7 @@ class Session:
 
 
 def enclosing() -> Path | None:
-    """The work folder of the surrounding `sandbox exec`, if there is one."""
+    """Return the work folder of the surrounding `sandbox exec`, if there is one."""
     folder = os.environ.get(environment.FOLDER_VARIABLE)
     return Path(folder) if folder else None
 

@@ -17,7 +17,7 @@ def mint(secret: str, member: str, **claims: object) -> str:
 
 
 def read(secret: str, token: str) -> dict[str, Any] | None:
-    """The token's claims, or None if this sandbox did not sign it."""
+    """Return the token's claims, or None if this sandbox did not sign it."""
     body, _, signature = token.removeprefix(PREFIX).partition(".")
     if not hmac.compare_digest(signature.encode(), _signature(secret, body).encode()):
         return None

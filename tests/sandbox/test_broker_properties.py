@@ -8,7 +8,7 @@ import pytest
 import provisioner.sandbox.services  # noqa: F401
 from provisioner.sandbox.server import routes, store, switches
 from provisioner.sandbox.server.call import Call
-from provisioner.sandbox.server.cloud import Cloud
+from provisioner.sandbox.server.cloud import SandboxCloud
 from provisioner.sandbox.server.status import ApiError
 from provisioner.sandbox.tokens import OPERATOR
 
@@ -55,7 +55,7 @@ class Run:
     def restart(self):
         """As after a kill: memory is gone, and so is whatever was not committed."""
         self.db.rollback()
-        self.cloud = Cloud(self.db)
+        self.cloud = SandboxCloud(self.db)
 
     def advance(self, seconds=None):
         with self.cloud.transaction():

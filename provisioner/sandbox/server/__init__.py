@@ -1,1 +1,1 @@
-"""The sandbox process: its state, its access checks, its broker and its two transports."""
+"""Makes up the sandbox process: its state, its access checks, its broker and its two transports."""

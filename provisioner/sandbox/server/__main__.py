@@ -11,7 +11,7 @@ from pathlib import Path
 
 from provisioner.sandbox.home import Home
 from provisioner.sandbox.server import store
-from provisioner.sandbox.server.cloud import Cloud
+from provisioner.sandbox.server.cloud import SandboxCloud
 from provisioner.sandbox.server.http_port import Ports
 
 
@@ -25,7 +25,7 @@ def main(folder: str, server_lock: str) -> None:
     gc.set_threshold(100_000)
     home = Home(Path(folder))
     try:
-        cloud = Cloud(store.connect(home.database))
+        cloud = SandboxCloud(store.connect(home.database))
     except sqlite3.DatabaseError as error:
         sys.exit(f"cannot read {home.database}: {error}. `provisioner sandbox reset` starts afresh.")
     threading.Thread(target=cloud.keep_time, daemon=True).start()

@@ -39,7 +39,7 @@ class Access:
         self.custom_roles: Table[Json] = Table(db, "roles")
 
     def allows(self, member: str, permission: str, resource: str) -> bool:
-        """Whether the resource's policy or its project's gives the permission. A conditional grant gives nothing."""
+        """Say whether the resource's policy or its project's gives the permission. Conditional grants give none."""
         project = _project_above(resource)
         names = {member.lower(), "allusers", "allauthenticatedusers"}
         if member.startswith("user:"):
@@ -128,7 +128,7 @@ class Access:
         return {"bindings": bindings, "etag": "BwAAAAAAAAA=", "earlier": []}
 
     def _in_force(self, resource: str, now: float) -> list[Json]:
-        """The bindings that are enforced. Under `iam_delay`, those are of an earlier policy for a while."""
+        """Return the bindings that are enforced. Under `iam_delay`, those are of an earlier policy for a while."""
         stored = self._stored(resource)
         if self._switchboard.of(_project_above(resource)).iam_delay:
             for until, enforced in stored["earlier"]:
@@ -176,7 +176,7 @@ def _standard(etag: str) -> str:
 
 
 def _merged(bindings: list[Json]) -> list[Json]:
-    """One binding for each role and condition, sorted, with no member twice and none empty."""
+    """Return one binding for each role and condition, sorted, with no member twice and none empty."""
     merged: dict[tuple[str, str], Json] = {}
     for binding in bindings:
         role, condition = binding.get("role", ""), binding.get("condition")

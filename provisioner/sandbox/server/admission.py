@@ -1,4 +1,4 @@
-"""What Google's front end refuses before a service sees the call: perimeters, quota projects, disabled APIs, quotas."""
+"""Refuses a call as Google's front end does, for a perimeter, a quota project, a disabled API or a quota."""
 
 import os
 from collections import deque
@@ -29,7 +29,7 @@ _DATA_METHODS = {"Publish", "Pull", "StreamingPull", "Acknowledge", "ModifyAckDe
 
 
 class Usage:
-    """The calls that were charged to one project since the server started."""
+    """Counts the calls that were charged to one project since the server started."""
 
     def __init__(self) -> None:
         self.calls = self.admin_calls = self.peak_admin_calls_per_minute = 0

@@ -1,4 +1,4 @@
-"""The audit log: who created, changed and deleted each topic, subscription and snapshot."""
+"""Keeps the audit log: who created, changed and deleted each topic, subscription and snapshot."""
 
 import sqlite3
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Topics, subscriptions and snapshots, and the messages that flow between them."""
+"""Holds topics, subscriptions and snapshots, and moves messages between them."""
 
 import functools
 import json
@@ -11,10 +11,10 @@ from provisioner.sandbox.server.access import Access
 from provisioner.sandbox.server.audit_log import EXPIRY, CallLog, LoggedCall
 from provisioner.sandbox.server.directory import agent_of
 from provisioner.sandbox.server.entries import Entry
-from provisioner.sandbox.server.history import History, sample_after
+from provisioner.sandbox.server.history import MetricHistory, sample_after
 from provisioner.sandbox.server.protos import Message, pb, seconds
 from provisioner.sandbox.server.queue import Behaviour, Queue
-from provisioner.sandbox.server.resources import Resource, matcher, table_of
+from provisioner.sandbox.server.resources import StoredResource, matcher, table_of
 from provisioner.sandbox.server.store import Json, Table
 from provisioner.sandbox.server.switches import Switchboard
 
@@ -29,7 +29,7 @@ class Broker:
         self.topics = table_of(db, "Topic")
         self.subscriptions = table_of(db, "Subscription")
         self.snapshots = table_of(db, "Snapshot")
-        self.history = History(db)
+        self.history = MetricHistory(db)
         self.audit_log = CallLog(db)
         self._counters: Table[int] = Table(db, "counters")
         self._queues: dict[int, Queue] = {}
@@ -44,19 +44,19 @@ class Broker:
         self._counters["id"] = first + count
         return first
 
-    def now(self, resource: Resource) -> float:
+    def now(self, resource: StoredResource) -> float:
         return self._switchboard.now(resource.project)
 
-    def attached(self, topic: Resource) -> list[Resource]:
+    def attached(self, topic: StoredResource) -> list[StoredResource]:
         return [held for held in self.subscriptions.values() if held.topic_uid == topic.uid]
 
-    def signal(self, subscription: Resource) -> threading.Condition:
-        """What a pull waits on. Waiting lets go of the server's lock."""
+    def signal(self, subscription: StoredResource) -> threading.Condition:
+        """Return what a pull waits on. Waiting lets go of the server's lock."""
         if subscription.uid not in self._signals:
             self._signals[subscription.uid] = threading.Condition(self._lock)
         return self._signals[subscription.uid]
 
-    def publish(self, topic: Resource, messages: Sequence[Message]) -> range:
+    def publish(self, topic: StoredResource, messages: Sequence[Message]) -> range:
         """Store messages that share an ordering key, and hand them to every subscription."""
         queues = [(held, self.queue(held)) for held in self.attached(topic)]
         first, published, key = self.new_ids(len(messages)), int(self.now(topic) * 1e6), messages[0].ordering_key
@@ -79,7 +79,7 @@ class Broker:
             self.signal(subscription).notify_all()
         return ids
 
-    def fill(self, response: Message, subscription: Resource, entries: list[Entry]) -> None:
+    def fill(self, response: Message, subscription: StoredResource, entries: list[Entry]) -> None:
         """Put leased messages into a pull's response."""
         queue, counted = self._queues[subscription.uid], subscription.settings.HasField("dead_letter_policy")
         bodies = self._bodies(entries)
@@ -93,8 +93,8 @@ class Broker:
             if counted:
                 received.delivery_attempt = entry.attempts
 
-    def queue(self, subscription: Resource) -> Queue:
-        """The subscription's messages as they stand now."""
+    def queue(self, subscription: StoredResource) -> Queue:
+        """Return the subscription's messages as they stand now."""
         now, queue, retention = self.now(subscription), self._loaded(subscription), self._retention(subscription)
         woken = False
         # The clock may have jumped, or the server been down. The metrics show each expiry at its own time.
@@ -108,13 +108,13 @@ class Broker:
             self._settle(subscription, subscription.seek)
         return self._loaded(subscription)
 
-    def observe(self, subscription: Resource) -> None:
+    def observe(self, subscription: StoredResource) -> None:
         """Bring the history of its backlog up to now."""
         backlog = self.queue(subscription).backlog
         self.history.observe(subscription.name, self.now(subscription), backlog)
 
     @contextmanager
-    def changing_retention(self, subscriptions: Sequence[Resource]) -> Iterator[None]:
+    def changing_retention(self, subscriptions: Sequence[StoredResource]) -> Iterator[None]:
         """What has outlived the old retention is gone whatever the new one is, and the new one applies from now."""
         for subscription in subscriptions:
             self.queue(subscription)
@@ -122,48 +122,50 @@ class Broker:
         for subscription in subscriptions:
             self._expire(subscription)
 
-    def reload(self, subscription: Resource) -> None:
+    def reload(self, subscription: StoredResource) -> None:
         """Take up a change of its settings, its switches or its stored backlog."""
         if self._queues.pop(subscription.uid, None):
             # At once, because the sweep keeps the history of loaded queues only.
             self._loaded(subscription)
         self.signal(subscription).notify_all()
 
-    def topic_retention(self, subscription: Resource) -> float:
+    def topic_retention(self, subscription: StoredResource) -> float:
         topic = self._topic_of(subscription)
-        return seconds(topic.settings.message_retention_duration) if topic else 0
+        if topic is None:
+            return 0
+        return seconds(topic.settings.message_retention_duration)
 
-    def drop_backlog(self, subscription: Resource) -> None:
+    def drop_backlog(self, subscription: StoredResource) -> None:
         subscription.seek = None
         self._db.execute("DELETE FROM backlog WHERE subscription = ?", [subscription.uid])
         self.reload(subscription)
 
-    def delete_subscription(self, subscription: Resource) -> None:
+    def delete_subscription(self, subscription: StoredResource) -> None:
         self.queue(subscription)
         self.history.observe(subscription.name, self.now(subscription), None)
         self.drop_backlog(subscription)
         del self.subscriptions[subscription.name], self._signals[subscription.uid], self._queues[subscription.uid]
         self._access.forget(subscription.name)
 
-    def capture(self, snapshot: Resource, subscription: Resource) -> None:
+    def capture(self, snapshot: StoredResource, subscription: StoredResource) -> None:
         self._db.execute(
             "INSERT INTO snapshot_backlog SELECT ?, message FROM backlog WHERE subscription = ?",
             [snapshot.uid, subscription.uid],
         )
 
-    def delete_snapshot(self, snapshot: Resource) -> None:
+    def delete_snapshot(self, snapshot: StoredResource) -> None:
         self._db.execute("DELETE FROM snapshot_backlog WHERE snapshot = ?", [snapshot.uid])
         del self.snapshots[snapshot.name]
         self._access.forget(snapshot.name)
 
-    def seek(self, subscription: Resource, target: Resource | int) -> None:
+    def seek(self, subscription: StoredResource, target: StoredResource | int) -> None:
         """Go to a snapshot, or to a time in microseconds. Messages that are published later are not affected."""
         switches = self._switchboard.of(subscription.project)
         if switches.ignore_seek:
             return
         self.queue(subscription)
         now = self.now(subscription)
-        if isinstance(target, Resource):
+        if isinstance(target, StoredResource):
             kept = "id >= ? OR id IN (SELECT message FROM snapshot_backlog WHERE snapshot = ?)"
             values = [target.keeps_from, target.uid]
         else:
@@ -197,11 +199,11 @@ class Broker:
                 self.delete_snapshot(snapshot)
         self._delete_unreachable()
 
-    def first_unacked(self, subscription: Resource) -> int:
+    def first_unacked(self, subscription: StoredResource) -> int:
         query = "SELECT min(message) FROM backlog WHERE subscription = ?"
         return self._first(query, subscription.uid, otherwise=self.next_id)
 
-    def _loaded(self, subscription: Resource) -> Queue:
+    def _loaded(self, subscription: StoredResource) -> Queue:
         if subscription.uid not in self._queues:
             give_up = functools.partial(self._dead_letter, subscription)
             count = functools.partial(self._count, subscription)
@@ -209,16 +211,17 @@ class Broker:
             self._queues[subscription.uid] = Queue(self._db, subscription.uid, behaviour, give_up, count)
         return self._queues[subscription.uid]
 
-    def _count(self, subscription: Resource, metric: str, amount: int, **labels: str) -> None:
+    def _count(self, subscription: StoredResource, metric: str, amount: int, **labels: str) -> None:
         self.history.count(f"subscription/{metric}", subscription.name, self.now(subscription), amount, 1, **labels)
 
-    def _retention(self, subscription: Resource) -> float:
+    def _retention(self, subscription: StoredResource) -> float:
+        # The product's own reckoning is tested against this one, so they share no code.
         return max(seconds(subscription.settings.message_retention_duration), self.topic_retention(subscription))
 
-    def _expire(self, subscription: Resource) -> None:
+    def _expire(self, subscription: StoredResource) -> None:
         self._loaded(subscription).catch_up(self.now(subscription), self._retention(subscription))
 
-    def _settle(self, subscription: Resource, seek: Json) -> None:
+    def _settle(self, subscription: StoredResource, seek: Json) -> None:
         self._db.execute(
             "DELETE FROM backlog WHERE subscription = ? AND message < ?", [subscription.uid, seek["before"]]
         )
@@ -242,7 +245,8 @@ class Broker:
         for subscription in self.subscriptions.values():
             if floors := holding.get(subscription.topic_uid):
                 floors += [self.first_unacked(subscription), self._replayable_from(subscription)]
-                floors += subscription.seek["unacked"][:1] if subscription.seek else []
+                if subscription.seek:
+                    floors += subscription.seek["unacked"][:1]
         for snapshot in self.snapshots.values():
             if floors := holding.get(snapshot.topic_uid):
                 query = "SELECT min(message) FROM snapshot_backlog WHERE snapshot = ?"
@@ -252,14 +256,16 @@ class Broker:
             [(uid, min(floors), _DELETES_PER_SWEEP) for uid, floors in holding.items()],
         )
 
-    def _replayable_from(self, subscription: Resource) -> int:
-        """The first message id that a seek can bring back after its ack."""
-        keepers = [self._topic_of(subscription), subscription if subscription.settings.retain_acked_messages else None]
-        return min(
-            (self._kept_from(keeper, subscription.topic_uid) for keeper in keepers if keeper), default=self.next_id
-        )
+    def _replayable_from(self, subscription: StoredResource) -> int:
+        """Return the first message id that a seek can bring back after its ack."""
+        first = self.next_id
+        if topic := self._topic_of(subscription):
+            first = self._kept_from(topic, subscription.topic_uid)
+        if subscription.settings.retain_acked_messages:
+            first = min(first, self._kept_from(subscription, subscription.topic_uid))
+        return first
 
-    def _kept_from(self, keeper: Resource, topic_uid: int) -> int:
+    def _kept_from(self, keeper: StoredResource, topic_uid: int) -> int:
         retention = seconds(keeper.settings.message_retention_duration)
         if not retention:
             return self.next_id
@@ -269,9 +275,11 @@ class Broker:
 
     def _first(self, query: str, *values: int, otherwise: int) -> int:
         row = self._db.execute(query, values).fetchone()
-        return int(row[0]) if row and row[0] else otherwise
+        if row and row[0]:
+            return int(row[0])
+        return otherwise
 
-    def _topic_of(self, subscription: Resource) -> Resource | None:
+    def _topic_of(self, subscription: StoredResource) -> StoredResource | None:
         return self.topics.get(subscription.settings.topic)
 
     def _bodies(self, entries: list[Entry]) -> dict[int, bytes]:
@@ -280,7 +288,7 @@ class Broker:
             self._db.execute("SELECT messages.id, body FROM json_each(?) JOIN messages ON messages.id = value", [ids])
         )
 
-    def _behaviour(self, subscription: Resource) -> Behaviour:
+    def _behaviour(self, subscription: StoredResource) -> Behaviour:
         settings, switches = subscription.settings, self._switchboard.of(subscription.project)
         return Behaviour(
             ordered=settings.enable_message_ordering and not switches.ignore_ordering,
@@ -291,7 +299,7 @@ class Broker:
             seed=switches.seed,
         )
 
-    def _dead_letter(self, subscription: Resource, entry: Entry) -> bool:
+    def _dead_letter(self, subscription: StoredResource, entry: Entry) -> bool:
         """Forward a message that has had all its attempts. Without the agent's two grants it just comes again."""
         policy = subscription.settings.dead_letter_policy
         topic = self.topics.get(policy.dead_letter_topic)

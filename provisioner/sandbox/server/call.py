@@ -1,4 +1,4 @@
-"""One call to an API, and the path that every call takes through the sandbox."""
+"""Defines a call to an API, and the path that every call takes through the sandbox."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ from provisioner.sandbox.server import identity
 from provisioner.sandbox.server.admission import SERVICES, admit
 from provisioner.sandbox.server.audit_log import LOGGED_METHODS, LoggedCall
 from provisioner.sandbox.server.broker import Broker
-from provisioner.sandbox.server.cloud import Cloud
+from provisioner.sandbox.server.cloud import SandboxCloud
 from provisioner.sandbox.server.directory import home_of, project_of
 from provisioner.sandbox.server.status import ApiError, error_info, invalid
 from provisioner.sandbox.server.store import Json
@@ -28,7 +28,7 @@ _REQUEST_METRICS = {"Publish": "topic/send_request_count", "Pull": "subscription
 
 @dataclass
 class Call:
-    cloud: Cloud
+    cloud: SandboxCloud
     service: str
     method: str
     resource: str
@@ -115,7 +115,7 @@ class Call:
         self.require(permission, f"projects/{self.project}")
 
     def page(self, items: Sequence[T], size: int, token: str, most: int = _PAGE) -> tuple[Sequence[T], str]:
-        """One page of a list, and the token of the next."""
+        """Return one page of a list, and the token of the next."""
         if size < 0 or (token and not (token.isdecimal() and len(token) < 10)):
             raise invalid("The page size or page token is not valid.")
         start = int(token or 0)
@@ -123,7 +123,7 @@ class Call:
         return items[start:end], str(end) if end < len(items) else ""
 
     def listing(self, key: str, items: Sequence[Any], most: int = _PAGE) -> Json:
-        """One page of a list, as the JSON APIs give it."""
+        """Return one page of a list, as the JSON APIs give it."""
         size = int(self.query.get("pageSize") or self.query.get("maxResults") or 0)
         found, token = self.page(items, size, self.query.get("pageToken", ""), most)
         return {name: value for name, value in ((key, found), ("nextPageToken", token)) if value}

@@ -1,4 +1,4 @@
-"""The whole state of the sandbox."""
+"""Holds the whole state of the sandbox."""
 
 import os
 import sqlite3
@@ -20,7 +20,7 @@ _CALLS_KEPT = 200_000
 _SWEEP_SECONDS = 1
 
 
-class Cloud:
+class SandboxCloud:
     """One lock guards it all. Nothing sleeps while holding it."""
 
     def __init__(self, db: sqlite3.Connection) -> None:

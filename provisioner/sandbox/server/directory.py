@@ -17,19 +17,23 @@ def number_of(project: str) -> str:
 
 
 def agent_of(project: str) -> str:
-    """The member that Pub/Sub itself acts as."""
+    """Return the member that Pub/Sub itself acts as."""
     return f"serviceAccount:service-{number_of(project)}@gcp-sa-pubsub{ACCOUNT_DOMAIN}"
 
 
 def project_of(resource: str) -> str:
-    """The project id in a resource's name, or nothing."""
+    """Return the project id in a resource's name, or nothing."""
     parts = resource.split("/", 2)
-    return parts[1] if parts[0] == "projects" and len(parts) > 1 else ""
+    if parts[0] != "projects" or len(parts) < 2:
+        return ""
+    return parts[1]
 
 
 def home_of(email: str) -> str:
-    """The project that a service account's email names, or nothing."""
-    return email.partition("@")[2].removesuffix(ACCOUNT_DOMAIN) if email.endswith(ACCOUNT_DOMAIN) else ""
+    """Return the project that a service account's email names, or nothing."""
+    if not email.endswith(ACCOUNT_DOMAIN):
+        return ""
+    return email.partition("@")[2].removesuffix(ACCOUNT_DOMAIN)
 
 
 def account_name(email: str) -> str:
@@ -53,24 +57,26 @@ class Directory:
         self.keys: Table[Json] = Table(db, "keys")
 
     def resolve(self, project: str) -> str:
-        """The id of a project that is given by id or number. Any valid id exists, from its first mention."""
+        """Return the id of a project that is given by id or number. Any valid id exists, from its first mention."""
         if is_project(project) and number_of(project) not in self._ids:
             self._ids[number_of(project)] = project
         return self._ids.get(project, project)
 
     def email_of(self, account: str) -> str:
-        """The email of an account that is given by email or unique id."""
+        """Return the email of an account that is given by email or unique id."""
         if account.isdigit():
             return next((email for email, held in self.accounts.items() if held["uniqueId"] == account), account)
         return account
 
     def account(self, email: str) -> Json | None:
-        """The account, once the rest of the cloud has heard of it."""
+        """Return the account, once the rest of the cloud has heard of it."""
         account = self.accounts.get(email)
-        return account if account and account["known_from"] <= self._switchboard.now(home_of(email)) else None
+        if account and account["known_from"] <= self._switchboard.now(home_of(email)):
+            return account
+        return None
 
     def serves(self, project: str, host: str) -> bool:
-        """Whether an API is enabled, and has been for long enough to answer."""
+        """Say whether an API is enabled, and has been for long enough to answer."""
         if host in self.disabled_services.get(project, []):
             return False
         return self.served_from.get(f"{project}/{host}", 0) <= self._switchboard.now(project)
@@ -81,7 +87,7 @@ class Directory:
         return self.agents.get(project, float("inf")) <= self._switchboard.now(project)
 
     def is_absent(self, member: str) -> bool:
-        """Whether this is an account that was deleted here, or is too new. One never seen may exist elsewhere."""
+        """Say whether this is an account that was deleted here, or is too new. One never seen may exist elsewhere."""
         if agent := _AGENT.fullmatch(member):
             return not self.has_agent(self.resolve(agent[1]))
         email = member.removeprefix("serviceAccount:")

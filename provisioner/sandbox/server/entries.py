@@ -18,7 +18,7 @@ class Lane:
 
     @property
     def is_ready(self) -> bool:
-        """Whether its next batch may go out: none is out, and its first message is not in a backoff."""
+        """Say whether its next batch may go out: none is out, and its first message is not in a backoff."""
         if not self.entries:
             return False
         head = self.entries[0]

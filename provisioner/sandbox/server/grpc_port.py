@@ -12,7 +12,7 @@ from google.rpc import error_details_pb2, status_pb2
 
 from provisioner.sandbox.server import routes
 from provisioner.sandbox.server.call import Call
-from provisioner.sandbox.server.cloud import Cloud
+from provisioner.sandbox.server.cloud import SandboxCloud
 from provisioner.sandbox.server.protos import Message, pb
 from provisioner.sandbox.server.status import ApiError
 from provisioner.sandbox.services import streaming
@@ -29,7 +29,7 @@ _OPTIONS = [
 ]
 
 
-def listen(cloud: Cloud, tokenless: str) -> tuple[grpc.Server, int]:
+def listen(cloud: SandboxCloud, tokenless: str) -> tuple[grpc.Server, int]:
     server = grpc.server(ThreadPoolExecutor(_THREADS), handlers=[_Handlers(cloud, tokenless)], options=_OPTIONS)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
@@ -37,7 +37,7 @@ def listen(cloud: Cloud, tokenless: str) -> tuple[grpc.Server, int]:
 
 
 class _Handlers(grpc.GenericRpcHandler):
-    def __init__(self, cloud: Cloud, tokenless: str) -> None:
+    def __init__(self, cloud: SandboxCloud, tokenless: str) -> None:
         self._cloud, self._tokenless = cloud, tokenless
         self._handlers: dict[str, Any] = {
             path: grpc.unary_unary_rpc_method_handler(

@@ -1,4 +1,4 @@
-"""What Cloud Monitoring remembers of Pub/Sub: each backlog's state, and the traffic of each minute."""
+"""Keeps what Cloud Monitoring remembers of Pub/Sub: each backlog's state, and the traffic of each minute."""
 
 import json
 import math
@@ -9,7 +9,7 @@ from typing import NamedTuple
 SAMPLE_SECONDS = 60
 
 
-class Backlog(NamedTuple):
+class BacklogSample(NamedTuple):
     messages: int
     size: int
     # When the oldest message was published, in microseconds. Its age at any moment follows from that.
@@ -22,19 +22,19 @@ class Tally(NamedTuple):
 
 
 def sample_after(moment: float) -> int:
-    """The first sampling time at or after a moment."""
+    """Return the first sampling time at or after a moment."""
     return math.ceil(moment / SAMPLE_SECONDS) * SAMPLE_SECONDS
 
 
-class History:
+class MetricHistory:
     """A backlog is written only when it has changed, so a jump of the clock costs no more than what happens in it."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._latest: dict[str, Backlog | None] = {}
+        self._latest: dict[str, BacklogSample | None] = {}
         self._unwritten: dict[tuple[str, str, tuple[tuple[str, str], ...], int], Tally] = {}
 
-    def observe(self, subscription: str, moment: float, backlog: Backlog | None) -> None:
+    def observe(self, subscription: str, moment: float, backlog: BacklogSample | None) -> None:
         """Note a backlog. None ends the series, because the subscription is gone."""
         if subscription not in self._latest or self._latest[subscription] != backlog:
             self._latest[subscription] = backlog
@@ -59,17 +59,17 @@ class History:
         )
         self._unwritten.clear()
 
-    def backlogs(self, project: str) -> dict[str, list[tuple[int, Backlog | None]]]:
+    def backlogs(self, project: str) -> dict[str, list[tuple[int, BacklogSample | None]]]:
         """For each subscription, the sampling times at which its backlog had changed, oldest first."""
-        found: dict[str, list[tuple[int, Backlog | None]]] = {}
+        found: dict[str, list[tuple[int, BacklogSample | None]]] = {}
         query = "SELECT * FROM backlog_history WHERE subscription GLOB ? ORDER BY subscription, minute"
         for subscription, minute, text in self._db.execute(query, [f"projects/{project}/*"]):
             values = json.loads(text)
-            found.setdefault(subscription, []).append((minute, Backlog(*values) if values else None))
+            found.setdefault(subscription, []).append((minute, BacklogSample(*values) if values else None))
         return found
 
     def traffic(self, project: str, metric: str) -> Iterator[tuple[str, dict[str, str], list[tuple[int, Tally]]]]:
-        """Each series of a metric: its resource, its labels and the minutes that had traffic, oldest first."""
+        """Yield each series of a metric: its resource, its labels and the minutes that had traffic, oldest first."""
         self.flush()
         found: dict[tuple[str, str], list[tuple[int, Tally]]] = {}
         query = "SELECT * FROM traffic WHERE metric = ? AND resource GLOB ? ORDER BY resource, labels, minute"

@@ -1,4 +1,4 @@
-"""Every API over REST. As the proxy and metadata server of sandbox runs, it refuses what is bound elsewhere."""
+"""Serves every API over REST. As the proxy and metadata server of sandbox runs, it refuses what is bound elsewhere."""
 
 import contextlib
 import json
@@ -16,7 +16,7 @@ from google.protobuf import json_format
 from provisioner.sandbox.server import grpc_port, routes
 from provisioner.sandbox.server.admission import SERVICES
 from provisioner.sandbox.server.call import Call
-from provisioner.sandbox.server.cloud import Cloud
+from provisioner.sandbox.server.cloud import SandboxCloud
 from provisioner.sandbox.server.status import ApiError, invalid, unimplemented
 from provisioner.sandbox.server.store import Json
 from provisioner.sandbox.tokens import TOKEN_HOST
@@ -28,12 +28,12 @@ _PREFIXES = {*SERVICES, "oauth2", "sandbox"}
 
 
 class Ports(socketserver.ThreadingTCPServer):
-    """A REST port and a gRPC port on loopback. Callers without a token act as `tokenless`, or are refused."""
+    """Opens a REST and a gRPC port on loopback. Callers without a token act as `tokenless`, or are refused."""
 
     daemon_threads = True
     request_queue_size = 4096
 
-    def __init__(self, cloud: Cloud, tokenless: str = "") -> None:
+    def __init__(self, cloud: SandboxCloud, tokenless: str = "") -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.cloud, self.tokenless = cloud, tokenless
         self._grpc, self.grpc_port = grpc_port.listen(cloud, tokenless)
@@ -108,14 +108,18 @@ class _Handler(BaseHTTPRequestHandler):
             if service == "logging":
                 # This API names the project in the body, where the others name it in the path.
                 call.resource = next(iter(call.body.get("resourceNames", ())), "")
-            answer: Json | routes.Raw = (
-                _transcode(call, method) if method.request else call.run(lambda: method.handler(call))
-            )
+            answer: Json | routes.Raw
+            if method.request:
+                answer = _transcode(call, method)
+            else:
+                answer = call.run(lambda: method.handler(call))
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError, json_format.ParseError) as error:
             # JSON handlers read their bodies unchecked, so a body of the wrong shape surfaces here.
             traceback.print_exc()
             raise invalid(f"Invalid JSON payload received. {error}") from error
-        return self._hold_ports(call.body["member"]) if method.name == "OpenPorts" else answer
+        if method.name == "OpenPorts":
+            return self._hold_ports(call.body["member"])
+        return answer
 
     def _hold_ports(self, member: str) -> Json:
         """Open ports that last as long as this connection does, so they close even if the client is killed."""
@@ -159,11 +163,15 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _transcode(call: Call, method: routes.Method) -> Json:
     """Run a gRPC method from its REST form."""
-    fields: Json = {method.body: call.body} if method.body else call.body
+    fields: Json = call.body
+    if method.body:
+        fields = {method.body: call.body}
     for name, value in call.query.items():
         outer, _, inner = name.rpartition(".")
-        if name not in _SYSTEM_PARAMETERS:
-            (fields.setdefault(outer, {}) if outer else fields)[inner] = value
+        if outer:
+            fields.setdefault(outer, {})[inner] = value
+        elif name not in _SYSTEM_PARAMETERS:
+            fields[name] = value
     if isinstance(mask := fields.get("updateMask"), str):
         fields["updateMask"] = re.sub("_([a-z])", lambda match: match[1].upper(), mask)
     request = json_format.ParseDict(fields, method.request())

@@ -1,4 +1,4 @@
-"""Who a bearer token or a key's signed JWT belongs to."""
+"""Finds out who a bearer token or a key's signed JWT belongs to."""
 
 import time
 
@@ -36,7 +36,7 @@ def member(directory: Directory, secret: str, token: str, tokenless: str) -> str
 
 
 def signer(directory: Directory, assertion: str) -> str | None:
-    """The email of the account with whose key this JWT was signed, if it is still good."""
+    """Return the email of the account with whose key this JWT was signed, if it is still good."""
     from google.auth import jwt
 
     try:

@@ -19,7 +19,7 @@ pb = _Classes()
 
 
 def seconds(span: Message) -> float:
-    """A Duration, or a Timestamp since the epoch."""
+    """Return a Duration, or a Timestamp since the epoch."""
     return float(span.seconds + span.nanos / 1e9)
 
 

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from provisioner.sandbox.server.entries import Entry, Lane
-from provisioner.sandbox.server.history import Backlog
+from provisioner.sandbox.server.history import BacklogSample
 
 INVALID = "PERMANENT_FAILURE_INVALID_ACK_ID"
 UNORDERED = "TRANSIENT_FAILURE_UNORDERED_ACK_ID"
@@ -72,8 +72,8 @@ class Queue:
         return 0
 
     @property
-    def backlog(self) -> Backlog:
-        return Backlog(len(self.entries), self._size, self.oldest)
+    def backlog(self) -> BacklogSample:
+        return BacklogSample(len(self.entries), self._size, self.oldest)
 
     def expires_before(self, moment: float, retention: float) -> bool:
         return self._oldest < (moment - retention) * 1e6 and bool(self.entries)
@@ -266,7 +266,7 @@ class Queue:
         return room
 
     def _find(self, ack_ids: Iterable[str]) -> tuple[list[tuple[Entry, str]], dict[str, str]]:
-        """The messages that these ids hold leases on, oldest first, and the stale ids that must be refused."""
+        """Return the messages that these ids hold leases on, oldest first, and the stale ids that must be refused."""
         leased, refused = {}, {}
         for ack_id in ack_ids:
             uid, message, lease = map(int, ack_id.split("-"))

@@ -15,7 +15,7 @@ DELETED_TOPIC = "_deleted-topic_"
 
 
 @dataclass
-class Resource:
+class StoredResource:
     settings: Message
     # Names are used again after a deletion. These numbers, and message ids, never are.
     uid: int
@@ -35,12 +35,12 @@ class Resource:
         return project_of(self.name)
 
 
-def table_of(db: sqlite3.Connection, kind: str) -> Table[Resource]:
-    def load(body: Json) -> Resource:
+def table_of(db: sqlite3.Connection, kind: str) -> Table[StoredResource]:
+    def load(body: Json) -> StoredResource:
         settings = getattr(pb, kind).FromString(base64.b64decode(body["settings"]))
-        return Resource(**body | {"settings": settings})
+        return StoredResource(**body | {"settings": settings})
 
-    def dump(resource: Resource) -> Json:
+    def dump(resource: StoredResource) -> Json:
         settings = base64.b64encode(resource.settings.SerializeToString()).decode()
         return vars(resource) | {"settings": settings}
 

@@ -1,4 +1,4 @@
-"""The table of methods. A handler's decorator enters it, under the handler's own name in CamelCase."""
+"""Holds the table of methods. A handler's decorator enters it, under the handler's own name in CamelCase."""
 
 import re
 from collections.abc import Callable
@@ -37,14 +37,14 @@ class Method:
         return self.template.partition("{")[2].partition("=")[0]
 
     def holder(self, request: Message) -> tuple[Message, str]:
-        """The message and field that hold the resource's name."""
+        """Return the message and field that hold the resource's name."""
         outer, _, inner = self.field.rpartition(".")
         return getattr(request, outer) if outer else request, inner
 
 
 @dataclass(frozen=True)
 class Raw:
-    """A REST answer that is not a JSON object with status 200."""
+    """This is a REST answer that is not a JSON object with status 200."""
 
     content: bytes = b""
     code: int = 200
@@ -56,7 +56,7 @@ GRPC: dict[str, Method] = {}
 
 
 def rest(service: str, verb: str, template: str, name: str = "") -> Callable[[F], F]:
-    """A JSON method. Its handler takes the call."""
+    """Decorate a JSON method. Its handler takes the call."""
 
     def enter(handler: F) -> F:
         REST.setdefault((service, verb), []).append(Method(service, name or _name(handler), verb, template, handler))
@@ -66,7 +66,7 @@ def rest(service: str, verb: str, template: str, name: str = "") -> Callable[[F]
 
 
 def rpc(interface: str, verb: str, template: str, request: Any = None, body: str = "") -> Callable[[F], F]:
-    """A Pub/Sub method, for both transports. Its handler takes the call and the request."""
+    """Decorate a Pub/Sub method, for both transports. Its handler takes the call and the request."""
 
     def enter(handler: F) -> F:
         name = _name(handler)
@@ -80,7 +80,7 @@ def rpc(interface: str, verb: str, template: str, request: Any = None, body: str
 
 
 def find(service: str, verb: str, path: str) -> tuple[Method, str] | None:
-    """The method at a REST path, and the resource that the path names."""
+    """Return the method at a REST path, and the resource that the path names."""
     for method in REST.get((service, verb), []):
         if match := method.pattern.fullmatch(path):
             return method, match.groupdict().get("resource", "")

@@ -33,7 +33,7 @@ _ONLY_FOR = {"DELTA": "DELTA", "RATE": "DELTA", "NEXT_OLDER": "GAUGE"}
 
 
 @dataclass(frozen=True)
-class Series:
+class SampledSeries:
     # By their names in a filter, such as resource.labels.topic_id.
     labels: Mapping[str, str]
     kind: str
@@ -59,7 +59,7 @@ def label_name(name: str) -> str:
 
 
 def parse_filter(text: str) -> list[Term]:
-    """The terms of a filter, all of which must hold."""
+    """Return the terms of a filter, all of which must hold."""
     if _TERM.sub("", text).strip():
         raise unimplemented(f"the time series filter {text}")
     terms = []
@@ -78,8 +78,8 @@ def parse_filter(text: str) -> list[Term]:
     return terms
 
 
-def align(series: Series, aligner: str, period: float, end: float) -> Series:
-    """One point for each period that has data. As on Google, periods are counted back from the interval's end."""
+def align(series: SampledSeries, aligner: str, period: float, end: float) -> SampledSeries:
+    """Return a point for each period with data. As on Google, periods are counted back from the interval's end."""
     name = aligner.removeprefix("ALIGN_")
     if name not in _COMBINE and name not in _ONLY_FOR:
         raise unimplemented(aligner)
@@ -97,10 +97,10 @@ def align(series: Series, aligner: str, period: float, end: float) -> Series:
         return _combine("SUM" if name == "DELTA" else name, values, aligner)
 
     kind = series.kind if name in ("SUM", "DELTA", "COUNT") else "GAUGE"
-    return Series(series.labels, kind, {moment: aligned(values) for moment, values in periods.items()}, period)
+    return SampledSeries(series.labels, kind, {moment: aligned(values) for moment, values in periods.items()}, period)
 
 
-def reduce(found: Sequence[Series], reducer: str, group_by: Sequence[str]) -> list[Series]:
+def reduce(found: Sequence[SampledSeries], reducer: str, group_by: Sequence[str]) -> list[SampledSeries]:
     """Merge the aligned series that agree in the labels of `group_by`."""
     name = reducer.removeprefix("REDUCE_")
     if name not in _COMBINE:

@@ -1,4 +1,4 @@
-"""The SQLite file. A call's changes are committed before it is answered, so they outlive a kill."""
+"""Keeps the SQLite file. A call's changes are committed before it is answered, so they outlive a kill."""
 
 import json
 import sqlite3
@@ -97,5 +97,5 @@ class Table(MutableMapping[str, T]):
         return len(self._values)
 
     def under(self, prefix: str) -> list[T]:
-        """The documents whose names start so, in order of name."""
+        """Return the documents whose names start so, in order of name."""
         return [self._values[name] for name in sorted(name for name in self._values if name.startswith(prefix))]

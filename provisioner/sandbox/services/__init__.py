@@ -1,4 +1,4 @@
-"""The methods of each API. Importing this package enters them all in the route table."""
+"""Holds the methods of each API. Importing this package enters them all in the route table."""
 
 from provisioner.sandbox.services import (  # noqa: F401
     accounts,

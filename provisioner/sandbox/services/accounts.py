@@ -1,4 +1,4 @@
-"""The IAM API: service accounts, their policies, and roles."""
+"""Serves the IAM API: service accounts, their policies, and roles."""
 
 import random
 import re
@@ -130,7 +130,7 @@ def delete_role(call: Call) -> Json:
 
 
 def lookup(call: Call, permission: str) -> Json:
-    """The account that the call is about, or whose key it is about."""
+    """Return the account that the call is about, or whose key it is about."""
     name = call.resource.partition("/keys/")[0]
     call.require(permission, name)
     account = call.cloud.directory.account(name.rpartition("/")[2])

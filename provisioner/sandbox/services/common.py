@@ -1,4 +1,4 @@
-"""What Pub/Sub's kinds of resource share: names, labels, lookups, lists and updates."""
+"""Holds what Pub/Sub's kinds of resource share: names, labels, lookups, lists and updates."""
 
 import re
 import time
@@ -8,7 +8,7 @@ from typing import TypeVar
 from provisioner.sandbox.server.call import Call
 from provisioner.sandbox.server.directory import project_of
 from provisioner.sandbox.server.protos import Message, copy_of, seconds
-from provisioner.sandbox.server.resources import Resource
+from provisioner.sandbox.server.resources import StoredResource
 from provisioner.sandbox.server.status import already_exists, invalid, not_found, unimplemented
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ def check_name(name: str, kind: str) -> None:
 
 
 def lookup(call: Call, table: Mapping[str, T], permission: str, name: str | None = None) -> T:
-    """A resource that the caller has this permission on. Without it, a missing one is a 403 like any other."""
+    """Return a resource that the caller has this permission on. Without it, a missing one is a 403 like any other."""
     name = call.resource if name is None else name
     check_name(name, permission.partition(".")[0])
     call.require(f"pubsub.{permission}", name)
@@ -40,8 +40,8 @@ def lookup(call: Call, table: Mapping[str, T], permission: str, name: str | None
 
 
 def _is_missed(call: Call, found: object, verb: str) -> bool:
-    """Whether `passing_404s` hides a new topic or subscription from this call."""
-    if not isinstance(found, Resource) or verb not in _CAN_MISS or call.now > found.created + _NEW_SECONDS:
+    """Say whether `passing_404s` hides a new topic or subscription from this call."""
+    if not isinstance(found, StoredResource) or verb not in _CAN_MISS or call.now > found.created + _NEW_SECONDS:
         return False
     key = found.uid, _CAN_MISS[verb]
     if call.cloud.missed[key] >= call.switches.passing_404s:
@@ -51,7 +51,7 @@ def _is_missed(call: Call, found: object, verb: str) -> bool:
 
 
 def billed_bytes(sizes: Sequence[int]) -> int:
-    """What one request or response with messages of these sizes is billed as."""
+    """Return what one request or response with messages of these sizes is billed as."""
     return max(_LEAST_BILLED, sum(sizes) + _BILLED_PER_MESSAGE * len(sizes))
 
 
@@ -69,7 +69,7 @@ def listed(call: Call, request: Message, response: Message, field: str, items: S
 
 
 def project_prefix(call: Call, kind: str) -> str:
-    """What the names in a project's list start with, for a caller who may list them."""
+    """Return what the names in a project's list start with, for a caller who may list them."""
     if call.resource != f"projects/{call.project}":
         raise invalid(f"Invalid resource name given (name={call.resource[:300]}).")
     call.require(f"pubsub.{kind}.list")
@@ -77,7 +77,7 @@ def project_prefix(call: Call, kind: str) -> str:
 
 
 def updated(current: Message, given: Message, mask: Message, fixed: Collection[str]) -> Message:
-    """A copy of `current` with the masked fields of `given`. One that `given` lacks is cleared."""
+    """Return a copy of `current` with the masked fields of `given`. One that `given` lacks is cleared."""
     kind = current.DESCRIPTOR.name
     if not mask.paths:
         raise invalid(

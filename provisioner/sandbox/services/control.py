@@ -1,4 +1,4 @@
-"""The sandbox's own calls, which Google does not have. Any of its tokens may make them."""
+"""Serves the sandbox's own calls, which Google does not have. Any of its tokens may make them."""
 
 from dataclasses import asdict
 

@@ -10,7 +10,7 @@ from provisioner.sandbox.server.call import Call
 from provisioner.sandbox.server.entries import Entry
 from provisioner.sandbox.server.protos import Message, pb
 from provisioner.sandbox.server.queue import INVALID, Queue
-from provisioner.sandbox.server.resources import Resource
+from provisioner.sandbox.server.resources import StoredResource
 from provisioner.sandbox.server.routes import rpc
 from provisioner.sandbox.server.status import ApiError, error_info, invalid
 from provisioner.sandbox.services import common, exports, topics
@@ -79,7 +79,7 @@ def seek(call: Call, request: Message) -> Message:
     return pb.SeekResponse()
 
 
-def consumable(call: Call, name: str | None = None) -> Resource:
+def consumable(call: Call, name: str | None = None) -> StoredResource:
     subscription = common.lookup(call, call.broker.subscriptions, "subscriptions.consume", name)
     if subscription.settings.detached:
         raise ApiError("FAILED_PRECONDITION", "This subscription has been detached from its topic.")
@@ -90,7 +90,7 @@ def consumable(call: Call, name: str | None = None) -> Resource:
     return subscription
 
 
-def deliver(call: Call, response: Message, subscription: Resource, entries: list[Entry], operation: str) -> None:
+def deliver(call: Call, response: Message, subscription: StoredResource, entries: list[Entry], operation: str) -> None:
     if entries:
         call.broker.fill(response, subscription, entries)
         call.count("subscription/sent_message_count", len(entries), delivery_type=operation)
@@ -101,7 +101,7 @@ def charge(call: Call, operation: str, size: int) -> None:
     call.count("subscription/byte_cost", size, operation_type=operation, response_code="success")
 
 
-def pullable(call: Call) -> tuple[Resource, Queue]:
+def pullable(call: Call) -> tuple[StoredResource, Queue]:
     subscription = consumable(call)
     if exports.destinations(subscription.settings):
         raise ApiError("FAILED_PRECONDITION", "This method is not supported for this subscription type.")
@@ -110,7 +110,7 @@ def pullable(call: Call) -> tuple[Resource, Queue]:
     return subscription, call.broker.queue(subscription)
 
 
-def wait(call: Call, subscription: Resource, queue: Queue, longest: float) -> None:
+def wait(call: Call, subscription: StoredResource, queue: Queue, longest: float) -> None:
     """Let go of the server's lock until there may be something to deliver."""
     due = min(queue.next_due(), subscription.seek["due"] if subscription.seek else float("inf"))
     call.broker.signal(subscription).wait(max(0.001, min(longest, due - call.now)))
@@ -125,8 +125,8 @@ def check_ack_ids(ack_ids: Sequence[str], request: Message) -> None:
             raise invalid(f"You have passed an invalid ack ID to the service (ack_id={ack_id[:99]}).")
 
 
-def _answers_empty(call: Call, subscription: Resource, queue: Queue) -> bool:
-    """Whether `empty_pulls` keeps waiting messages from this pull."""
+def _answers_empty(call: Call, subscription: StoredResource, queue: Queue) -> bool:
+    """Say whether `empty_pulls` keeps waiting messages from this pull."""
     if not (queue.entries and call.switches.empty_pulls):
         return False
     key = subscription.uid, "pull"
@@ -134,7 +134,7 @@ def _answers_empty(call: Call, subscription: Resource, queue: Queue) -> bool:
     return call.cloud.missed[key] > 0
 
 
-def _confirm(call: Call, subscription: Resource, refused: dict[str, str]) -> Message:
+def _confirm(call: Call, subscription: StoredResource, refused: dict[str, str]) -> Message:
     call.broker.signal(subscription).notify_all()
     if not refused:
         return Empty()

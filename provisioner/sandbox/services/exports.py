@@ -14,7 +14,7 @@ _TABLE = re.compile(r"([^/]+)[.:](\w+)\.([^/.]+)")
 
 
 def destinations(settings: Message) -> list[str]:
-    """The fields that make this something other than a pull subscription."""
+    """Return the fields that make this something other than a pull subscription."""
     targets = {
         "push_config": settings.push_config.push_endpoint,
         "bigquery_config": settings.bigquery_config.table,

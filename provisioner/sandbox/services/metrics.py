@@ -8,9 +8,9 @@ from typing import Any
 
 from provisioner.sandbox.server import series
 from provisioner.sandbox.server.call import Call
-from provisioner.sandbox.server.history import SAMPLE_SECONDS, Backlog, Tally, sample_after
+from provisioner.sandbox.server.history import SAMPLE_SECONDS, BacklogSample, Tally, sample_after
 from provisioner.sandbox.server.routes import rest
-from provisioner.sandbox.server.series import Series
+from provisioner.sandbox.server.series import SampledSeries
 from provisioner.sandbox.server.status import invalid, unimplemented
 from provisioner.sandbox.server.store import Json
 from provisioner.sandbox.services.common import DAY, ONLY_REGION, timestamp
@@ -21,11 +21,11 @@ _PAGE = 100_000
 _ALIGNER = "aggregation.perSeriesAligner"
 
 
-def _age(backlog: Backlog, moment: float) -> int:
+def _age(backlog: BacklogSample, moment: float) -> int:
     return max(0, int(moment - backlog.oldest / 1e6)) if backlog.messages else 0
 
 
-_GAUGES: dict[str, Callable[[Backlog, float], int]] = {
+_GAUGES: dict[str, Callable[[BacklogSample, float], int]] = {
     "subscription/oldest_unacked_message_age": _age,
     "subscription/oldest_unacked_message_age_by_region": _age,
     "subscription/num_undelivered_messages": lambda backlog, _: backlog.messages,
@@ -58,8 +58,8 @@ _LABELS = {
 
 
 @dataclass(frozen=True)
-class _Window:
-    """The points after `start`, up to and including `end`."""
+class _Interval:
+    """Covers the points after `start`, up to and including `end`."""
 
     start: float
     end: float
@@ -70,7 +70,7 @@ class _Window:
     anchor: float
 
     def samples(self, since: int, until: int) -> Iterator[int]:
-        """The sampling times from `since` to just before `until` that the aligner can keep."""
+        """Yield the sampling times from `since` to just before `until` that the aligner can keep."""
         moment, last = max(since, sample_after(int(self.start) + 1)), min(until - 1, self.end)
         while moment <= last:
             period_end = self.anchor - (self.anchor - moment) // self.period * self.period
@@ -92,7 +92,7 @@ def list_time_series(call: Call) -> Json:
     if start > end:
         raise invalid("The start time must be before the end time.")
     delay = call.switches.metric_delay
-    window = _Window(
+    window = _Interval(
         max(start, call.now - _KEPT_SECONDS),
         min(end, int(call.now - delay)),
         live=not delay and start < call.now < end + SAMPLE_SECONDS,
@@ -130,7 +130,7 @@ def _labels(metric: str, resource: str, own: Mapping[str, str]) -> dict[str, str
     }
 
 
-def _gauges(call: Call, metric: str, terms: list[series.Term], window: _Window) -> Iterator[Series]:
+def _gauges(call: Call, metric: str, terms: list[series.Term], window: _Interval) -> Iterator[SampledSeries]:
     for subscription in call.broker.subscriptions.under(f"{call.resource}/"):
         call.broker.observe(subscription)
     value = _GAUGES[metric]
@@ -146,10 +146,10 @@ def _gauges(call: Call, metric: str, terms: list[series.Term], window: _Window) 
             points[window.end] = value(backlog, call.now)
         for start, end in call.switches.missing_samples:
             points = {moment: sample for moment, sample in points.items() if not start <= moment <= end}
-        yield Series(labels, "GAUGE", points, SAMPLE_SECONDS)
+        yield SampledSeries(labels, "GAUGE", points, SAMPLE_SECONDS)
 
 
-def _deltas(call: Call, metric: str, terms: list[series.Term], window: _Window) -> Iterator[Series]:
+def _deltas(call: Call, metric: str, terms: list[series.Term], window: _Interval) -> Iterator[SampledSeries]:
     for name, own, minutes in call.broker.history.traffic(call.project, metric):
         labels = _labels(metric, name, own)
         if not all(term.holds(labels) for term in terms):
@@ -162,10 +162,10 @@ def _deltas(call: Call, metric: str, terms: list[series.Term], window: _Window) 
                 points[moment] = Tally(before.events + tally.events, before.total + tally.total)
         if metric != _DISTRIBUTION:
             points = {moment: tally.total for moment, tally in points.items()}
-        yield Series(labels, "DELTA", points, SAMPLE_SECONDS)
+        yield SampledSeries(labels, "DELTA", points, SAMPLE_SECONDS)
 
 
-def _aggregated(call: Call, found: list[Series], end: float) -> list[Series]:
+def _aggregated(call: Call, found: list[SampledSeries], end: float) -> list[SampledSeries]:
     aligner = call.query.get(_ALIGNER, "ALIGN_NONE")
     reducer = call.query.get("aggregation.crossSeriesReducer", "REDUCE_NONE")
     if aligner == "ALIGN_NONE":
@@ -186,7 +186,7 @@ def _period(call: Call) -> float:
     return period
 
 
-def _shown(one: Series) -> Json:
+def _shown(one: SampledSeries) -> Json:
     def part(name: str) -> Json:
         prefix = f"{name}.labels."
         labels = {label.removeprefix(prefix): text for label, text in one.labels.items() if label.startswith(prefix)}

@@ -1,4 +1,4 @@
-"""The IAM methods of Pub/Sub's resources, and of the tables, buckets and keys that a stream uses.
+"""Serves the IAM methods of Pub/Sub's resources, and of the tables, buckets and keys that a stream uses.
 
 Like a project, any validly named table, bucket or key exists.
 """

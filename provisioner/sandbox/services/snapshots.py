@@ -4,7 +4,7 @@ from google.protobuf.empty_pb2 import Empty
 
 from provisioner.sandbox.server.call import Call
 from provisioner.sandbox.server.protos import Message, pb
-from provisioner.sandbox.server.resources import DELETED_TOPIC, Resource
+from provisioner.sandbox.server.resources import DELETED_TOPIC, StoredResource
 from provisioner.sandbox.server.routes import rpc
 from provisioner.sandbox.server.status import ApiError
 from provisioner.sandbox.services import common, delivery
@@ -29,7 +29,7 @@ def create_snapshot(call: Call, request: Message) -> Message:
         raise ApiError("FAILED_PRECONDITION", "The backlog is too old: the snapshot would expire in less than 1 hour.")
     settings = pb.Snapshot(name=call.resource, topic=subscription.settings.topic, labels=dict(request.labels))
     settings.expire_time.FromMicroseconds(expires)
-    snapshot = Resource(settings, broker.new_ids(), subscription.topic_uid, keeps_from=broker.next_id)
+    snapshot = StoredResource(settings, broker.new_ids(), subscription.topic_uid, keeps_from=broker.next_id)
     broker.snapshots[snapshot.name] = snapshot
     broker.capture(snapshot, subscription)
     return settings

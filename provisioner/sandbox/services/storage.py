@@ -144,7 +144,7 @@ def _check_generation(call: Call, generation: str) -> None:
 
 
 def _upload(call: Call) -> tuple[Json, bytes]:
-    """An upload's metadata and content."""
+    """Return an upload's metadata and content."""
     import email
 
     kind = call.query.get("uploadType")

@@ -56,7 +56,7 @@ class _OpenPull:
             self._call.broker.signal(self._subscription).notify_all()
 
     def next_responses(self) -> list[Message]:
-        """What there is to send. If that is nothing, it first waits a little."""
+        """Return what there is to send. If that is nothing, it first waits a little."""
         if self._error:
             raise self._error
         responses, self.replies = self.replies, []

@@ -4,7 +4,7 @@ from google.protobuf.empty_pb2 import Empty
 
 from provisioner.sandbox.server.call import Call
 from provisioner.sandbox.server.protos import Message, copy_of, pb, seconds
-from provisioner.sandbox.server.resources import Resource, matcher
+from provisioner.sandbox.server.resources import StoredResource, matcher
 from provisioner.sandbox.server.routes import rpc
 from provisioner.sandbox.server.status import invalid, not_found
 from provisioner.sandbox.services import common, exports
@@ -30,7 +30,7 @@ def create_subscription(call: Call, settings: Message) -> Message:
     common.check_new(call, broker.subscriptions, "subscriptions", settings.name)
     topic = common.lookup(call, broker.topics, "topics.attachSubscription", settings.topic)
     _complete(call, settings, pb.Subscription())
-    subscription = Resource(
+    subscription = StoredResource(
         settings, broker.new_ids(), topic.uid, keeps_from=broker.next_id, used=call.now, created=call.now
     )
     broker.subscriptions[settings.name] = subscription
@@ -101,7 +101,7 @@ def _count_change(call: Call, operation: str) -> None:
     call.count("subscription/config_updates_count", 1, operation_type=operation, response_code="success")
 
 
-def _shown(call: Call, subscription: Resource) -> Message:
+def _shown(call: Call, subscription: StoredResource) -> Message:
     shown = copy_of(subscription.settings)
     shown.state = shown.ACTIVE
     if retention := call.broker.topic_retention(subscription):

@@ -7,7 +7,7 @@ from google.protobuf.empty_pb2 import Empty
 from provisioner.sandbox.server.call import Call
 from provisioner.sandbox.server.directory import agent_of, project_of
 from provisioner.sandbox.server.protos import Message, copy_of, pb
-from provisioner.sandbox.server.resources import DELETED_TOPIC, Resource
+from provisioner.sandbox.server.resources import DELETED_TOPIC, StoredResource
 from provisioner.sandbox.server.routes import rpc
 from provisioner.sandbox.server.status import ApiError, invalid, precondition_failure
 from provisioner.sandbox.services import common, schemas
@@ -22,7 +22,7 @@ def create_topic(call: Call, settings: Message) -> Message:
     settings.name = call.resource
     common.check_new(call, call.broker.topics, "topics", settings.name)
     _check(call, settings, pb.Topic())
-    call.broker.topics[settings.name] = Resource(settings, call.broker.new_ids(), created=call.now)
+    call.broker.topics[settings.name] = StoredResource(settings, call.broker.new_ids(), created=call.now)
     return settings
 
 
