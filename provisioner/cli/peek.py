@@ -29,7 +29,7 @@ def peek(
     loaded = spec.load(migration, target, strict=False)
     chosen = loaded.subscription(subscription, table=table)
     subscriptions = [chosen]
-    if chosen.dead_letter:
+    if chosen.dead_letter and chosen.dead_letter.reader:
         subscriptions.append(chosen.dead_letter.reader)
     with connect(loaded) as cloud, signals.as_ctrl_c():
         peeking.sweep(cloud)

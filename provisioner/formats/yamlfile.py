@@ -27,6 +27,8 @@ class Document:
     lines: dict[Place, int] = field(default_factory=dict)
     # This holds a line and a message for each key that is given twice. The first value is kept.
     repeats: list[tuple[int, str]] = field(default_factory=list)
+    # These keys say `null` or `~` outright. A key with nothing after it also has the value None, but is not here.
+    nulls: set[Place] = field(default_factory=set)
 
     def line(self, place: Place) -> int:
         """Return the line of a key or, where it is absent, of its nearest parent."""
@@ -103,6 +105,8 @@ class _Builder:
             value, size = self.anchors[event.anchor]
         elif isinstance(event, yaml.ScalarEvent):
             value = self.scalar(event)
+            if value is None and event.value:
+                self.document.nulls.add(place)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = self.sequence(place)
         else:
