@@ -177,5 +177,6 @@ def test_hundreds_of_held_pulls_starve_nothing_and_each_wakes_for_a_message(proj
 
 def test_the_manual_lists_every_switch():
     manual = (ROOT / "docs" / "sandbox.md").read_text(encoding="utf-8")
-    assert [switch.name for switch in fields(Switches) if f"| `{switch.name}` |" not in manual] == []
+    first_cells = "".join(line.split("|")[1] for line in manual.splitlines() if line.startswith("| `"))
+    assert [switch.name for switch in fields(Switches) if f"`{switch.name}`" not in first_cells] == []
     assert [name for name, value in LIKE_GOOGLE.items() if f"{name}={json.dumps(value)}" not in manual] == []
