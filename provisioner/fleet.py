@@ -11,7 +11,7 @@ from provisioner.formats.columns import columns
 from provisioner.report import Report
 from provisioner.spec import Migration
 from provisioner.target import Target, open_target
-from pubsub_policies.findings import Finding, Status
+from pubsub_policies.findings import Finding
 
 if TYPE_CHECKING:
     from provisioner.cloud import Cloud
@@ -26,20 +26,19 @@ _RESULTS = {0: "ok", 1: "FAILED", 3: "UNKNOWN"}
 @contextmanager
 def targets_of(migrations: Sequence[Migration]) -> Iterator[dict[str, Target]]:
     with ExitStack() as stack:
-        yield {name: stack.enter_context(open_target(name)) for name in sorted({one.target for one in migrations})}
+        names = sorted({migration.target for migration in migrations})
+        yield {name: stack.enter_context(open_target(name)) for name in names}
 
 
-def attempt(migration: Migration, work: Callable[[], R], alone: bool) -> R | Report:
-    """The work's result. Among several migrations, an error becomes this one's report."""
-    if not alone:
-        progress.prefix.set(f"[{migration.name}] ")
+def _attempt(migration: Migration, work: Callable[[Migration], R]) -> R | Report:
+    """Do the work for one migration of several. An error becomes its report, so that the others go on."""
+    progress.prefix.set(f"[{migration.name}] ")
     try:
-        return _explained(work)
+        return _explained(lambda: work(migration))
+    except CannotFinish as error:
+        return Report([Finding("run", "unknown", migration.name, str(error))], migration.target)
     except ProvisionerError as error:
-        if alone:
-            raise
-        status: Status = "unknown" if isinstance(error, CannotFinish) else "fail"
-        return Report([Finding("run", status, migration.name, str(error))], migration.target)
+        return Report([Finding("run", "fail", migration.name, str(error))], migration.target)
 
 
 def _explained(work: Callable[[], R]) -> R:
@@ -58,21 +57,22 @@ def _explained(work: Callable[[], R]) -> R:
 
 
 def each(migrations: Sequence[Migration], work: Callable[[Migration], R], alone: bool) -> list[R | Report]:
-    """`alone` means that the run has no other migration, so an error ends it."""
+    """Do the work for every migration. `alone` means that the run has no other migration, so an error ends it."""
     if alone:
-        # In this thread, where Ctrl-C reaches the work's own clean-up.
-        return [attempt(migrations[0], lambda: work(migrations[0]), alone=True)]
-    return concurrency.each(lambda one: attempt(one, lambda: work(one), alone=False), migrations, _AT_ONCE)
+        # The work stays in this thread, where Ctrl-C reaches its own clean-up.
+        return [_explained(lambda: work(migrations[0]))]
+    return concurrency.each(lambda migration: _attempt(migration, work), migrations, _AT_ONCE)
 
 
 def run(migrations: Sequence[Migration], work: Callable[["Cloud", Migration], Report]) -> Report:
-    """One migration's own report, or the sum of several. Either way it carries the target's notice."""
+    """Connect each migration to its project, do the work, and combine the reports."""
     with targets_of(migrations) as targets:
         from provisioner.cloud import Cloud
 
-        reports = each(
-            migrations, lambda one: work(Cloud(targets[one.target], one.project, one.region), one), len(migrations) == 1
-        )
+        def connect_and_work(migration: Migration) -> Report:
+            return work(Cloud(targets[migration.target], migration.project, migration.region), migration)
+
+        reports = each(migrations, connect_and_work, alone=len(migrations) == 1)
         return combined(migrations, reports, targets)
 
 
@@ -82,30 +82,46 @@ def combined(
     targets: Mapping[str, Target],
     closing: Sequence[str] = (),
 ) -> Report:
+    """Return one migration's own report, or the sum of several. Either way it carries the targets' notices."""
     report = reports[0] if len(reports) == 1 else _summed(migrations, reports)
     report.closing += closing
     report.target = "+".join(targets)
     for target in targets.values():
-        mixed = len(targets) > 1
-        notice = [f"For migrations on {target.name}: {line}" if mixed else line for line in target.notice]
-        report.closing += [line for line in notice if line not in report.closing]
+        for line in target.notice:
+            if len(targets) > 1:
+                line = f"For migrations on {target.name}: {line}"
+            if line not in report.closing:
+                report.closing.append(line)
     return report
 
 
 def _summed(migrations: Sequence[Migration], reports: Sequence[Report]) -> Report:
-    changes = [report.data["changes"] for report in reports if "changes" in report.data]
+    summed = Report([], data={"migrations": []})
     rows = [["Migration", "Project", "Target", "Result", "Checks", "Add/change/destroy"]]
-    entries = []
-    for one, report in zip(migrations, reports, strict=True):
-        counts = Counter(finding.status for finding in report.findings)
-        checks = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
-        made = "/".join(map(str, report.data.get("changes", {}).values())) or "-"
-        rows.append([one.name, one.project, one.target, _RESULTS[report.exit_code], checks, made])
-        about = {"name": one.name, "project": one.project, "target": one.target}
-        entries.append({**about, "ok": report.exit_code == 0, "exit_code": report.exit_code, **report.data})
-    table = columns(rows if changes else [row[:-1] for row in rows])
-    summed = Report([finding for report in reports for finding in report.findings], closing=table)
-    summed.data["migrations"] = entries
+    changes: Counter[str] = Counter()
+    for migration, report in zip(migrations, reports, strict=True):
+        summed.findings += report.findings
+        changes.update(report.data.get("changes", {}))
+        about = {"name": migration.name, "project": migration.project, "target": migration.target}
+        summed.data["migrations"].append(
+            {**about, "ok": report.exit_code == 0, "exit_code": report.exit_code, **report.data}
+        )
+        rows.append([*about.values(), _RESULTS[report.exit_code], _count_findings(report), _count_changes(report)])
+
     if changes:
-        summed.data["changes"] = {key: sum(one[key] for one in changes) for key in changes[0]}
+        summed.data["changes"] = dict(changes)
+    else:
+        rows = [row[:-1] for row in rows]
+    summed.closing = columns(rows)
     return summed
+
+
+def _count_findings(report: Report) -> str:
+    counts = Counter(finding.status for finding in report.findings)
+    return ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
+
+
+def _count_changes(report: Report) -> str:
+    if "changes" not in report.data:
+        return "-"
+    return "/".join(str(count) for count in report.data["changes"].values())

@@ -54,10 +54,18 @@ def _run_and_report(
     type=click.Path(path_type=Path),
     help="Save the JSON plan, for `check` or `provision --plan`. For several migrations, a folder.",
 )
+@click.option(
+    "--digest",
+    "save_digests",
+    is_flag=True,
+    help="With --out, save only a digest of each change. It holds no secret, and `provision --plan` accepts it.",
+)
 @options.confirm
 @_common
 def plan(**arguments: Any) -> int:
     """Plan and gate. Changes nothing."""
+    if arguments["save_digests"] and arguments["plans"] is None:
+        raise click.UsageError("--digest says what --out saves, so it needs --out.")
     from provisioner.lifecycle.plan import run
 
     return _run_and_report(run, **arguments)

@@ -1,11 +1,11 @@
-"""What a plan of our own root will do."""
+"""Names the changes in a plan of our own root, and works out which settings each one edits."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-Action = Literal["create", "update", "replace", "delete", "no-op"]
+from pubsub_policies.plan.changes import Action, Values, planned_changes
 
 TOPIC = "google_pubsub_topic"
 SUBSCRIPTION = "google_pubsub_subscription"
@@ -15,7 +15,7 @@ ALERT = "google_monitoring_alert_policy"
 DASHBOARD = "google_monitoring_dashboard"
 API = "google_project_service"
 
-# A type's noun, and the attribute that names one. A grant's are those of the resource that it is on.
+# Each type has a noun, and an attribute that holds its name. A grant has those of the resource that it is on.
 NAMES = {
     TOPIC: ("topic", "name"),
     SUBSCRIPTION: ("subscription", "name"),
@@ -34,17 +34,18 @@ NAMES = {
 NOT_KNOWN = "(known after the apply)"
 # Google or the provider works these out, so a change in one is no edit.
 _DERIVED = {"id", "effective_labels", "terraform_labels", "etag", "revision_id"}
+_NO_VALUES = Values({}, None, None)
 
 
 class Edit(NamedTuple):
-    # An attribute, or a path into a block, as in bigquery_config.table. A block itself is True where it is present.
+    # A setting is an attribute, or a path into a block, as in bigquery_config.table.
     setting: str
-    # None where it is unset.
+    # A value is None where it is unset. A block has the value True where it is present.
     old: Any
     new: Any
 
     def is_under(self, *settings: str) -> bool:
-        return any(self.setting == one or self.setting.startswith(f"{one}.") for one in settings)
+        return any(self.setting == name or self.setting.startswith(f"{name}.") for name in settings)
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,11 @@ class Change:
     type: str
     action: Action
     before: dict[str, Any]
-    # Without the values that only the apply will tell. `unknown` has its shape, with True for each of those.
+    # `after` lacks the values that only the apply will tell. `unknown` has the same shape, with True for each.
     after: dict[str, Any]
     unknown: dict[str, Any] = field(default_factory=dict)
     imported: bool = False
-    # Where the state has it, if the plan moves it.
+    # This is the resource's address in the state, if the plan moves it.
     moved_from: str = ""
 
     @property
@@ -87,16 +88,17 @@ class Change:
 
     @property
     def path(self) -> str:
-        """Of what exists already."""
+        """The resource's id before the apply. It is empty for a new resource."""
         return str(self.before.get("id", ""))
 
     @property
     def noun(self) -> str:
-        return NAMES[self.type][0] if self.type in NAMES else self.type
+        noun, _ = NAMES.get(self.type, (self.type, "name"))
+        return noun
 
     @property
     def name(self) -> str:
-        attribute = NAMES[self.type][1] if self.type in NAMES else "name"
+        _, attribute = NAMES.get(self.type, (self.type, "name"))
         return str(self.values.get(attribute) or "").rpartition("/")[2]
 
     @property
@@ -105,14 +107,15 @@ class Change:
 
     @property
     def edits(self) -> list[Edit]:
-        """Each setting that differs. A new or deleted resource has none."""
+        """The settings that differ. A new or deleted resource has none."""
         if not (self.before and self.after):
             return []
         old, new = dict(_settings(self.before)), dict(_settings(self.after))
-        for setting, value in _settings(self.unknown):
-            # What is unknown in a replacement is left to Google's default.
-            if value is True and setting not in new and self.action == "update" and _is_leaf(self.unknown, setting):
-                new[setting] = NOT_KNOWN
+        # What is unknown in a replacement is only left to Google's default, so it is no edit.
+        if self.action == "update":
+            for setting, value in _settings(self.unknown):
+                if value is True and setting not in new and _is_leaf(self.unknown, setting):
+                    new[setting] = NOT_KNOWN
         return [Edit(key, old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)]
 
 
@@ -130,25 +133,34 @@ def _settings(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 
 def _is_leaf(values: Any, setting: str) -> bool:
     for key in setting.split("."):
-        values = (values[0] if isinstance(values, list) else values)[key]
+        if isinstance(values, list):
+            values = values[0]
+        values = values[key]
     return values is True
 
 
 def changes_in(plan: dict[str, Any]) -> list[Change]:
-    """Everything that the plan would do to Google's resources, or to their place in the state."""
+    """Return everything that the plan would do to Google's resources, or to their place in the state."""
     changes = []
-    for entry in plan.get("resource_changes", ()):
-        change = entry["change"]
-        action: Action = "replace" if len(change["actions"]) > 1 else change["actions"][0]
-        # Terraform also plans an update where only its mark on a sensitive value changes.
-        if action == "update" and change["before"] == change["after"] and not change.get("after_unknown"):
-            action = "no-op"
-        imported, moved = "importing" in change, entry.get("previous_address", "")
-        real = entry["mode"] == "managed" and entry["type"] != "terraform_data" and change["actions"] != ["forget"]
-        if real and (action != "no-op" or imported or moved):
-            where = entry["address"], entry.get("module_address", ""), entry["type"]
-            values = change["before"] or {}, change["after"] or {}, change.get("after_unknown") or {}
-            changes.append(Change(*where, action, *values, imported, moved))
+    for planned in planned_changes(plan):
+        if planned.type.startswith("data.") or planned.type == "terraform_data" or planned.action == "forget":
+            continue
+        if planned.action == "no-op" and not (planned.imported or planned.moved_from):
+            continue
+        before = planned.before or _NO_VALUES
+        after = planned.after or _NO_VALUES
+        change = Change(
+            address=planned.address,
+            module=planned.module,
+            type=planned.type,
+            action=planned.action,
+            before=before.known,
+            after=after.known,
+            unknown=after.unknown,
+            imported=planned.imported,
+            moved_from=planned.moved_from,
+        )
+        changes.append(change)
     return changes
 
 

@@ -21,10 +21,13 @@ import python_terraform
 
 from provisioner import progress
 from provisioner.engine import toolchain
+from provisioner.engine.shared_provider import SharedProvider
 from provisioner.errors import CannotFinish
+from provisioner.formats.files import OWNER_ONLY
 from provisioner.formats.urls import masked
 
 Event = dict[str, Any]
+Watcher = Callable[[list[Event]], None]
 
 FLAG = python_terraform.IsFlagged
 _LOG = "terraform.log"
@@ -33,10 +36,14 @@ _GRACE_SECONDS = 120
 # These would change what our commands do or to which state, or make concurrent runs write one folder.
 _IGNORED = ("TF_CLI_ARGS", "TF_VAR_", "TF_WORKSPACE", "TF_DATA_DIR", "TF_REATTACH_PROVIDERS", "TF_PLUGIN_CACHE_DIR")
 
-# A plan is bound by the processor, and an apply, which mostly waits, by memory.
-_slots = {"apply": threading.Semaphore(20), "other": threading.Semaphore(min((os.cpu_count() or 1) + 1, 8))}
-# Reading the provider's schema makes much garbage. Collecting it less often is faster, but an apply needs the memory.
-_TUNING = {"apply": {}, "other": {"GOGC": "300"}}
+# Planning is bound by the processors. An apply mostly waits, so it is bound by memory.
+MOST_APPLIES = 20
+planning_slots = threading.Semaphore(min((os.cpu_count() or 1) + 1, 8))
+applying_slots = threading.Semaphore(MOST_APPLIES)
+# Reading the provider's schema makes much garbage. Collecting it less often is faster, but many applies wait at once.
+_TUNING = {"apply": {"GOGC": "30"}, "other": {"GOGC": "300"}}
+# `init` must install the provider all the same, since a later run may not share one.
+_NEED_THE_PROVIDER = ("plan", "show", "apply")
 _running: set[subprocess.Popen[bytes]] = set()
 _starting = threading.Lock()
 _interrupted = threading.Event()
@@ -86,7 +93,7 @@ def _reap(process: subprocess.Popen[bytes]) -> None:
 @contextmanager
 def held(path: Path, holder: str) -> Iterator[IO[bytes]]:
     """Lock a file. The lock lasts as long as any process has it open, and no longer."""
-    with path.open("ab") as file:
+    with open(path, "ab", opener=lambda name, flags: os.open(name, flags, OWNER_ONLY)) as file:
         deadline = None
         while True:
             try:
@@ -103,43 +110,54 @@ def held(path: Path, holder: str) -> Iterator[IO[bytes]]:
 
 
 def wait_for_orphan(folder: Path) -> None:
-    """A Terraform that outlived a killed run still holds its log."""
+    """Wait for a Terraform that outlived a killed run. It still holds the lock on its log."""
     with held(folder / _LOG, "the Terraform of an interrupted run"):
         pass
 
 
 class Terraform:
-    """Nothing is fetched until it first runs, so a run that needs no Terraform needs no download."""
+    """Runs Terraform in one folder. Nothing is fetched until then, so a run that needs none needs no download."""
 
-    def __init__(self, folder: Path, environment: Mapping[str, str], own: str | None) -> None:
+    def __init__(
+        self, folder: Path, environment: Mapping[str, str], own: str | None, provider: SharedProvider | None = None
+    ) -> None:
         self.folder = folder
         self._own = own
+        self._provider = provider
         self._inherited = {name: value for name, value in environment.items() if not name.startswith(_IGNORED)}
         self._log = folder / _LOG
         if own:
+            # A wrong --terraform is reported even if this run turns out not to need it.
             toolchain.terraform(own)
 
     @property
     def program(self) -> Path:
         return toolchain.terraform(self._own)
 
-    @property
-    def environment(self) -> dict[str, str]:
-        return self._inherited | toolchain.environment(self._own) | {"TF_IN_AUTOMATION": "1", "TF_INPUT": "0"}
+    def environment(self, purpose: str = "apply") -> dict[str, str]:
+        # The audit log keeps the user agent, which is how any machine can tell our own deletions from anyone else's.
+        agent = f"{self._inherited.get('TF_APPEND_USER_AGENT', '')} pubsub-provisioner/{purpose}".strip()
+        ours = {"TF_IN_AUTOMATION": "1", "TF_INPUT": "0", "TF_APPEND_USER_AGENT": agent}
+        return self._inherited | toolchain.environment(self._own) | ours
 
     def installation(self) -> list[str]:
-        """Where the program and its provider are. If either moves, `init` must run again."""
-        return [str(self.program), self.environment["TF_CLI_CONFIG_FILE"]]
+        """Return where the program and its provider are. If either moves, `init` must run again."""
+        return [str(self.program), self.environment()["TF_CLI_CONFIG_FILE"]]
 
     def run(
-        self, command: str, *arguments: str, watch: Callable[[list[Event]], None] | None = None, **flags: Any
+        self, command: str, *arguments: str, watch: Watcher | None = None, purpose: str = "apply", **flags: Any
     ) -> bytes:
-        """What the command printed. `watch` is called a few times a second, with the new events of a `-json` run."""
+        """Return what the command printed. `watch` gets the new events of a `-json` run a few times a second."""
         builder = python_terraform.Terraform(working_dir=os.devnull, terraform_bin_path=str(self.program))
         line = builder.generate_cmd_string(command, *arguments, **flags)
         kind = "apply" if command == "apply" else "other"
-        environment = _TUNING[kind] | self.environment
-        with _slots[kind], held(self._log, "another Terraform") as log, tempfile.TemporaryFile() as errors:
+        environment = self.environment(purpose)
+        lifeline = []
+        if self._provider and command in _NEED_THE_PROVIDER:
+            environment = environment | self._provider.variables(toolchain.provider(), environment)
+            lifeline = self._provider.lifeline
+
+        with held(self._log, "another Terraform") as log, tempfile.TemporaryFile() as errors:
             log.truncate(0)
             with _starting:
                 if _interrupted.is_set():
@@ -147,11 +165,14 @@ class Terraform:
                 process = subprocess.Popen(
                     line,
                     cwd=self.folder,
-                    env=environment,
+                    env=_TUNING[kind] | environment,
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=errors,
+                    pass_fds=lifeline,
                     start_new_session=True,
+                    # State and plans can hold the token in a push endpoint's address.
+                    umask=0o077,
                 )
                 _running.add(process)
             self._follow(process, watch)
@@ -162,7 +183,7 @@ class Terraform:
                 raise TerraformFailed(self._failure(command, process.returncode, output, errors.read()))
         return output
 
-    def _follow(self, process: subprocess.Popen[bytes], watch: Callable[[list[Event]], None] | None) -> None:
+    def _follow(self, process: subprocess.Popen[bytes], watch: Watcher | None) -> None:
         limit = threading.Timer(_LIMIT_SECONDS, _stop, [[process]])
         limit.daemon = True
         limit.start()
@@ -177,8 +198,11 @@ class Terraform:
         limit.cancel()
 
     def _failure(self, command: str, code: int, output: bytes, errors: bytes) -> str:
-        diagnostics = [event["diagnostic"] for event in _events(output) if event.get("type") == "diagnostic"]
-        causes = [f"{one['summary']} {one['detail']}".strip() for one in diagnostics if one["severity"] == "error"]
+        causes = []
+        for event in _events(output):
+            diagnostic = event.get("diagnostic", {})
+            if diagnostic.get("severity") == "error":
+                causes.append(f"{diagnostic['summary']} {diagnostic['detail']}".strip())
         text = "\n".join(dict.fromkeys(causes)) or errors.decode(errors="replace").strip() or f"exit status {code}"
         if "state lock" in text:
             text += f"\nIf no other run is at work, free it: {self.program} -chdir={self.folder} force-unlock ID"

@@ -19,21 +19,21 @@ _DELETE = "Delete it and run this again: the state is not in it."
 
 
 class Record(BaseModel):
-    """Written before each apply and removed by `destroy`, so the state beside it may stand for live resources."""
+    """A record is written before each apply and removed by `destroy`, so its state may stand for live resources."""
 
     model_config = ConfigDict(frozen=True, strict=True)
 
     format: int = _FORMAT
-    # The spec's path, from the folder where the command ran.
+    # The spec's path starts at the folder where the command ran.
     spec: str
     bucket: str | None
-    # Of the root that was last applied.
+    # This is the digest of the root that was last applied.
     digest: str
-    # Of the state that the apply left. Empty until it has finished.
+    # The digest of the state is empty until the apply has finished.
     state_digest: str = ""
-    # The verifier's account of what it saw then.
+    # The receipt is the verifier's account of what it saw then.
     receipt: dict[str, Any] | None = None
-    # What the stream was forecast to cost.
+    # The next plan compares its forecast with this one.
     cost: dict[str, Any] | None = None
 
 
@@ -57,8 +57,11 @@ def read_state(path: Path) -> State:
 
 
 def checked(state: State, place: object) -> State:
+    """Read the state as later steps will, so that a damaged one gives a message here and no traceback there."""
     try:
-        holds_resources(state), ids_in(state, TOPIC), ids_in(state, SUBSCRIPTION)
+        holds_resources(state)
+        ids_in(state, TOPIC)
+        ids_in(state, SUBSCRIPTION)
     except (KeyError, TypeError) as error:
         raise CannotFinish(f"{place} is damaged. {_REBUILD}") from error
     return state
@@ -78,8 +81,11 @@ def holds_resources(state: State) -> bool:
 
 
 def ids_in(state: State, resource_type: str) -> set[str]:
-    resources = (one for one in state.get("resources", ()) if one["type"] == resource_type)
-    return {instance["attributes"]["id"] for one in resources for instance in one["instances"]}
+    ids: set[str] = set()
+    for resource in state.get("resources", ()):
+        if resource["type"] == resource_type:
+            ids.update(instance["attributes"]["id"] for instance in resource["instances"])
+    return ids
 
 
 def digest(*parts: object) -> str:

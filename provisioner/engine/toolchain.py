@@ -18,7 +18,7 @@ PROVIDER = "terraform-provider-google"
 PINS = {"terraform": "1.15.5", "opentofu": "1.11.5", PROVIDER: "7.33.0"}
 _FETCH_SECONDS = 600
 # Terraform and OpenTofu each file the same provider under a namespace of their own.
-_NAMESPACES = ("registry.terraform.io", "registry.opentofu.org")
+NAMESPACES = ("registry.terraform.io", "registry.opentofu.org")
 
 
 class NotBuilt(CannotFinish):
@@ -31,12 +31,12 @@ def cache() -> Path:
 
 
 def prefix(package: str, fetch: Callable[[Path], None] | None = None) -> Path:
-    """The folder that holds a pinned package."""
+    """Return the folder that holds a pinned package."""
     return install(package, PINS[package], cache(), fetch)
 
 
 def install(package: str, version: str, parent: Path, fetch: Callable[[Path], None] | None = None) -> Path:
-    """The package's folder in `parent`, fetched if absent. It appears by one rename, so it is never half there."""
+    """Return the package's folder in `parent`, fetching it if need be. It appears by one rename, so it is whole."""
     folder = parent / f"{package}-{version}"
     if folder.exists():
         return folder
@@ -95,7 +95,7 @@ def _from_conda(package: str, version: str, staging: Path) -> None:
 
 
 def _provider_by_terraform(program: Path, staging: Path) -> None:
-    """Has Terraform download the provider. Its download folder works as a mirror, so later runs stay offline."""
+    """Have Terraform download the provider. Its download folder works as a mirror, so later runs stay offline."""
     (staging / "prefix").mkdir(parents=True, exist_ok=True)
     wanted = {"google": {"source": "hashicorp/google", "version": PINS[PROVIDER]}}
     (staging / "main.tf.json").write_text(json.dumps({"terraform": {"required_providers": wanted}}))
@@ -107,7 +107,7 @@ def _provider_by_terraform(program: Path, staging: Path) -> None:
 
 
 def terraform(own: str | None = None) -> Path:
-    """The user's own Terraform or OpenTofu where one is named, or else the pinned Terraform."""
+    """Return the user's own Terraform or OpenTofu where one is named, or else the pinned Terraform."""
     if own is None:
         return prefix("terraform") / "bin" / "terraform"
     found = shutil.which(own)
@@ -120,8 +120,14 @@ def opentofu() -> Path:
     return prefix("opentofu") / "bin" / "tofu"
 
 
+def provider() -> Path:
+    """Return the pinned provider's program. `environment` must have fetched it first."""
+    mirror = prefix(PROVIDER) / "plugins" / NAMESPACES[0]
+    return next(path for path in mirror.rglob(f"{PROVIDER}*") if path.is_file())
+
+
 def environment(own: str | None = None) -> dict[str, str]:
-    """Variables that put Terraform on PATH and make it, or OpenTofu, use the pinned provider offline."""
+    """Return the variables that put Terraform on PATH and make it, or OpenTofu, use the pinned provider offline."""
     program = terraform(own)
 
     def fetch(staging: Path) -> None:
@@ -133,7 +139,7 @@ def environment(own: str | None = None) -> dict[str, str]:
             _provider_by_terraform(program, staging)
         mirror = staging / "prefix" / "plugins"
         (fetched,) = mirror.iterdir()
-        for namespace in {*_NAMESPACES} - {fetched.name}:
+        for namespace in {*NAMESPACES} - {fetched.name}:
             shutil.copytree(fetched, mirror / namespace, copy_function=os.link)
 
     return {

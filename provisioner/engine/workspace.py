@@ -5,47 +5,73 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from provisioner import progress
 from provisioner.engine import driver, record, render
-from provisioner.engine.driver import FLAG, Event, Terraform
+from provisioner.engine.driver import FLAG, Terraform, Watcher
 from provisioner.engine.record import Record, State, holds_resources
+from provisioner.engine.shared_provider import SharedProvider
 from provisioner.errors import Refused
+from provisioner.formats.files import OWNER_ONLY, write_private
 from provisioner.spec import Migration
 from provisioner.target import Target
 
 _PLAN = "gated.tfplan"
 _LOCAL_STATE = "terraform.tfstate"
-# All that `init` acts on in a root: its settings, and each module's name and source.
+# `init` acts only on a root's settings, and each module's name and source.
 _READ_BY_INIT = re.compile(r'^terraform \{.*?^\}|^module "[^\n]*\n[^\n]*', re.MULTILINE | re.DOTALL)
 
 
 def record_in(folder: Path) -> Record | None:
-    """A workspace's record, if it may still stand for live resources."""
+    """Return a workspace's record, if it may still stand for live resources."""
     found = record.read(folder)
-    return found if found and (found.bucket or holds_resources(record.read_state(folder / _LOCAL_STATE))) else None
+    if found is None:
+        return None
+    if found.bucket or holds_resources(record.read_state(folder / _LOCAL_STATE)):
+        return found
+    return None
 
 
 @contextmanager
-def locked(target: Target, migration: Migration, own_terraform: str | None) -> Iterator["Workspace"]:
+def locked(
+    target: Target, migration: Migration, own_terraform: str | None, provider: SharedProvider | None = None
+) -> Iterator["Workspace"]:
     home = target.folder / ".provisioner"
     folder = home / "state" / target.name / migration.project / migration.name
     folder.mkdir(parents=True, exist_ok=True)
+    _make_private(folder)
     (home / ".gitignore").write_text("*\n")
     with driver.held(folder / "run.lock", f"another run on {migration.name}"):
         driver.wait_for_orphan(folder)
-        yield Workspace(target, migration, folder, own_terraform)
+        yield Workspace(target, migration, folder, own_terraform, provider)
+
+
+def _make_private(folder: Path) -> None:
+    """State, plans and logs can hold a push token, and earlier releases left them readable by all."""
+    folder.chmod(0o700)
+    for path in folder.iterdir():
+        # Another run may be renaming its files.
+        with suppress(FileNotFoundError):
+            if path.is_file():
+                path.chmod(OWNER_ONLY)
 
 
 class Workspace:
-    def __init__(self, target: Target, migration: Migration, folder: Path, own_terraform: str | None) -> None:
+    def __init__(
+        self,
+        target: Target,
+        migration: Migration,
+        folder: Path,
+        own_terraform: str | None,
+        provider: SharedProvider | None,
+    ) -> None:
         self._target = target
         self._migration = migration
         self._own = own_terraform
-        self._terraform = Terraform(folder, target.terraform_environment, own_terraform)
+        self._terraform = Terraform(folder, target.terraform_environment, own_terraform, provider)
         self.folder = folder
         self.spec = os.path.relpath(migration.path.resolve(), target.folder.resolve())
         self.bucket = None if target.rehearsal else migration.spec.state.bucket
@@ -65,26 +91,33 @@ class Workspace:
         return bool(self.bucket) and holds_resources(self.local_state())
 
     def rendering(self, migration: Migration) -> str:
-        """A digest of the root."""
+        """Return a digest of the migration's Terraform root."""
         if migration is self._migration:
             return self._own_rendering
         return record.digest(render.files(migration, self.bucket))
 
     def plan(self, migration: Migration, extras: render.Extras, replace: Collection[str], parallelism: int) -> bytes:
-        """Render and plan. Returns the plan as JSON, and keeps it for `apply`."""
-        _initialise(self._terraform, render.files(migration, None if self.must_move else self.bucket, extras))
-        self._terraform.run(
-            "plan", json=FLAG, out=_PLAN, lock_timeout="60s", replace=list(replace), parallelism=parallelism
-        )
-        return self._terraform.run("show", _PLAN, json=FLAG)
+        """Render and plan. Return the plan as JSON, and keep it for `apply`."""
+        root = render.files(migration, None if self.must_move else self.bucket, extras)
+        # With one slot for all three commands, a fleet's first applies can start while the others are being planned.
+        with driver.planning_slots:
+            _initialise(self._terraform, root)
+            self._terraform.run(
+                "plan", json=FLAG, out=_PLAN, lock_timeout="60s", replace=list(replace), parallelism=parallelism
+            )
+            return self._terraform.run("show", _PLAN, json=FLAG)
 
-    def apply(self, watch: Callable[[list[Event]], None], parallelism: int) -> None:
+    def apply(self, watch: Watcher, parallelism: int, destroying: bool) -> None:
         """Apply the last plan, and nothing else."""
-        self._terraform.run("apply", _PLAN, watch=watch, json=FLAG, lock_timeout="60s", parallelism=parallelism)
+        purpose = "destroy" if destroying else "apply"
+        with driver.applying_slots:
+            self._terraform.run(
+                "apply", _PLAN, watch=watch, purpose=purpose, json=FLAG, lock_timeout="60s", parallelism=parallelism
+            )
 
     def remember(self, latest: Record) -> None:
         partial = self.folder / "record.partial"
-        partial.write_text(latest.model_dump_json(), encoding="utf-8")
+        write_private(partial, latest.model_dump_json().encode())
         partial.replace(self.folder / record.FILE)
 
     def forget(self) -> None:
@@ -147,5 +180,9 @@ def _push(terraform: Terraform, state: State) -> None:
 
 
 def _address(resource: State, instance: State) -> str:
-    index = f"[{json.dumps(instance['index_key'], ensure_ascii=False)}]" if "index_key" in instance else ""
-    return ".".join(filter(None, [resource.get("module"), resource["type"], resource["name"] + index]))
+    address = f"{resource['type']}.{resource['name']}"
+    if "module" in resource:
+        address = f"{resource['module']}.{address}"
+    if "index_key" in instance:
+        address += f"[{json.dumps(instance['index_key'], ensure_ascii=False)}]"
+    return address

@@ -21,47 +21,10 @@ from provisioner.lifecycle.context import Job, RunOptions
 from provisioner.lifecycle.pipeline import Command, Review
 from provisioner.lifecycle.proposal import PlanRequest, Proposal, propose
 from provisioner.report import Report
-from provisioner.spec import Migration
+from provisioner.spec import Migration, settings
 from pubsub_policies.findings import Finding
 from pubsub_policies.units import format_list
 
-# The spec's key for each of the provider's settings, under its topic or subscription.
-_SPEC_KEYS = {
-    "ack_deadline_seconds": "ack_deadline",
-    "message_retention_duration": "retention",
-    "enable_exactly_once_delivery": "exactly_once",
-    "kms_key_name": "kms_key",
-    "description": "description",
-    "schema_settings": "schema",
-    "message_storage_policy.allowed_persistence_regions": "storage_regions",
-    "message_storage_policy.enforce_in_transit": "enforce_in_transit",
-    "retry_policy.minimum_backoff": "retry.min_backoff",
-    "retry_policy.maximum_backoff": "retry.max_backoff",
-    "dead_letter_policy": "dead_letter",
-    "push_config.push_endpoint": "push.endpoint",
-    "push_config.oidc_token.service_account_email": "push.service_account",
-    "push_config.oidc_token.audience": "push.audience",
-    "push_config.no_wrapper.write_metadata": "push.write_metadata",
-    "push_config.no_wrapper": "push.unwrap",
-    "bigquery_config.table": "bigquery.table",
-    "bigquery_config.use_topic_schema": "bigquery.columns",
-    "bigquery_config.use_table_schema": "bigquery.columns",
-    "bigquery_config.write_metadata": "bigquery.write_metadata",
-    "bigquery_config.drop_unknown_fields": "bigquery.drop_unknown_fields",
-    "bigquery_config.service_account_email": "bigquery.service_account",
-    "cloud_storage_config.bucket": "cloud_storage.bucket",
-    "cloud_storage_config.filename_prefix": "cloud_storage.prefix",
-    "cloud_storage_config.filename_suffix": "cloud_storage.suffix",
-    "cloud_storage_config.filename_datetime_format": "cloud_storage.datetime_format",
-    "cloud_storage_config.max_duration": "cloud_storage.max_duration",
-    "cloud_storage_config.max_bytes": "cloud_storage.max_bytes",
-    "cloud_storage_config.max_messages": "cloud_storage.max_messages",
-    "cloud_storage_config.service_account_email": "cloud_storage.service_account",
-    "cloud_storage_config.avro_config.write_metadata": "cloud_storage.write_metadata",
-    "cloud_storage_config.avro_config.use_topic_schema": "cloud_storage.use_topic_schema",
-    "cloud_storage_config.avro_config": "cloud_storage.format",
-    "cloud_storage_config.text_config": "cloud_storage.format",
-}
 # Grants that were made by hand are the user's to remove, once the connector runs on the new ones.
 _RULES_ON_SPARE_GRANTS = ("excess-permission", "excess-role", "project-wide-role")
 
@@ -145,15 +108,15 @@ def _lost_settings(job: Job, change: Change) -> Iterator[Finding]:
         if edit.new is not None:
             verb = f"change to {plan_text.value_text(edit.new)}"
         message = f"its {edit.setting} is {plan_text.value_text(edit.old)}, which the spec would {verb}"
-        fix = f"{_how_to_keep(job, edit)}. To give it up, change it by hand first."
+        fix = f"{_how_to_keep(job, change, edit)}. To give it up, change it by hand first."
         yield Finding("adopt-setting", "fail", change.path, message, fix, setting=edit.setting)
 
 
-def _how_to_keep(job: Job, edit: Edit) -> str:
-    for setting, key in _SPEC_KEYS.items():
-        if edit.is_under(setting):
-            return f"To keep it, set its `{key}` in {job.migration.path}"
-    return "A spec has no key for it"
+def _how_to_keep(job: Job, change: Change, edit: Edit) -> str:
+    key = settings.key_for(change.noun, edit.setting)
+    if key is None:
+        return "A spec has no key for it"
+    return f"To keep it, set its `{key}` in {job.migration.path}"
 
 
 def _was_asked_for(job: Job, change: Change, edit: Edit) -> bool:

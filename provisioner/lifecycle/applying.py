@@ -122,7 +122,7 @@ def _apply_patiently(job: Job, approved: Proposal, current: Proposal, agent_prob
         try:
             with denials_explained(), progress.Meter() as meter:
                 parallelism = quota.for_apply(job, len(current.changes))
-                job.workspace.apply(_ApplyWatcher(meter, current.changes), parallelism)
+                job.workspace.apply(_ApplyWatcher(meter, current.changes), parallelism, approved.request.extras.empty)
             return
         except errors.ApiDisabled:
             # Google's servers learn of a newly enabled API one by one.

@@ -30,6 +30,7 @@ class RunOptions:
     terraform: str | None = None
     # Each spec has a file where `plan` saves its plan, and from which `provision` reads it.
     plan_files: Mapping[Path, Path] = field(default_factory=dict)
+    save_digests: bool = False
     # These two tell `replace` what to work on.
     subscription: str | None = None
     table: str | None = None

@@ -4,15 +4,16 @@ Each command supplies its own steps as a `Command`. Nothing is written before co
 """
 
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from provisioner import concurrency, consent, fleet, progress
 from provisioner.cloud import Cloud
 from provisioner.engine import driver, workspace
+from provisioner.engine.shared_provider import SharedProvider
 from provisioner.lifecycle import applying, left_behind
 from provisioner.lifecycle.context import Job, Run, RunOptions, stops
 from provisioner.lifecycle.proposal import Proposal, waived
@@ -99,14 +100,25 @@ def _lock(context: Run, targets: dict[str, Target], locks: ExitStack) -> list[Jo
     def place(migration: Migration) -> tuple[str, str, str]:
         return migration.target, migration.project, migration.name
 
+    providers = {}
+    for project, count in Counter(map(_provider_settings, context.migrations)).items():
+        if count > 1:
+            providers[project] = locks.enter_context(closing(SharedProvider()))
+
     jobs = {}
     # Every run takes its locks in one order, so two runs cannot each hold what the other waits for.
     for migration in sorted(context.migrations, key=place):
         target = targets[migration.target]
-        locked = locks.enter_context(workspace.locked(target, migration, context.options.terraform))
+        provider = providers.get(_provider_settings(migration))
+        locked = locks.enter_context(workspace.locked(target, migration, context.options.terraform, provider))
         cloud = Cloud(target, migration.project, migration.region)
         jobs[migration.path] = Job(context, migration, target, locked, cloud)
     return [jobs[migration.path] for migration in context.migrations]
+
+
+def _provider_settings(migration: Migration) -> tuple[str, ...]:
+    """Return all that the provider's configuration depends on."""
+    return migration.target, migration.project
 
 
 def _carry_out_in_order(command: Command, jobs: list[Job]) -> list[Report]:
@@ -237,9 +249,9 @@ def _decide(command: Command, job: Job, review: Review | Report) -> Review | Rep
         return review
     if stops(review.findings):
         applying.restore_guards(job, review.proposal)
-        closing = [*_how_to_confirm(review.findings), _UNCHANGED]
+        last_lines = [*_how_to_confirm(review.findings), _UNCHANGED]
         data = {"changes": review.proposal.counts}
-        return Report(review.all_findings, lead=review.description, closing=closing, data=data)
+        return Report(review.all_findings, lead=review.description, closing=last_lines, data=data)
     if review.has_work:
         progress.say("\n".join([*review.description, *_warnings(review.all_findings)]))
     return review

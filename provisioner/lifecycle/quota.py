@@ -1,10 +1,10 @@
 """How many operations Terraform may run at once, within Pub/Sub's 6,000 admin calls a minute for a project."""
 
+from provisioner.engine.driver import MOST_APPLIES
 from provisioner.lifecycle.context import Job
 from provisioner.spec.grants import needed_grants
 
 _MOST_OPERATIONS = 200
-_MOST_TERRAFORMS = 20
 # The rest of the quota is left for whoever else works in the project.
 _CALLS_A_MINUTE = 5500
 # A read takes one call of about 50 ms.
@@ -41,5 +41,5 @@ def _parallelism(job: Job, calls: int, calls_a_minute_each: int) -> int:
     # Work that fits into one minute's quota may go at any speed.
     if calls <= _CALLS_A_MINUTE:
         return _MOST_OPERATIONS
-    terraforms = min(len(job.neighbours), _MOST_TERRAFORMS)
+    terraforms = min(len(job.neighbours), MOST_APPLIES)
     return max(_CALLS_A_MINUTE // calls_a_minute_each // terraforms, 2)

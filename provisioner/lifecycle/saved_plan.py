@@ -2,6 +2,7 @@
 
 The saved file is Terraform's JSON plan. The run plans again and goes on only if the new plan does exactly the same.
 Unlike Terraform's own check of a saved plan, this also notices a change that was made outside Terraform.
+With --digest, the file holds only a digest of each change, so it can be uploaded even if the plan holds a secret.
 """
 
 import json
@@ -10,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from provisioner.engine.changes import Change, changes_in
+from provisioner.engine import record
+from provisioner.engine.changes import changes_in
 from provisioner.errors import BadInput
 from provisioner.formats import suggest
 from provisioner.formats.files import UnreadableFile, read_capped, write_private
@@ -22,11 +24,14 @@ from pubsub_policies.plan import MAX_BYTES, NotAPlan, parse_plan
 
 # An etag changes with anyone's grant on the resource, and the effective labels change with our own labels.
 _UNRELATED = {"etag": None, "effective_labels": None}
+_DIGESTS = "provisioner_changes"
+_START_OF_DIGESTS = f'{{"{_DIGESTS}":'.encode()
 
 
 @dataclass(frozen=True)
 class SavedPlan:
-    changes: list[Change]
+    # Each address that the plan changes has a digest of its change.
+    changes: dict[str, str]
     # This is the digest of the Terraform root that the plan was made from.
     rendering: object
 
@@ -51,13 +56,16 @@ def refuse_to_overwrite(path: Path) -> None:
         return
     try:
         _read(path)
-    except NotAPlan as error:
+    except (NotAPlan, ValueError) as error:
         problem = f"{path} exists and is not a saved plan, so it was left alone."
         raise BadInput(f"{problem} Give --out another name.") from error
 
 
 def _read(path: Path) -> dict[str, Any]:
-    return parse_plan(read_capped(path, MAX_BYTES))
+    content = read_capped(path, MAX_BYTES)
+    if content.startswith(_START_OF_DIGESTS):
+        return dict(json.loads(content))
+    return parse_plan(content)
 
 
 def _origin(migration: Migration) -> dict[str, str]:
@@ -67,14 +75,17 @@ def _origin(migration: Migration) -> dict[str, str]:
 def save(job: Job, proposal: Proposal, path: Path) -> None:
     ours = {"provisioner": _origin(job.migration), "provisioner_rendering": job.workspace.rendering(job.migration)}
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_private(path, json.dumps(proposal.plan | ours).encode())
+    content = proposal.plan
+    if job.options.save_digests:
+        content = {_DIGESTS: _digests(proposal.plan)}
+    write_private(path, json.dumps(content | ours).encode())
 
 
 def load(migration: Migration, path: Path) -> SavedPlan:
     fix = f"Make it with {suggest.command('plan', migration, '--out', str(path))}."
     try:
         plan = _read(path)
-        changes = changes_in(plan)
+        changes = dict(plan[_DIGESTS]) if _DIGESTS in plan else _digests(plan)
     except UnreadableFile as error:
         raise BadInput(f"{error} {fix}") from error
     except (NotAPlan, LookupError, TypeError, ValueError) as error:
@@ -93,7 +104,7 @@ def given_to(job: Job) -> SavedPlan | None:
 
 
 def staleness(job: Job, saved: SavedPlan, proposal: Proposal) -> Finding:
-    then, now = _by_address(saved.changes), _by_address(changes_in(proposal.plan))
+    then, now = saved.changes, _digests(proposal.plan)
     differing = sorted(address for address in then | now if then.get(address) != now.get(address))
     if saved.rendering != job.workspace.rendering(job.migration):
         cause = "the spec has changed since this plan was made"
@@ -104,7 +115,8 @@ def staleness(job: Job, saved: SavedPlan, proposal: Proposal) -> Finding:
     return Finding("stale-plan", "fail", job.migration.name, cause, "Plan again, and review the new plan.")
 
 
-def _by_address(changes: list[Change]) -> dict[str, object]:
-    return {
-        change.address: (change.action, change.before | _UNRELATED, change.after | _UNRELATED) for change in changes
-    }
+def _digests(plan: dict[str, Any]) -> dict[str, str]:
+    digests = {}
+    for change in changes_in(plan):
+        digests[change.address] = record.digest(change.action, change.before | _UNRELATED, change.after | _UNRELATED)
+    return digests
