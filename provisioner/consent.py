@@ -1,4 +1,4 @@
-"""Asks before a change to Google Cloud."""
+"""Asks before a change to Google Cloud. Accepting a loss takes --confirm, which `pubsub_policies.losses` defines."""
 
 import sys
 

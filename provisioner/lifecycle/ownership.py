@@ -8,17 +8,15 @@ import os
 from collections.abc import Iterator, Mapping
 
 from provisioner.engine.changes import Change
-from provisioner.engine.render import OUR_ACCOUNT
 from provisioner.formats import suggest
 from provisioner.lifecycle import stored
 from provisioner.lifecycle.context import Job
+from provisioner.spec import account_names
 from provisioner.spec.resolve import label_of
 from pubsub_policies.findings import Finding
 
 RULE = "owner"
 FOLDER = "provisioner-folder"
-# An account's display name has room for this much of its migration's name.
-_LONGEST_NAME_IN_ACCOUNT = 60
 
 
 def folder_label(job: Job) -> str:
@@ -38,12 +36,13 @@ def specs_beside(job: Job) -> set[str]:
 
 def owner_of_account(job: Job, display_name: str) -> str | None:
     """Return the label of the migration that an account was created for, if we created it."""
-    if not display_name.endswith(OUR_ACCOUNT):
+    account = {"displayName": display_name}
+    name = account_names.created_for(account)
+    if name is None:
         return None
-    name = display_name.removeprefix("CDC ").removesuffix(OUR_ACCOUNT).strip()
-    if name == job.migration.name[:_LONGEST_NAME_IN_ACCOUNT]:
+    if account_names.was_created_for(account, job.label):
         return job.label
-    return label_of(name) if name else None
+    return label_of(name)
 
 
 def labelled_owner(change: Change) -> str | None:

@@ -17,7 +17,7 @@ from provisioner.gate.revisions import revision_problem
 from provisioner.lifecycle import edits, gap_steps, quota, sharing, stored
 from provisioner.lifecycle.context import Job, stops
 from provisioner.spec import Migration
-from provisioner.verify import Stream
+from provisioner.verify import LiveStream
 from pubsub_policies.findings import Finding
 from pubsub_policies.judge import run_rules
 from pubsub_policies.options import RuleOptions
@@ -50,7 +50,7 @@ class Proposal:
     # --confirm has not yet been applied to these findings.
     findings: list[Finding] = field(default_factory=list)
     # The live stream is kept here if reading it showed that Terraform has nothing to do.
-    unchanged: Stream | None = None
+    unchanged: LiveStream | None = None
 
     @property
     def migration(self) -> Migration:

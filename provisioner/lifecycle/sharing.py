@@ -13,11 +13,10 @@ from provisioner.cloud import clock, iam
 from provisioner.cloud.project import Project
 from provisioner.engine import changes as planned
 from provisioner.engine.changes import Change
-from provisioner.engine.render import OUR_ACCOUNT
 from provisioner.lifecycle import ownership
 from provisioner.lifecycle.context import Job
 from provisioner.lifecycle.plan_text import brief
-from provisioner.spec import Migration
+from provisioner.spec import Migration, account_names
 from provisioner.spec.grants import needed_grants
 from pubsub_policies.paths import short_id
 from pubsub_policies.units import DAY, format_list
@@ -118,7 +117,7 @@ class _Users:
 
     def _why_account_stays(self, change: Change) -> str | None:
         email = change.before["email"]
-        if not (change.before["display_name"] or "").endswith(OUR_ACCOUNT):
+        if account_names.created_for({"displayName": change.before["display_name"]}) is None:
             return "we did not create it"
         if self.migration and self.migration.account.email == email:
             return "the spec still uses it"

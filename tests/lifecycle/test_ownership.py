@@ -6,7 +6,6 @@ import pytest
 
 from provisioner.engine import changes as planned
 from provisioner.engine.changes import Change
-from provisioner.engine.render import OUR_ACCOUNT
 from provisioner.lifecycle import ownership, sharing
 from provisioner.spec.grants import TOKEN_CREATOR
 from tests import streams
@@ -71,7 +70,7 @@ def test_a_renamed_spec_takes_its_stream_along_and_the_old_state_cannot_harm_it(
 
 
 def test_a_borrowed_account_and_its_impersonator_stay_while_another_migration_uses_them(stage):
-    account = deletion(planned.ACCOUNT, email=ACCOUNT, display_name=f"CDC orders {OUR_ACCOUNT}")
+    account = deletion(planned.ACCOUNT, email=ACCOUNT, display_name="CDC orders (made by pubsub-provisioner)")
     path = f"projects/{PROJECT}/serviceAccounts/{ACCOUNT}"
     grant = deletion(f"{planned.ACCOUNT}_iam_member", service_account_id=path, role=TOKEN_CREATOR, member=OTHER_TEAM)
     stage.write()

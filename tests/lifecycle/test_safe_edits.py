@@ -100,3 +100,8 @@ def test_one_edit_of_a_thousand_subscriptions_is_one_line(migration):
     assert plan_text.lines(migration, changes) == [
         "~ 1,000 subscriptions (s0, s1 and 998 more): message_retention_duration 1d -> 7d"
     ]
+
+
+def test_a_new_label_is_named_alone():
+    change = update(SUBSCRIPTION, {"labels": {"migration": "a"}}, {"labels": {"migration": "a", "team": "data"}})
+    assert [plan_text.edit_text(edit) for edit in change.edits] == ["label team=data is added"]
