@@ -90,7 +90,7 @@ def test_only_a_change_that_keeps_more_counts_as_safer():
 
 def test_an_update_that_only_marks_a_value_as_sensitive_is_no_change():
     change = {"actions": ["update"], "before": PUSH, "after": PUSH, "after_unknown": {}}
-    entry = {"address": "x", "mode": "managed", "type": SUBSCRIPTION, "change": change}
+    entry = {"address": "x", "name": "default", "mode": "managed", "type": SUBSCRIPTION, "change": change}
     assert planned.changes_in({"resource_changes": [entry]}) == []
 
 
