@@ -13,7 +13,7 @@ def status(names: tuple[str, ...], every: bool, target: str | None, output_forma
     """Show whether each consumer is keeping up.
 
     Lists each subscription's backlog, oldest change and rates, and when it will catch up or start to lose changes.
-    It only reads, and needs roles/pubsub.viewer and roles/monitoring.viewer on the project.
+    It only reads, and needs roles/pubsub.viewer, roles/monitoring.viewer and roles/logging.viewer on the project.
 
     Exits 1 on a gap, on dead letters or when loss is near, and 3 when it cannot tell.
     """

@@ -51,8 +51,8 @@ def verify(
     from provisioner.report import Report, emit
     from provisioner.verify import Verifier
     from provisioner.verify.read import keyfile
-    from provisioner.watch import gaps, readings
-    from pubsub_policies.losses import unused_confirmations
+    from provisioner.watch import inspection, recording
+    from pubsub_policies.losses import accept_losses, unused_confirmations
     from pubsub_policies.waivers import apply_waivers
 
     migrations = spec.load_many(names, every, target)
@@ -60,10 +60,15 @@ def verify(
         provision = f"provisioner provision {managed.reference} --confirm NAME"
         raise BadInput(f"{managed.path} was not handed over, so accept its gap with `{provision}`.")
     key = keyfile.read(credentials_file) if credentials_file else None
-    verifier = Verifier()
+    verifier = Verifier(migrations=migrations)
 
     def work(cloud: "Cloud", migration: "Migration") -> Report:
-        accepted = gaps.accept(gaps.inspect(readings.read(cloud), migration), confirmed) if confirmed else []
+        accepted = []
+        if migration.spec.handed_over:
+            # No `provision` runs on such a stream, so this is where its gaps are recorded and accepted.
+            found = inspection.inspect(verifier.watcher.read(verifier.projects.of(cloud), migration), migration)
+            named = {gap.resource: gap for gap in accept_losses(found.findings(), confirmed) if gap.confirmed}
+            accepted = [named[path] for path in recording.accept(found, named)]
         # Accepting a gap changes labels, and then the read that the migrations share may be out of date.
         stream = None if accepted else verifier.read(cloud, migration, key)
         result = verifier.verify(cloud, migration, stream=stream, probe=not no_probe, key=key, wait=wait)

@@ -1,43 +1,46 @@
-"""Reads Pub/Sub's metrics from Cloud Monitoring: one query for a metric across a whole project."""
+"""Reads Pub/Sub's metrics from Cloud Monitoring. Google bills each series that is read, so a query names its ids."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from provisioner import concurrency
 from provisioner.cloud import Cloud
 from pubsub_policies.units import DAY, MINUTE
 
+ROLE = "roles/monitoring.viewer"
 SAMPLE_SECONDS = MINUTE
-# The longest that a sample takes to show.
+# A sample takes at most this long to show.
 DELAY_SECONDS = 6 * MINUTE
-# How far back there is a sample for every minute.
+# Monitoring keeps its samples for this long.
 HISTORY_SECONDS = 42 * DAY
 _MOST_IDS_IN_A_FILTER = 100
 
 
 class Point(NamedTuple):
-    # When it was sampled, or the end of the period that it sums up.
+    # This is when it was sampled, or the end of the period that it sums up.
     time: float
-    # For a distribution, the count.
+    # For a distribution, this is the count.
     value: float
-    # For a distribution only.
+    # Only a distribution has a mean.
     mean: float = 0
 
 
 class Series(NamedTuple):
-    # The short id of the topic or subscription.
+    # This is the short id of the topic or subscription.
     resource: str
-    # The metric's own labels, such as `operation_type`.
+    # These are the metric's own labels, such as `region`.
     labels: Mapping[str, str]
-    # Oldest first. A period without samples has no point.
+    # The oldest comes first. A period without samples has no point.
     points: list[Point]
 
 
 class Alignment(NamedTuple):
     """Has the server give one point for each period, counted back from the end of the query."""
 
-    # Such as ALIGN_MAX for a gauge, or ALIGN_DELTA for a count or a distribution.
+    # This is ALIGN_MAX for a gauge, say, or ALIGN_DELTA for a count or a distribution.
     aligner: str
     seconds: int
 
@@ -51,42 +54,67 @@ def read(
     ids: Collection[str] = (),
     where: Sequence[str] = (),
 ) -> list[Series]:
-    """Every series of a metric such as `topic/byte_cost`, or only those of some topics or subscriptions.
+    """Read a metric such as `topic/byte_cost`, for the topics or subscriptions with these ids.
 
     Times are seconds since the epoch. A resource that is absent from the result has no samples, which is not a zero.
-    `where` holds more terms of the filter.
+    `where` holds conditions on the metric's labels.
     """
     id_label = f"{metric.partition('/')[0]}_id"
-    # A project can also see other projects' metrics, and their resources may have the same ids.
-    terms = [f'metric.type = "pubsub.googleapis.com/{metric}"', f'resource.labels.project_id = "{cloud.project}"']
-    if 0 < len(ids) <= _MOST_IDS_IN_A_FILTER:
-        terms.append(f"resource.labels.{id_label} = one_of({', '.join(map(json.dumps, sorted(ids)))})")
-    query = {
-        "filter": " AND ".join([*terms, *where]),
-        "interval.startTime": _timestamp(start),
-        "interval.endTime": _timestamp(end),
-    }
+    query = {"interval.startTime": _timestamp(start), "interval.endTime": _timestamp(end)}
     if alignment:
         query["aggregation.perSeriesAligner"] = alignment.aligner
         query["aggregation.alignmentPeriod"] = f"{alignment.seconds}s"
-    # A long series can be split between pages.
-    found: dict[tuple[str, ...], Series] = {}
-    for part in cloud.pages("monitoring", f"v3/projects/{cloud.project}/timeSeries", "timeSeries", query):
-        resource, labels = part["resource"]["labels"][id_label], part["metric"].get("labels", {})
-        if not ids or resource in ids:
-            series = found.setdefault((resource, *sorted(labels.items())), Series(resource, labels, []))
-            series.points.extend(map(_point, part.get("points", ())))
+
+    def read_batch(batch: list[str]) -> list[dict[str, Any]]:
+        # Google wants the conditions on the metric together, and those on the resource together.
+        terms = [
+            f'metric.type = "pubsub.googleapis.com/{metric}"',
+            *where,
+            # A project can also see other projects' metrics, and their resources may have the same ids.
+            f'resource.labels.project_id = "{cloud.project}"',
+            f"resource.labels.{id_label} = one_of({', '.join(map(json.dumps, batch))})",
+        ]
+        path = f"v3/projects/{cloud.project}/timeSeries"
+        return list(cloud.pages("monitoring", path, "timeSeries", {**query, "filter": " AND ".join(terms)}))
+
+    wanted = sorted(set(ids))
+    batches = [wanted[first : first + _MOST_IDS_IN_A_FILTER] for first in range(0, len(wanted), _MOST_IDS_IN_A_FILTER)]
+    parts = []
+    for answer in concurrency.each(read_batch, batches):
+        parts += answer
+    return _join_pages(parts, id_label)
+
+
+def _join_pages(parts: list[dict[str, Any]], id_label: str) -> list[Series]:
+    """A long series can be split between pages."""
+    found: dict[tuple[object, ...], Series] = {}
+    for part in parts:
+        resource = part["resource"]["labels"][id_label]
+        labels = part["metric"].get("labels", {})
+        series = found.setdefault((resource, *sorted(labels.items())), Series(resource, labels, []))
+        series.points.extend(map(_point, part.get("points", ())))
     for series in found.values():
         series.points.sort()
     return list(found.values())
 
 
-def by_resource(found: Sequence[Series]) -> dict[str, list[Point]]:
-    """The points of each resource, oldest first, whatever their labels."""
-    points: dict[str, list[Point]] = {}
+def by_resource(found: Iterable[Series]) -> dict[str, list[Point]]:
+    """Return the points of each resource, oldest first, whatever their labels."""
+    points: dict[str, list[Point]] = defaultdict(list)
     for series in found:
-        points.setdefault(series.resource, []).extend(series.points)
+        points[series.resource] += series.points
     return {resource: sorted(own) for resource, own in points.items() if own}
+
+
+def combined(found: Iterable[Series], combine: Callable[[list[float]], float]) -> dict[str, list[Point]]:
+    """Return one point for each resource and time, such as the sum or the greatest of its regions' values."""
+    result = {}
+    for resource, points in by_resource(found).items():
+        values = defaultdict(list)
+        for point in points:
+            values[point.time].append(point.value)
+        result[resource] = [Point(time, combine(parts)) for time, parts in values.items()]
+    return result
 
 
 def _timestamp(moment: float) -> str:
@@ -94,8 +122,10 @@ def _timestamp(moment: float) -> str:
 
 
 def _point(point: dict[str, Any]) -> Point:
-    time, value = datetime.fromisoformat(point["interval"]["endTime"]).timestamp(), point["value"]
+    time = datetime.fromisoformat(point["interval"]["endTime"]).timestamp()
+    value = point["value"]
     # Google leaves out a field that is zero.
-    if (spread := value.get("distributionValue")) is not None:
-        return Point(time, int(spread.get("count", 0)), spread.get("mean", 0))
+    if "distributionValue" in value:
+        distribution = value["distributionValue"]
+        return Point(time, int(distribution.get("count", 0)), distribution.get("mean", 0))
     return Point(time, float(value.get("int64Value") or value.get("doubleValue") or 0))

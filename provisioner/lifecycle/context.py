@@ -44,7 +44,7 @@ class Run:
         self.options = options
         self.forecast = brief.summarise(migrations)
         self.projects = Projects()
-        self.verifier = Verifier(self.projects)
+        self.verifier = Verifier(self.projects, migrations)
         self.once = Once()
 
 

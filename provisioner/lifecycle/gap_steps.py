@@ -5,33 +5,43 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from provisioner.cloud import errors
-from provisioner.cloud.attempts import Unread
 from provisioner.engine import changes as planned
 from provisioner.errors import ProvisionerError
 from provisioner.lifecycle import stored
 from provisioner.lifecycle.context import Job
-from provisioner.watch import backlogs, gaps, journals
+from provisioner.watch import backlogs, inspection, journals, recording
 from provisioner.watch.readings import Readings
+from pubsub_policies import paths
 from pubsub_policies.findings import Finding
 
 
-def _readings(job: Job) -> Readings:
-    return job.run.verifier.seen(job.cloud)
+def readings(job: Job) -> Readings:
+    return job.run.verifier.watcher.read(job.project, job.migration)
 
 
-def _inspection(job: Job) -> gaps.Inspection:
-    def inspect() -> gaps.Inspection:
-        return gaps.inspect(_readings(job), job.migration, stored.ids(job, planned.SUBSCRIPTION))
+def _inspection(job: Job) -> inspection.Inspection:
+    def inspect() -> inspection.Inspection:
+        return inspection.inspect(readings(job), job.migration, stored.ids(job, planned.SUBSCRIPTION))
 
     return job.once("gaps", inspect)
 
 
+def _created(job: Job, changes: Collection[planned.Change]) -> set[str]:
+    """Return the paths of the subscriptions that the plan creates or re-creates."""
+    created = set()
+    for change in changes:
+        if change.type == planned.SUBSCRIPTION and change.action in ("create", "replace"):
+            created.add(paths.subscription(job.migration.project, change.name))
+    return created
+
+
 def findings(job: Job) -> list[Finding]:
     """Return what is known of lost changes before the apply. --confirm can accept each gap."""
-    topics = _readings(job).topics
-    if isinstance(topics, Unread) and isinstance(topics.error, errors.ApiDisabled) and job.migration.spec.enable_apis:
-        return []
-    return _inspection(job).findings()
+    found = _inspection(job).findings()
+    if job.migration.spec.enable_apis and not job.subscriptions():
+        # An API that is off has nothing to report yet, and the apply turns it on.
+        return [finding for finding in found if not isinstance(finding, errors.Propagating)]
+    return found
 
 
 def findings_to_show(job: Job) -> list[Finding]:
@@ -39,26 +49,31 @@ def findings_to_show(job: Job) -> list[Finding]:
     return [replace(finding, confirm="") for finding in findings(job)]
 
 
+def plan_lines(job: Job, changes: Collection[planned.Change]) -> list[str]:
+    return recording.plan_lines(_inspection(job), _created(job, changes))
+
+
 def has_labels_to_write(job: Job) -> bool:
-    return _inspection(job).has_work()
+    return recording.has_work(_inspection(job))
 
 
 @contextmanager
-def recorded(job: Job, accepted: Collection[Finding]) -> Iterator[None]:
+def recorded(job: Job, changes: Collection[planned.Change], accepted: Collection[Finding]) -> Iterator[None]:
     """Wrap an apply, so that it can hide no gap. The accepted gaps are cleared if it succeeds."""
-    gaps.note(job.cloud, _inspection(job))
+    found, created = _inspection(job), _created(job, changes)
+    recording.before_apply(found, created)
     try:
         yield
     except ProvisionerError:
-        # A subscription that was re-created must not pass for one that lost nothing.
+        # The apply may have failed because someone else created a subscription, so nothing counts as created by it.
         with suppress(ProvisionerError, *errors.FAILURES):
-            gaps.record(job.cloud, _inspection(job), ())
+            recording.after_apply(found, created=(), accepted=())
         raise
-    gaps.record(job.cloud, _inspection(job), {gap.resource for gap in accepted})
+    recording.after_apply(found, created, {gap.resource for gap in accepted})
 
 
 def unfinished_replaces(job: Job) -> list[Finding]:
-    return list(journals.findings(job.migration, job.snapshots()))
+    return journals.findings(job.migration, job.snapshots())
 
 
 def unacked_count(job: Job, path: str) -> int | None:
@@ -66,7 +81,7 @@ def unacked_count(job: Job, path: str) -> int | None:
     live = job.subscriptions().get(path)
     if live is None:
         return None
-    points = backlogs.own_points(_readings(job).counts, live)
-    if not points:
+    try:
+        return backlogs.unacked(job.project, live)
+    except errors.UNREADABLE:
         return None
-    return int(points[-1].value)

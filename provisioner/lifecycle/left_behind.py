@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Sequence
 
+from provisioner.cloud.labels import FOLDER
 from provisioner.engine import changes as planned
 from provisioner.engine import render
 from provisioner.engine.changes import Change
@@ -153,7 +154,7 @@ def _streams_without_a_spec(job: Job) -> dict[str, bool]:
     folders: dict[str, str | None] = {}
     for topic in job.topics().values():
         if label := topic.labels.get("migration"):
-            folders[label] = topic.labels.get(ownership.FOLDER) or folders.get(label)
+            folders[label] = topic.labels.get(FOLDER) or folders.get(label)
 
     our_folder = ownership.folder_label(job)
     labels = {label for label, folder in folders.items() if folder in (None, our_folder)}

@@ -5,8 +5,10 @@ different folders can have one name, so one topic also has the spec's folder in 
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
+from provisioner.cloud import labels
+from provisioner.cloud.labels import FOLDER
 from provisioner.engine.changes import Change
 from provisioner.formats import suggest
 from provisioner.lifecycle import stored
@@ -16,7 +18,6 @@ from provisioner.spec.resolve import label_of
 from pubsub_policies.findings import Finding
 
 RULE = "owner"
-FOLDER = "provisioner-folder"
 
 
 def folder_label(job: Job) -> str:
@@ -103,18 +104,15 @@ def topics_to_label(job: Job) -> list[str]:
     folders = _recorded_folders(job)
     labelled = [topic.path for topic in job.migration.topics if topic.path in folders]
     if not labelled:
-        return [job.migration.topics[0].path]
+        first = job.migration.topics[0].path
+        live = job.topics().get(first)
+        # The label only tells two specs of one name apart, so a topic that is full goes without it.
+        if live is not None and not labels.has_room_beside_history(live):
+            return []
+        return [first]
     return [path for path in labelled if folders[path] != folder_label(job)]
 
 
 def claim(job: Job) -> None:
     for path in topics_to_label(job):
-        add_labels(job, path, {FOLDER: folder_label(job)})
-
-
-def add_labels(job: Job, topic: str, labels: Mapping[str, str]) -> None:
-    """Write through the API, so that the rendering does not depend on these labels. Terraform leaves them alone."""
-    cloud = job.cloud
-    live = cloud.call(cloud.publisher.get_topic, topic=topic)
-    change = {"name": topic, "labels": {**live.labels, **labels}}
-    cloud.call(cloud.publisher.update_topic, topic=change, update_mask={"paths": ["labels"]})
+        labels.update(job.cloud, path, {FOLDER: folder_label(job)})

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 from google import pubsub_v1 as pubsub
 
 from provisioner import concurrency
-from provisioner.cloud import clock, iam
+from provisioner.cloud import clock, iam, labels
 from provisioner.cloud.project import Project
 from provisioner.engine import changes as planned
 from provisioner.engine.changes import Change
-from provisioner.lifecycle import ownership
 from provisioner.lifecycle.context import Job
 from provisioner.lifecycle.plan_text import brief
 from provisioner.spec import Migration, account_names
@@ -56,11 +55,11 @@ def label_old_keys(job: Job, changes: list[Change]) -> None:
                     old_keys[change.path] = edit.old
 
     until = str(int(job.cloud.now()) + _LONGEST_RETENTION)
-    concurrency.each(lambda topic: ownership.add_labels(job, topic, {_key_label(old_keys[topic]): until}), old_keys)
+    concurrency.each(lambda topic: labels.update(job.cloud, topic, {_key_label(old_keys[topic]): until}), old_keys)
 
 
 def _key_label(key: str) -> str:
-    return f"provisioner-old-key-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+    return f"{labels.OLD_KEY}{hashlib.sha256(key.encode()).hexdigest()[:12]}"
 
 
 def _grant_in(values: dict[str, Any]) -> _RoleOnResource:

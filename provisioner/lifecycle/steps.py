@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from provisioner import concurrency
-from provisioner.cloud.project import read_ahead
 from provisioner.engine import changes as planned
 from provisioner.formats import suggest
 from provisioner.lifecycle import (
@@ -31,8 +30,8 @@ from pubsub_policies.limits import MOST_SCHEMA_REVISIONS
 
 def check_access_and_state(job: Job, will_apply: bool) -> list[Finding]:
     """Check that the operator can do the work, and that no edit of the spec has stranded its state."""
-    # Later steps need these lists, so they are read now, while the preflight waits for its own answers.
-    concurrency.start(lambda: read_ahead(job.project.topics, job.project.subscriptions, job.project.snapshots))
+    # Later steps need these reads, so they are made now, while the preflight waits for its own answers.
+    concurrency.start(gap_steps.readings(job).read_ahead)
     findings = job.run.verifier.preflight(job.cloud, job.migration, will_apply)
     return [*findings, *left_behind.by_edits(job)]
 
@@ -138,6 +137,7 @@ def describe_changes(job: Job, proposal: Proposal) -> list[str]:
 def describe(job: Job, proposal: Proposal) -> list[str]:
     """Say what will be done to a stream that stays in use, and what its users must know."""
     lines = describe_changes(job, proposal)
+    lines += [f"  {printable(line)}" for line in gap_steps.plan_lines(job, proposal.changes)]
     lines += [f"  {printable(line)}" for line in stream_summary.filters(proposal.migration)]
     if not proposal.changes and _has_labels_to_write(job):
         lines.append("  Only the labels that record the stream's owner and its gaps are updated.")
@@ -160,7 +160,7 @@ def _restart_advice(job: Job, proposal: Proposal) -> list[str]:
 @contextmanager
 def keeping_labels_current(job: Job, review: Review) -> Iterator[None]:
     """Wrap a change to the stream, and bring the labels that record its gaps and its owner up to date."""
-    with gap_steps.recorded(job, review.accepted_gaps):
+    with gap_steps.recorded(job, review.proposal.changes, review.accepted_gaps):
         yield
     ownership.claim(job)
 

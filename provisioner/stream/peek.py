@@ -104,7 +104,7 @@ def _copy(cloud: Cloud, made: throwaway.Throwaway, live: Live, now: float) -> bo
             f"Pub/Sub would not copy the backlog of {live.name}: {message_of(error).rstrip('.')}. A copy needs the "
             "topic, and a backlog under 6 days 23 hours old. `read` takes the messages into files without one."
         ) from error
-    snapshots.seek(cloud, made.path("subscription"), snapshot.name)
+    snapshots.restore(cloud, made.path("subscription"), snapshot.name, temporary=True)
     return True
 
 

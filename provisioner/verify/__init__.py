@@ -1,6 +1,6 @@
 """Verifies a live stream: its settings, what its account can do, and delivery on a test copy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,10 +15,8 @@ from provisioner.verify import fixes, preflight, summary
 from provisioner.verify import receipt as receipts
 from provisioner.verify.checks import access, acting, alerts, drift, elsewhere, excess, health, rules
 from provisioner.verify.probe import schedule
-from provisioner.verify.read import live
 from provisioner.verify.read.live import LiveStream
 from provisioner.verify.receipt import Receipt, differences
-from provisioner.watch.readings import Readings
 from pubsub_policies import paths, roles
 from pubsub_policies.findings import Finding
 from pubsub_policies.options import RuleOptions
@@ -40,21 +38,19 @@ class Verification:
 class Verifier:
     """A run has one Verifier, so that its migrations share the reads of a project and the probes."""
 
-    def __init__(self, projects: Projects | None = None) -> None:
+    def __init__(self, projects: Projects | None = None, migrations: Sequence[Migration] = ()) -> None:
         # These show each project as it was before the run applied anything.
         self.projects = projects or Projects()
+        self.watcher = watch.Watcher(migrations)
         self._whole_run = Once()
 
     def preflight(self, cloud: Cloud, migration: Migration, applying: bool) -> list[Finding]:
         """Check what a plan needs. `applying` adds what an apply and its verification need."""
         return preflight.check(self.projects.of(cloud), migration, applying)
 
-    def seen(self, cloud: Cloud) -> Readings:
-        return live.seen(self.projects.of(cloud))
-
     def read(self, cloud: Cloud, migration: Migration, key: Mapping[str, Any] | None = None) -> LiveStream:
         """Read a stream that this run has not changed. The read shares the run's earlier answers."""
-        return LiveStream(self.projects.of(cloud), migration, key, self._whole_run)
+        return LiveStream(self.watcher.read(self.projects.of(cloud), migration), migration, key, self._whole_run)
 
     def probe_ahead(self, cloud: Cloud, migration: Migration) -> None:
         """Probe beside an apply, so that the verification which follows finds its probe done."""
@@ -77,7 +73,8 @@ class Verifier:
         """
         for attempt, seconds_left in enumerate(backoff.tries(wait, first=0.5, longest=15), 1):
             if stream is None:
-                stream = LiveStream(Project(cloud), migration, key, self._whole_run)
+                readings = self.watcher.read(Project(cloud), migration, alone=True)
+                stream = LiveStream(readings, migration, key, self._whole_run)
             result = self._judge(stream, probe, receipt, attempt)
             awaited = _worth_waiting_for(result.findings)
             if awaited is None or not seconds_left:
@@ -108,7 +105,7 @@ def _checks(stream: LiveStream) -> list[Finding]:
     compared = [
         *health.presence(stream),
         *health.states(stream),
-        *watch.findings(stream.seen(), migration),
+        *watch.findings(stream.readings, migration),
         *drift.check(stream),
         *acting.check(stream),
         *access.check(stream),

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 from google import pubsub_v1 as pubsub
 
@@ -12,9 +11,9 @@ from provisioner.cloud import Cloud, errors
 from provisioner.cloud.project import Project, read_ahead
 from provisioner.stream.throwaway import is_throwaway
 from provisioner.verify.checks import health, rules
-from provisioner.verify.read import gather, live, survey, to_model
+from provisioner.verify.read import gather, survey, to_model
 from provisioner.watch import backlogs
-from provisioner.watch.losses import DELETED_TOPIC
+from provisioner.watch.evidence import DELETED_TOPIC
 from pubsub_policies.findings import Finding
 from pubsub_policies.options import RuleOptions
 from pubsub_policies.units import format_count
@@ -29,7 +28,7 @@ class Audit:
 
 def audit(cloud: Cloud, cdc: tuple[str, ...]) -> Audit:
     project = Project(cloud)
-    read_ahead(project.number, project.topics_and_subscriptions, partial(live.seen, project))
+    read_ahead(project.number, project.topics_and_subscriptions, project.now)
     try:
         project.topics_and_subscriptions()
     except errors.UNREADABLE as error:
@@ -64,7 +63,7 @@ def audit(cloud: Cloud, cdc: tuple[str, ...]) -> Audit:
         findings += _health(project, subscription)
     for topic in topics:
         findings += health.topic_state(topic)
-    findings += backlogs.ages(live.seen(project), subscriptions)
+    findings += backlogs.ages(project, subscriptions)
     try:
         project.policy("project", project.id)
     except errors.UNREADABLE as error:

@@ -55,6 +55,7 @@ def _add_on_the_project(needs: _Needs, migration: Migration) -> None:
     for prefix in ("pubsub.topics", "pubsub.subscriptions"):
         needs.add(home, prefix, plan=(REVIEWER, "getIamPolicy"), apply=(_ADMIN, "setIamPolicy"))
     needs.add(home, "monitoring.timeSeries", apply=("roles/monitoring.viewer", "list"))
+    needs.add(home, "logging.logEntries", apply=("roles/logging.viewer", "list"))
     needs.add(home, "iam.serviceAccounts", apply=("roles/iam.serviceAccountViewer", "list"))
     if migration.account.managed:
         manage = (_ACCOUNT_ADMIN, "list create update getIamPolicy")

@@ -1,88 +1,152 @@
 """Judges a backlog as it is now: how near its oldest change is to expiring, and whether dead letters wait."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from google import pubsub_v1 as pubsub
 
-from provisioner.cloud import clock
-from provisioner.cloud.attempts import Unread
+from provisioner.cloud import clock, errors, labels, monitoring
 from provisioner.cloud.monitoring import Point
-from provisioner.spec import Migration
-from provisioner.stream import marks, snapshots
-from provisioner.watch.readings import RECENT_SECONDS, Readings, Samples
+from provisioner.cloud.project import Project
+from provisioner.formats import suggest
+from provisioner.spec.migration import Migration, WantedSubscription
+from provisioner.stream import snapshots
+from provisioner.watch.evidence import reliable
+from provisioner.watch.readings import AGE, RECENT_SECONDS, UNACKED, Readings, Samples, recent
+from pubsub_policies import paths
 from pubsub_policies.findings import Finding, Status
-from pubsub_policies.model import short_id
-from pubsub_policies.units import format_count, format_duration
+from pubsub_policies.units import DAY, HOUR, format_count, format_duration
 
-MONITORING_ROLE = "roles/monitoring.viewer"
-# Shares of the retention.
-_AGE_WARNS, _AGE_FAILS = 0.5, 0.8
-
-
-def own_points(samples: Samples | Unread, live: pubsub.Subscription) -> list[Point]:
-    """Without those of an earlier subscription of its name."""
-    if isinstance(samples, Unread):
-        return []
-    return [point for point in samples.get(short_id(live.name), ()) if point.time >= holds_from(live)]
+# These are shares of the retention.
+_AGE_WARNS = 0.5
+_AGE_FAILS = 0.8
+# Pub/Sub takes no snapshot of a backlog over 6 days 23 hours old, and the user needs time to act.
+_TOO_OLD_FOR_A_SNAPSHOT = 7 * DAY - 3 * HOUR
 
 
-def holds_from(live: pubsub.Subscription) -> int:
-    watch = marks.watch(live.labels)
-    return watch.holds_from if watch else 0
+def own_points(samples: Samples, live: pubsub.Subscription) -> list[Point]:
+    """Return a subscription's samples, without those of an earlier subscription of its name."""
+    checkpoint = labels.checkpoint(live.labels) or labels.Checkpoint()
+    return [point for point in samples.get(paths.short_id(live.name), ()) if point.time >= checkpoint.holds_from]
 
 
-def is_too_new_for_figures(live: pubsub.Subscription, now: float) -> bool:
-    watch = marks.watch(live.labels)
-    # A long apply makes it well after `holds_from`, and before `since`.
-    return watch is not None and now - watch.since <= RECENT_SECONDS
+def unacked(project: Project, live: pubsub.Subscription) -> int | None:
+    """Return Monitoring's last count of a backlog, if it has one. One read serves all of a project's subscriptions."""
+    ids = [paths.short_id(path) for path in project.subscriptions()]
+    counts = own_points(recent(project, UNACKED, ids), live)
+    if not counts:
+        return None
+    return int(counts[-1].value)
 
 
-def no_figure(rule: str, path: str, read: object, what: str) -> Finding:
-    """`what` completes "could not …". Where the `read` of Monitoring failed, all of a project's findings are one."""
-    if isinstance(read, Unread):
-        return read.finding(rule, path.partition("/subscriptions/")[0], what, MONITORING_ROLE)
+def is_new(readings: Readings, live: pubsub.Subscription) -> bool:
+    """Say whether a subscription is too new for Monitoring to have figures."""
+    # A long apply creates a subscription well after `holds_from`, and before `settings_since`.
+    checkpoint = labels.checkpoint(live.labels) or labels.Checkpoint()
+    times: list[float] = [checkpoint.settings_since]
+    # The search for gaps reports a log that cannot be read.
+    with suppress(*errors.UNREADABLE):
+        for entry in readings.log().of(live.name):
+            copy = labels.checkpoint(entry.labels) or labels.Checkpoint()
+            times.append(entry.time if entry.event == "create" else copy.settings_since)
+    return readings.project.now() - max(times) <= RECENT_SECONDS
+
+
+def no_figure(rule: str, path: str, what: str) -> Finding:
+    """`what` completes "could not …"."""
     fix = "Run it again in a few minutes: Monitoring's figures start late, and can pause in an outage."
     return Finding(rule, "unknown", path, f"could not {what}: Monitoring has no recent figure for it", fix)
 
 
-def ages(seen: Readings, subscriptions: Iterable[pubsub.Subscription]) -> list[Finding]:
-    return list(dict.fromkeys(_age(seen, live) for live in subscriptions))
+def ages(project: Project, subscriptions: Iterable[pubsub.Subscription]) -> list[Finding]:
+    """Judge any subscriptions of a project, with or without a spec."""
+    judged = list(subscriptions)
+    ids = [paths.short_id(live.name) for live in judged]
+    return _ages(project, judged, lambda: recent(project, AGE, ids), lambda _: False)
 
 
-def _age(seen: Readings, live: pubsub.Subscription) -> Finding:
+def findings(readings: Readings, migration: Migration) -> list[Finding]:
+    """Judge the subscriptions of a migration that exist."""
+    project = readings.project
+    try:
+        listed = project.subscriptions()
+    except errors.UNREADABLE:
+        # The search for gaps reports that.
+        return []
+    existing = [listed[wanted.path] for wanted in migration.all_subscriptions if wanted.path in listed]
+    found = _ages(project, existing, lambda: readings.recent(AGE), lambda live: is_new(readings, live))
+    try:
+        for reader in migration.dead_letter_readers:
+            if reader.path in listed:
+                found += _dead_letters(readings, migration, reader, listed[reader.path])
+    except errors.UNREADABLE as error:
+        found.append(errors.unknown(error, "dead-letters", project.path, "count the dead letters", monitoring.ROLE))
+    return found
+
+
+def _ages(
+    project: Project,
+    subscriptions: list[pubsub.Subscription],
+    read: Callable[[], Samples],
+    is_known_to_be_new: Callable[[pubsub.Subscription], bool],
+) -> list[Finding]:
+    what = "read the age of the backlog"
+    if not subscriptions:
+        return []
+    try:
+        samples = read()
+    except errors.UNREADABLE as error:
+        return [errors.unknown(error, "backlog-age", project.path, what, monitoring.ROLE)]
+
+    found = []
+    for live in subscriptions:
+        points = reliable(own_points(samples, live))
+        if points:
+            found.append(_judge_age(live, points[-1].value))
+        elif _is_young(live, project.now()) or is_known_to_be_new(live):
+            message = "it is too new to hold an old change"
+            found.append(Finding("backlog-age", "pass", live.name, message, evidence="called"))
+        else:
+            found.append(no_figure("backlog-age", live.name, what))
+    return found
+
+
+def _is_young(live: pubsub.Subscription, now: float) -> bool:
+    checkpoint = labels.checkpoint(live.labels) or labels.Checkpoint()
+    return now - checkpoint.holds_from < snapshots.kept_seconds(live) * _AGE_WARNS
+
+
+def _judge_age(live: pubsub.Subscription, age: float) -> Finding:
     retention = snapshots.kept_seconds(live)
-    points = own_points(seen.ages, live)
-    if not points:
-        if seen.now - holds_from(live) < retention * _AGE_WARNS:
-            return Finding("backlog-age", "pass", live.name, "it is too new to hold an old change", evidence="called")
-        return no_figure("backlog-age", live.name, seen.ages, "read the age of the backlog")
-    age = points[-1].value
-    status: Status = "fail" if age >= retention * _AGE_FAILS else "warn" if age >= retention * _AGE_WARNS else "pass"
     message = (
         f"its oldest unacked change is {format_duration(clock.rounded(age))} old, "
         f"and Pub/Sub deletes it at {format_duration(retention)}"
     )
-    fix = "" if status == "pass" else "Start its consumer now, or raise the subscription's retention."
+    if age < retention * _AGE_WARNS:
+        return Finding("backlog-age", "pass", live.name, message, evidence="called")
+    status: Status = "fail" if age >= retention * _AGE_FAILS else "warn"
+    fix = "Start its consumer now, or raise the subscription's retention."
     return Finding("backlog-age", status, live.name, message, fix, "called")
 
 
-def dead_letters(seen: Readings, migration: Migration) -> Iterator[Finding]:
-    if isinstance(seen.subscriptions, Unread):
-        return
-    for reader in migration.dead_letter_readers:
-        if (live := seen.subscriptions.get(reader.path)) is None:
-            continue
-        points = own_points(seen.counts, live)
-        if points and points[-1].value:
-            count = format_count(int(points[-1].value), "dead letter")
-            message = f"it holds {count}, whose changes the consumer has skipped"
-            fix = (
-                f"`provisioner peek {migration.reference} {reader.selector}` lists the rows. "
-                "Copy those rows again from the source, then run "
-                f"`provisioner drain {migration.reference} {reader.selector} --confirm {reader.name}`."
-            )
-            yield Finding("dead-letters", "fail", reader.path, message, fix, "called")
-        elif points:
-            yield Finding("dead-letters", "pass", reader.path, "no dead letters are waiting", evidence="called")
-        elif not is_too_new_for_figures(live, seen.now):
-            yield no_figure("dead-letters", reader.path, seen.counts, "count the dead letters")
+def _dead_letters(
+    readings: Readings, migration: Migration, reader: WantedSubscription, live: pubsub.Subscription
+) -> list[Finding]:
+    counts = own_points(readings.recent(UNACKED), live)
+    if not counts:
+        if is_new(readings, live):
+            return []
+        return [no_figure("dead-letters", reader.path, "count the dead letters")]
+    if not counts[-1].value:
+        return [Finding("dead-letters", "pass", reader.path, "no dead letters are waiting", evidence="called")]
+
+    message = f"it holds {format_count(int(counts[-1].value), 'dead letter')}, whose changes the consumer has skipped"
+    age = max((point.value for point in own_points(readings.recent(AGE), live)), default=0)
+    if age < _TOO_OLD_FOR_A_SNAPSHOT:
+        peek = suggest.command("peek", migration, selector=reader.selector)
+        drain = suggest.command("drain", migration, "--confirm", reader.name, selector=reader.selector)
+        fix = f"{peek} lists the rows. Copy those rows again from the source, then run {drain}."
+    else:
+        read = suggest.command("read", migration, "--outdir", reader.name, selector=reader.selector)
+        fix = f"They are too old to peek at. {read} moves them into files. Copy those rows again from the source."
+    return [Finding("dead-letters", "fail", reader.path, message, fix, "called")]

@@ -1,116 +1,168 @@
-"""What a project shows of its streams. The calls go side by side, and their number does not grow with its size."""
+"""Reads what Monitoring and the audit log say of some streams. Each read is made once, and raises where it is used."""
 
+import math
+import os
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
-
-from google import pubsub_v1 as pubsub
+from typing import NamedTuple
 
 from provisioner import concurrency
-from provisioner.cloud import Cloud, clock, monitoring
-from provisioner.cloud.attempts import Unread, attempt
-from provisioner.cloud.monitoring import Alignment, Point
+from provisioner.cloud import audit_log, monitoring
+from provisioner.cloud.audit_log import AuditLog
+from provisioner.cloud.monitoring import HISTORY_SECONDS, SAMPLE_SECONDS, Alignment, Point
+from provisioner.cloud.project import Project, read_ahead
+from provisioner.spec.migration import Migration, WantedSubscription
+from provisioner.watch.evidence import Closeup, Window
+from pubsub_policies import paths
 from pubsub_policies.units import DAY, MINUTE
 
-_AGE = "subscription/oldest_unacked_message_age"
-_COUNT = "subscription/num_undelivered_messages"
-# Long enough to hold a few samples, however late they show.
+# This is long enough to hold a few samples, however late they show.
 RECENT_SECONDS = monitoring.DELAY_SECONDS + 4 * MINUTE
+_MOST_POINTS = 100_000
 
-# By the short id of a topic or subscription.
+# The key is the short id of a topic or subscription.
 Samples = Mapping[str, list[Point]]
 
-_SUCCESS = 'metric.labels.response_code = "success"'
-# Google does not list this label's values, so any spelling of the verb counts.
-_OPERATION = 'metric.labels.operation_type = monitoring.regex.full_match("(?i).*{}.*")'
-# For each field of Past: its metric, how a period's samples are combined, and its filter.
-_PAST = {
-    "ages": (_AGE, "ALIGN_MAX", []),
-    "seeks": ("subscription/seek_request_count", "ALIGN_SUM", [_SUCCESS]),
-    "deletions": ("subscription/config_updates_count", "ALIGN_SUM", [_SUCCESS, _OPERATION.format("delete")]),
-    "updates": ("subscription/config_updates_count", "ALIGN_SUM", [_SUCCESS, _OPERATION.format("update")]),
-    "acks": ("subscription/ack_message_count", "ALIGN_SUM", []),
-    "dead_letters": ("subscription/dead_letter_message_count", "ALIGN_SUM", []),
-}
-_DAILY = ("ages", "seeks", "deletions", "updates")
+
+class Metric(NamedTuple):
+    name: str
+    # These say how to merge the samples of a longer period, and the series of several regions or labels.
+    aligner: str = "ALIGN_SUM"
+    combine: Callable[[list[float]], float] = sum
+    where: tuple[str, ...] = ()
 
 
-class Past(NamedTuple):
-    """One subscription in each period: the greatest age of its backlog, and counts of what was done to it."""
-
-    ages: Sequence[Point] = ()
-    seeks: Sequence[Point] = ()
-    deletions: Sequence[Point] = ()
-    updates: Sequence[Point] = ()
-    acks: Sequence[Point] = ()
-    dead_letters: Sequence[Point] = ()
-
-
-class History(NamedTuple):
-    start: float
-    end: float
-    # The seconds that each point stands for.
-    step: int
-    # By the field of Past.
-    samples: Mapping[str, Samples]
-
-    def of(self, subscription: str) -> Past:
-        return Past(**{field: found.get(subscription, ()) for field, found in self.samples.items()})
+# Google advises the regional backlog metrics, because the global ones stop when any one region has an outage.
+AGE = Metric("subscription/oldest_unacked_message_age_by_region", "ALIGN_MAX", max)
+UNACKED = Metric("subscription/num_unacked_messages_by_region", "ALIGN_MAX")
+PUBLISHED = Metric("topic/message_sizes")
+# Google counts what a filter drops as acked, although no consumer saw it.
+ACKED = Metric("subscription/ack_message_count", where=('metric.labels.delivery_type != "filter"',))
+FILTERED = Metric("subscription/ack_message_count", where=('metric.labels.delivery_type = "filter"',))
+DEAD_LETTERS = Metric("subscription/dead_letter_message_count")
+SEEKS = Metric("subscription/seek_request_count", where=('metric.labels.response_code = "success"',))
 
 
-@dataclass(frozen=True)
+def samples(
+    project: Project, metric: Metric, ids: Collection[str], window: Window, step: int = SAMPLE_SECONDS
+) -> Samples:
+    """Read one point for each `step` seconds of the window."""
+    alignment = None
+    if step > SAMPLE_SECONDS:
+        alignment = Alignment(metric.aligner, step)
+    found = monitoring.read(project.cloud, metric.name, window.start, window.end, alignment, ids, metric.where)
+    return monitoring.combined(found, metric.combine)
+
+
+def recent(project: Project, metric: Metric, ids: Collection[str]) -> Samples:
+    """Read the last few minutes."""
+    return _until_now(project, metric, frozenset(ids), RECENT_SECONDS, SAMPLE_SECONDS)
+
+
+def _until_now(project: Project, metric: Metric, ids: frozenset[str], seconds: int, step: int) -> Samples:
+    def read() -> Samples:
+        # Google's own time would cost a round trip before this one.
+        now = project.cloud.now()
+        return samples(project, metric, ids, Window(now - seconds, now), step)
+
+    return project.once((metric, ids, seconds, step), read)
+
+
 class Readings:
-    cloud: Cloud
-    now: float
-    # Each by its path.
-    topics: Mapping[str, pubsub.Topic] | Unread
-    subscriptions: Mapping[str, pubsub.Subscription] | Unread
-    snapshots: Mapping[str, pubsub.Snapshot] | Unread
-    # Of the last minutes: the age of the oldest unacked message, and how many are unacked.
-    ages: Samples | Unread
-    counts: Samples | Unread
-    # Each day that Monitoring remembers, without acks and dead letters.
-    daily: History | Unread
+    """Reads about all the subscriptions of some migrations at once."""
+
+    def __init__(self, project: Project, migrations: Sequence[Migration], log: Callable[[], AuditLog]) -> None:
+        self.project = project
+        self.log = log
+        subscriptions: list[WantedSubscription] = []
+        for migration in migrations:
+            subscriptions += migration.all_subscriptions
+        self._ids = frozenset(subscription.name for subscription in subscriptions)
+        self._topic_ids = frozenset(subscription.topic.name for subscription in subscriptions)
+
+    def read_ahead(self, *more: Callable[[], object]) -> None:
+        """Make in one round trip all the reads that a healthy stream needs, and any more that are given."""
+        project = self.project
+        read_ahead(
+            *(project.now, project.topics, project.subscriptions, project.snapshots, self.log),
+            *(partial(self.recent, AGE), partial(self.recent, UNACKED)),
+            *(partial(self.daily, AGE), partial(self.daily, DEAD_LETTERS), self.seeks),
+            *more,
+        )
+
+    def recent(self, metric: Metric) -> Samples:
+        return recent(self.project, metric, self._ids)
+
+    def published(self) -> Samples:
+        return recent(self.project, PUBLISHED, self._topic_ids)
+
+    def daily(self, metric: Metric) -> Samples:
+        return _until_now(self.project, metric, self._ids, HISTORY_SECONDS, DAY)
+
+    def seeks(self) -> Samples:
+        return _until_now(self.project, SEEKS, self._ids, HISTORY_SECONDS, SAMPLE_SECONDS)
+
+    def closeups(self, window: Window, subscriptions: Sequence[WantedSubscription]) -> dict[str, Closeup]:
+        """Read a window of these subscriptions, as finely as is quick. The result is keyed by path."""
+        minutes = (window.end - window.start) / SAMPLE_SECONDS
+        step = SAMPLE_SECONDS * max(1, math.ceil(minutes * len(subscriptions) / _MOST_POINTS))
+        if window.is_short:
+            step = SAMPLE_SECONDS
+        # Periods are counted back from the end. None may reach before the start, where an accepted gap can lie.
+        periods = max(1, math.ceil((window.end - window.start) / step))
+        aligned = Window(window.start, window.start + step * periods)
+
+        ids = [subscription.name for subscription in subscriptions]
+        reads = {}
+        for metric in (AGE, UNACKED, ACKED, FILTERED, DEAD_LETTERS):
+            reads[metric] = partial(samples, self.project, metric, ids, aligned, step)
+        topic_ids = [subscription.topic.name for subscription in subscriptions]
+        reads[PUBLISHED] = partial(samples, self.project, PUBLISHED, topic_ids, aligned, step)
+        found = concurrency.together(reads)
+
+        closeups = {}
+        for subscription in subscriptions:
+            name = subscription.name
+            closeups[subscription.path] = Closeup(
+                step=step,
+                ages=found[AGE].get(name, ()),
+                unacked=found[UNACKED].get(name, ()),
+                published=published_to(subscription, found[PUBLISHED]),
+                acked=found[ACKED].get(name, ()),
+                filtered=found[FILTERED].get(name, ()),
+                dead_letters=found[DEAD_LETTERS].get(name, ()),
+            )
+        return closeups
 
 
-def read(cloud: Cloud) -> Readings:
-    """Only reads. What an API refuses comes back as Unread."""
-    now = cloud.now()
-    reads: dict[str, Callable[[], Any]] = {
-        "now": partial(_now, cloud),
-        "topics": partial(_listed, cloud, cloud.publisher.list_topics),
-        "subscriptions": partial(_listed, cloud, cloud.subscriber.list_subscriptions),
-        "snapshots": partial(_listed, cloud, cloud.subscriber.list_snapshots),
-        "ages": partial(samples, cloud, _AGE, now - RECENT_SECONDS, now),
-        "counts": partial(samples, cloud, _COUNT, now - RECENT_SECONDS, now),
-        "daily": partial(history, cloud, now - monitoring.HISTORY_SECONDS, now, DAY, fields=_DAILY),
-    }
-    return Readings(cloud, **concurrency.together(reads))
+def published_to(subscription: WantedSubscription, published: Samples) -> list[Point] | None:
+    """Return None for a topic in another project, whose metrics are not ours to read."""
+    if paths.project_of(subscription.topic.path) != paths.project_of(subscription.path):
+        return None
+    return published.get(subscription.topic.name, [])
 
 
-def history(
-    cloud: Cloud, start: float, end: float, step: int, ids: Collection[str] = (), fields: Collection[str] = tuple(_PAST)
-) -> History | Unread:
-    def one(field: str) -> Samples:
-        metric, aligner, where = _PAST[field]
-        alignment = Alignment(aligner, step) if step > monitoring.SAMPLE_SECONDS else None
-        return monitoring.by_resource(monitoring.read(cloud, metric, start, end, alignment, ids, where))
-
-    found = attempt(concurrency.together, {field: partial(one, field) for field in fields})
-    return found if isinstance(found, Unread) else History(start, end, step, found)
-
-
-def samples(cloud: Cloud, metric: str, start: float, end: float) -> Samples | Unread:
-    return attempt(lambda: monitoring.by_resource(monitoring.read(cloud, metric, start, end)))
-
-
-def _now(cloud: Cloud) -> float:
-    now = attempt(clock.exact_now, cloud)
-    # Pub/Sub is out of reach then, which the lists report.
-    return cloud.now() if isinstance(now, Unread) else now
+def read_log(project: Project, migrations: Sequence[Migration]) -> AuditLog:
+    """Read the entries about these migrations' topics, subscriptions and snapshots."""
+    prefixes = set()
+    for migration in migrations:
+        names_by_key = defaultdict(list)
+        for subscription in migration.all_subscriptions:
+            names_by_key[subscription.key].append(subscription.name)
+        for names in names_by_key.values():
+            for start in _starts_of(names):
+                prefixes.add(paths.subscription(project.id, start))
+                prefixes.add(paths.snapshot(project.id, start[:240]))
+        for start in _starts_of([topic.name for topic in migration.topics]):
+            prefixes.add(paths.topic(project.id, start))
+        prefixes.update(reader.topic.path for reader in migration.dead_letter_readers)
+    return audit_log.read(project.cloud, prefixes)
 
 
-def _listed(cloud: Cloud, method: Callable[..., Any]) -> Mapping[str, Any] | Unread:
-    project = f"projects/{cloud.project}"
-    return attempt(lambda: {one.name: one for one in cloud.call(method, project=project, page_size=1000)})
+def _starts_of(names: list[str]) -> list[str]:
+    """The names of one topic or subscription for each table usually start alike, which keeps a filter short."""
+    shared = os.path.commonprefix(names)  # noqa: RUF071 - These are ids, not file paths.
+    if shared:
+        return [shared]
+    return names

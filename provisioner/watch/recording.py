@@ -1,131 +1,290 @@
-"""Works out the marks that a stream should have after an apply, and writes them."""
+"""What `provision` does about gaps around an apply: it records them, recovers what it can, and clears accepted ones."""
 
 import math
-from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from contextlib import suppress
+from dataclasses import replace
 
 from google import pubsub_v1 as pubsub
+from google.api_core import exceptions
 
 from provisioner import concurrency, progress
-from provisioner.stream import marks, snapshots
-from provisioner.stream.marks import Gap, Retains, Watch
-from provisioner.watch import backlogs, history, losses
-from provisioner.watch.losses import Case
-from provisioner.watch.readings import RECENT_SECONDS, Readings
-from pubsub_policies.units import format_count
-
-Write = tuple[pubsub.Topic | pubsub.Subscription, dict[str, str]]
-
-_AT_ONCE = 32
-
-
-@dataclass(frozen=True)
-class Recording:
-    # When the stream was inspected, before the apply.
-    began: float
-    # The project after it.
-    seen: Readings
-    # Each subscription before and after.
-    cases: list[tuple[Case, Case]]
-    # The paths of those whose gap is accepted.
-    accepted: Collection[str]
-
-    def write(self) -> None:
-        cloud = self.seen.cloud
-        # First the seeks: until a subscription has its marks, the next run finds the outage and seeks again.
-        seeks = [(old.wanted.path, start) for old, new in self.cases if (start := self._recovery(old, new))]
-        if seeks:
-            progress.say(f"Recovering changes from topic retention for {format_count(len(seeks), 'subscription')}")
-        concurrency.each(
-            lambda seek: snapshots.seek(cloud, seek[0], datetime.fromtimestamp(seek[1], UTC), settle=False), seeks
-        )
-        # Last the topics: a subscription that its topic lists, and that has no marks, reads as made again.
-        for writes in (self.subscriptions(), self.topics()):
-            concurrency.each(lambda write: marks.write(cloud, *write), writes, _AT_ONCE)
-
-    def subscriptions(self) -> list[Write]:
-        """One that is still broken, or in the middle of a `replace`, is left to show that."""
-        return [
-            (new.live, self._subscription_marks(old, new, new.live))
-            for old, new in self.cases
-            if new.live and not losses.is_broken(new.live) and not new.replacing
-        ]
-
-    def topics(self) -> list[Write]:
-        by_topic = defaultdict(list)
-        for old, new in self.cases:
-            by_topic[old.wanted.topic.path].append((old, new))
-        writes: list[Write] = []
-        for cases in by_topic.values():
-            if topic := cases[0][1].topic:
-                readers = [old.wanted.path for old, new in cases if _is_listed(old, new, topic)]
-                retains = self._retains([old for old, _ in cases], topic)
-                writes.append((topic, marks.for_topic(topic.labels, retains, readers)))
-        return writes
-
-    def _retains(self, readers: list[Case], topic: pubsub.Topic) -> Retains:
-        seconds = marks.retains(topic, self.seen.now).seconds
-        if earlier := readers[0].topic:
-            return marks.retains(earlier, self.began).changed(seconds, self.began, self.seen.now)
-        made = math.floor(self.began)
-        # Where the stream is older than its topic, the topic lacks the stream's earlier changes.
-        whole = seconds and not any(one.live or one.outage for one in readers)
-        return Retains(made, seconds, 0, 0) if whole else Retains(made, seconds, made, math.ceil(self.seen.now))
-
-    def _recovery(self, old: Case, new: Case) -> int:
-        """The time to seek to, for a subscription that has been repaired after an outage. Otherwise 0."""
-        if not (old.outage and old.topic and new.live) or losses.is_broken(new.live):
-            return 0
-        # A seek acks all that is older than its goal, so it is safe only on a subscription that this run created.
-        if old.live and not losses.is_broken(old.live):
-            return 0
-        retains = marks.retains(old.topic, self.began)
-        if not retains.seconds:
-            return 0
-        return max(old.outage.start, retains.none_before, math.floor(self.seen.now) - retains.seconds)
-
-    def _subscription_marks(self, old: Case, new: Case, live: pubsub.Subscription) -> dict[str, str]:
-        now, retention = math.ceil(self.seen.now), snapshots.kept_seconds(live)
-        recovered_from = self._recovery(old, new)
-        accepted = old.wanted.path in self.accepted
-        gap = None if accepted else old.gap
-        if gap and recovered_from:
-            gap = gap._replace(recovered_from=recovered_from)
-        if _is_new(old, live):
-            return marks.for_subscription(Watch(now, retention, recovered_from or math.floor(self.began)), gap)
-        earlier = snapshots.kept_seconds(old.live or live)
-        watch = marks.watch(live.labels) or Watch(0, earlier, old.outage.start if old.outage else 0)
-        if retention > earlier and not accepted:
-            gap = losses.merged(gap, self._expired_unseen(live, earlier))
-        # History that could not be read is not settled, so a later run looks at it again.
-        if old.doubt:
-            return marks.for_subscription(watch, gap)
-        if accepted or retention != watch.retention:
-            watch = Watch(now, retention, watch.holds_from)
-        elif not watch.since:
-            # Its first inspection settles all but the minutes that Monitoring had yet to show.
-            watch = watch._replace(since=math.floor(self.began) - RECENT_SECONDS)
-        return marks.for_subscription(watch, gap)
-
-    def _expired_unseen(self, live: pubsub.Subscription, retention: int) -> Gap | None:
-        """Monitoring is minutes behind, and in those minutes the old retention still held."""
-        points = backlogs.own_points(self.seen.ages, live)
-        if not points or not points[-1].value:
-            return None
-        oldest, last_lost = history.oldest_change(points[-1]), math.ceil(self.seen.now) - retention
-        return Gap("expired", oldest, last_lost) if oldest <= last_lost else None
+from provisioner.cloud import clock, errors, labels
+from provisioner.cloud.labels import Checkpoint, Gap, Labelled, Labels, TopicRetention
+from provisioner.cloud.project import Project, read_ahead
+from provisioner.errors import CannotFinish
+from provisioner.stream import snapshots
+from provisioner.watch import backlogs, expiry, gaps, inspection, outages
+from provisioner.watch.evidence import is_broken, merged, oldest_change
+from provisioner.watch.inspection import Case, Inspection
+from provisioner.watch.readings import AGE, RECENT_SECONDS, Readings
+from pubsub_policies.units import MINUTE, format_count, format_list
 
 
-def _is_new(old: Case, live: pubsub.Subscription) -> bool:
-    """Whether the apply made it, with an empty backlog."""
-    if marks.watch(live.labels) or old.replacing:
-        return False
-    return old.live is None or old.live.topic != live.topic or old.live.detached or bool(marks.watch(old.live.labels))
+def plan_lines(found: Inspection, created: Collection[str]) -> list[str]:
+    """Describe the seeks that `after_apply` will make. `created` holds the paths that the plan creates."""
+    recoveries = _recoveries(found, created)
+    if not recoveries:
+        return []
+    names = format_list([case.evidence.wanted.name for case in found.cases if case.path in recoveries])
+    since = clock.format_time(min(recoveries.values()))
+    return [f"~ seek {names} back to {since} once created, to recover what the topic has retained"]
 
 
-def _is_listed(old: Case, new: Case, topic: pubsub.Topic) -> bool:
-    if new.replacing:
-        return marks.lists_reader(topic.labels, old.wanted.path)
-    return bool(new.live or old.outage)
+def has_work(found: Inspection) -> bool:
+    """Say whether `after_apply` would write anything, even if nothing were changed or accepted."""
+    now = found.readings.project.now()
+    for case in found.cases:
+        live = case.evidence.live
+        if live is None or is_broken(live) or case.evidence.replacing:
+            continue
+        if _is_outdated(case, live, _next_checkpoint(found, case, live, now, is_accepted=False)):
+            return True
+    topics = [case.evidence.topic for case in found.cases if case.evidence.topic]
+    return any(_lacks(topic, history) for topic, history in _topic_labels(found, topics, now))
+
+
+def before_apply(found: Inspection, created: Collection[str]) -> None:
+    """Record what the apply could hide, in case the run is killed before `after_apply`."""
+    cloud = found.readings.project.cloud
+
+    def prepare(case: Case) -> None:
+        if case.evidence.live is None or case.evidence.replacing:
+            return
+        _record_gap(found, case)
+        if case.path in created and not case.evidence.is_broken:
+            labels.announce(cloud, case.path, "recreate")
+
+    concurrency.each(prepare, found.cases)
+
+
+def after_apply(found: Inspection, created: Collection[str], accepted: Collection[str]) -> None:
+    """Recover what topic retention holds for the subscriptions that this run created, and write the labels."""
+    after = Project(found.readings.project.cloud)
+    read_ahead(after.now, after.topics, after.subscriptions, after.snapshots)
+    if not found.cases:
+        found = _inspect_late(found, after)
+    after.cloud.expect(case.path for case in found.cases)
+    recoveries = _recoveries(found, created)
+    if recoveries:
+        progress.say(f"Recovering changes from topic retention for {format_count(len(recoveries), 'subscription')}")
+
+    def finish(case: Case) -> None:
+        live = after.subscriptions().get(case.path)
+        if live is None or case.path in created:
+            # A list can lag behind an apply.
+            live = after.subscription(case.path)
+        if live is None or is_broken(live) or case.evidence.wanted.journal in after.snapshots():
+            return
+        recovered_from = recoveries.get(case.path, 0)
+        if recovered_from:
+            # The subscription is new, so it holds nothing that was published before the run began.
+            goal = snapshots.SeekGoal.time(recovered_from)
+            snapshots.seek(after.cloud, case.path, goal, oldest_unread=case.evidence.now, settle=False)
+        checkpoint = _next_checkpoint(found, case, live, after.now(), case.path in accepted, case.path in created)
+        if recovered_from:
+            checkpoint = _with_recovery(checkpoint, recovered_from)
+        if _is_outdated(case, live, checkpoint):
+            _write(found, case.path, checkpoint)
+
+    concurrency.each(finish, found.cases)
+    _label_topics(found, after)
+
+
+def accept(found: Inspection, accepted: Collection[str]) -> list[str]:
+    """Do for a stream that other Terraform manages what `provision` does for ours, and return the paths cleared.
+
+    An open gap is recorded, since Monitoring forgets it after six weeks. A healthy subscription is left untouched.
+    """
+    now = found.readings.project.now()
+    cleared = []
+    for case in found.cases:
+        live = case.evidence.live
+        if live is None or case.evidence.replacing:
+            continue
+        if case.path in accepted and not case.verdict.outage:
+            _write(found, case.path, _next_checkpoint(found, case, live, now, is_accepted=True))
+            cleared.append(case.path)
+        elif not case.verdict.outage:
+            # Someone who may only read can still verify. The gap is reported either way.
+            with suppress(exceptions.Forbidden):
+                _record_gap(found, case)
+    return cleared
+
+
+def _inspect_late(found: Inspection, after: Project) -> Inspection:
+    """Stand in for an inspection that failed, as it does when the apply has yet to turn Pub/Sub on."""
+    readings = Readings(after, [found.migration], found.readings.log)
+    late = inspection.inspect(readings, found.migration)
+    if not late.cases:
+        raise CannotFinish(f"After the apply, we {late.unread[0].message}. {late.unread[0].fix}")
+    return late
+
+
+def _recoveries(found: Inspection, created: Collection[str]) -> dict[str, int]:
+    """Return the time to seek each subscription to. A seek is safe only on one that this run creates."""
+    recoveries = {}
+    for case in found.cases:
+        evidence, outage = case.evidence, case.verdict.outage
+        if case.path not in created or outage is None or evidence.topic is None:
+            continue
+        retention = labels.topic_retention(evidence.topic, evidence.now)
+        # Changes that came back and expired at once would be reported as lost a second time.
+        oldest_kept = math.floor(evidence.now) - retention.seconds
+        if retention.seconds >= evidence.wanted.retention:
+            oldest_kept += snapshots.HEADROOM
+        if retention.seconds:
+            recoveries[case.path] = min(max(outage.start, retention.none_before, oldest_kept), math.floor(evidence.now))
+    return recoveries
+
+
+def _with_recovery(checkpoint: Checkpoint, recovered_from: int) -> Checkpoint:
+    checkpoint = replace(checkpoint, holds_from=recovered_from)
+    if checkpoint.gap is None:
+        return checkpoint
+    return replace(checkpoint, gap=checkpoint.gap._replace(recovered_from=recovered_from))
+
+
+def _record_gap(found: Inspection, case: Case) -> None:
+    checkpoint, gap = case.evidence.checkpoint, case.verdict.gap
+    if gap == checkpoint.gap:
+        return
+    try:
+        _write(found, case.path, replace(checkpoint, gap=gap))
+    except exceptions.BadRequest:
+        # Google does not say whether a subscription without a topic can be updated. The log shows that loss anyway.
+        if not case.evidence.is_broken:
+            raise
+
+
+def _next_checkpoint(
+    found: Inspection, case: Case, live: pubsub.Subscription, now: float, is_accepted: bool, is_created: bool = False
+) -> Checkpoint:
+    """Work out what a working subscription should record, now that it is as `live` shows."""
+    evidence, verdict = case
+    began = math.floor(evidence.now)
+    checkpoint = evidence.checkpoint
+    carried = labels.checkpoint(live.labels)
+    if evidence.replacing and carried and not evidence.recorded:
+        checkpoint = carried
+
+    gap = merged(verdict.gap, checkpoint.gap)
+    if gap and verdict.outage:
+        # Changes went on being lost until the repair.
+        gap = gap._replace(end=max(gap.end, math.ceil(now)))
+    checkpoint = replace(checkpoint, gap=gap)
+    if not evidence.recorded and not gaps.is_ours(evidence) and not found.unread:
+        # Monitoring and the log had yet to show the last minutes of a subscription that is new to us.
+        checkpoint = replace(checkpoint, settled=max(checkpoint.settled, began - RECENT_SECONDS))
+        if evidence.live is not None:
+            checkpoint = replace(checkpoint, settled=began)
+
+    if is_accepted:
+        times = [loss.at for loss in verdict.losses + verdict.doubts]
+        if gap:
+            times.append(min(gap.end, now))
+        checkpoint = replace(checkpoint, settled=math.ceil(max([checkpoint.settled, *times])), gap=None)
+        return _with_settings(checkpoint, case, live, max(math.ceil(now), checkpoint.settings_since + 1))
+    is_new = (is_created or evidence.live is None) and carried is None and not evidence.replacing
+    if is_new:
+        return _with_settings(replace(checkpoint, holds_from=began), case, live, math.floor(now))
+    # History that could not be judged must not be settled, so that a later run looks at it again.
+    if found.unread or verdict.doubts:
+        return replace(checkpoint, retention=checkpoint.retention or expiry.retention_now(evidence))
+    return _after_edit(found, case, live, checkpoint, now)
+
+
+def _after_edit(
+    found: Inspection, case: Case, live: pubsub.Subscription, checkpoint: Checkpoint, now: float
+) -> Checkpoint:
+    """Start a new period in the checkpoint if the retention or the spec's delivery has changed."""
+    evidence = case.evidence
+    if checkpoint.unsigned_seeks:
+        settled = max(checkpoint.settled, max(checkpoint.unsigned_seeks) + 2 * MINUTE)
+        checkpoint = replace(checkpoint, settled=settled, unsigned_seeks=())
+
+    same_period = _with_settings(checkpoint, case, live, checkpoint.settings_since)
+    if same_period == checkpoint:
+        return checkpoint
+    earlier_retention = checkpoint.retention or expiry.retention_now(evidence)
+    if not checkpoint.delivery and same_period.retention == earlier_retention:
+        # The checkpoint only lacked some fields, so the history still stands.
+        return same_period
+    if same_period.retention > earlier_retention:
+        unseen = _expired_unseen(found, case, expiry.retention_now(evidence), now)
+        checkpoint = replace(checkpoint, gap=merged(checkpoint.gap, unseen))
+    return _with_settings(checkpoint, case, live, math.floor(now))
+
+
+def _with_settings(checkpoint: Checkpoint, case: Case, live: pubsub.Subscription, since: int) -> Checkpoint:
+    wanted = case.evidence.wanted
+    return replace(
+        checkpoint,
+        retention=snapshots.kept_seconds(live),
+        settings_since=since,
+        delivery=wanted.delivery,
+        dead_letter=outages.dead_letter_digest(wanted),
+    )
+
+
+def _expired_unseen(found: Inspection, case: Case, retention: int, now: float) -> Gap | None:
+    """Monitoring is minutes behind, and in those minutes the old retention still held."""
+    if case.evidence.live is None:
+        return None
+    ages = backlogs.own_points(found.readings.recent(AGE), case.evidence.live)
+    if not ages or not ages[-1].value:
+        return None
+    oldest, last_lost = oldest_change(ages[-1]), math.ceil(now) - retention
+    if oldest > last_lost:
+        return None
+    return Gap("expired", oldest, last_lost)
+
+
+def _is_outdated(case: Case, live: pubsub.Subscription, checkpoint: Checkpoint) -> bool:
+    return checkpoint != case.evidence.recorded or _lacks(live, checkpoint.as_labels())
+
+
+def _lacks(live: Labelled, history: Labels) -> bool:
+    return labels.with_history(live.labels, history) != dict(live.labels)
+
+
+def _write(found: Inspection, path: str, checkpoint: Checkpoint) -> None:
+    entry = labels.write_history(found.readings.project.cloud, path, checkpoint.as_labels())
+    with suppress(*errors.UNREADABLE):
+        found.readings.log().add(entry)
+
+
+def _label_topics(found: Inspection, after: Project) -> None:
+    own = {case.evidence.wanted.topic.path for case in found.cases} & _own_topics(found)
+    after.cloud.expect(own)
+    topics = concurrency.each(lambda path: after.topics().get(path) or after.topic(path), own)
+    writes = _topic_labels(found, [topic for topic in topics if topic], after.now())
+    due = [(topic.name, history) for topic, history in writes if _lacks(topic, history)]
+    concurrency.each(lambda write: labels.write_history(after.cloud, *write), due)
+
+
+def _own_topics(found: Inspection) -> set[str]:
+    """Return the topics that the migration manages. Nobody else's topic is ever written to."""
+    return {topic.path for topic in found.migration.all_topics}
+
+
+def _topic_labels(found: Inspection, topics: list[pubsub.Topic], now: float) -> list[tuple[pubsub.Topic, Labels]]:
+    readers: dict[str, list[Case]] = {}
+    for case in found.cases:
+        readers.setdefault(case.evidence.wanted.topic.path, []).append(case)
+    own = _own_topics(found)
+    distinct = {topic.name: topic for topic in topics if topic.name in own}
+    return [(topic, _retention_of(topic, readers[path], now).as_labels()) for path, topic in distinct.items()]
+
+
+def _retention_of(topic: pubsub.Topic, readers: list[Case], now: float) -> TopicRetention:
+    seconds = labels.topic_retention(topic, now).seconds
+    earlier, began = readers[0].evidence.topic, readers[0].evidence.now
+    if earlier is not None:
+        return labels.topic_retention(earlier, began).changed_to(seconds, began, now)
+    created = math.floor(began)
+    is_new_stream = not any(case.evidence.live or case.verdict.outage for case in readers)
+    if seconds and is_new_stream:
+        return TopicRetention(created, seconds, 0, 0)
+    # The topic lacks the changes from before it was created, or retains none at all.
+    return TopicRetention(created, seconds, created, math.ceil(now))

@@ -1,118 +1,139 @@
-"""`status`: every subscription's backlog and where it is heading. Only reads, with a few calls for each project."""
+"""`status`: every subscription's backlog and where it is heading. It only reads, with a few calls for each project."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from provisioner import concurrency, watch
-from provisioner.cloud import Cloud
-from provisioner.cloud.attempts import Unread
-from provisioner.cloud.monitoring import Point
+from provisioner.cloud import Cloud, errors, monitoring
+from provisioner.cloud.project import Project
+from provisioner.formats import suggest
 from provisioner.spec.migration import Migration, WantedSubscription
 from provisioner.stream import snapshots
 from provisioner.target import Target
-from provisioner.watch import backlogs, outlook, readings
+from provisioner.watch import backlogs, outlook
 from provisioner.watch.outlook import Outlook
-from provisioner.watch.readings import RECENT_SECONDS, Readings, Samples
+from provisioner.watch.readings import ACKED, AGE, UNACKED, Readings, published_to
 from pubsub_policies.findings import Finding
 from pubsub_policies.waivers import apply_waivers
 
-_RATES = ("topic/message_sizes", "subscription/ack_message_count")
-
 
 @dataclass(frozen=True)
-class Row:
+class StatusRow:
     migration: Migration
     subscription: WantedSubscription
     outlook: Outlook
-    # The rules that it fails.
+    # These are the rules that it fails.
     failed: frozenset[str]
     holds_dead_letters: bool
 
 
-def survey(migrations: Sequence[Migration], targets: Mapping[str, Target]) -> tuple[list[Row], list[Finding]]:
-    projects = defaultdict(list)
-    for one in migrations:
-        projects[one.target, one.project].append(one)
-    parts = concurrency.each(lambda own: _project(targets[own[0].target], own), projects.values())
-    findings = dict.fromkeys(finding for _, found in parts for finding in found)
-    return [row for rows, _ in parts for row in rows], list(findings)
+def survey(migrations: Sequence[Migration], targets: Mapping[str, Target]) -> tuple[list[StatusRow], list[Finding]]:
+    by_project = defaultdict(list)
+    for migration in migrations:
+        by_project[migration.target, migration.project].append(migration)
+
+    rows: list[StatusRow] = []
+    findings: list[Finding] = []
+    for own_rows, own_findings in concurrency.each(partial(_survey_project, targets), by_project.values()):
+        rows += own_rows
+        findings += own_findings
+    # A failure to read a project is the same finding for each of its migrations.
+    return rows, list(dict.fromkeys(findings))
 
 
-def _project(target: Target, migrations: list[Migration]) -> tuple[list[Row], list[Finding]]:
-    cloud = Cloud(target, migrations[0].project, migrations[0].region)
-    now = cloud.now()
-    rates = [concurrency.start(partial(readings.samples, cloud, one, now - RECENT_SECONDS, now)) for one in _RATES]
-    seen = readings.read(cloud)
-    published, acked = (one.result() for one in rates)
+def _survey_project(
+    targets: Mapping[str, Target], migrations: list[Migration]
+) -> tuple[list[StatusRow], list[Finding]]:
+    first = migrations[0]
+    project = Project(Cloud(targets[first.target], first.project, first.region))
+    readings = watch.Watcher(migrations).read(project, first)
+    readings.read_ahead(partial(readings.recent, ACKED), readings.published)
+
     rows, findings = [], []
-    for migration, shared in zip(migrations, watch.findings_of_each(seen, migrations), strict=True):
-        outlooks = [(one, _outlook(seen, one, published, acked)) for one in migration.all_subscriptions]
-        own = [*_with_outlooks(migration, shared, outlooks), *_unseen(seen, migration, outlooks, shared, acked)]
+    for migration, shared in zip(migrations, watch.findings_of_each(readings, migrations), strict=True):
+        outlooks = {wanted.path: _outlook(readings, wanted) for wanted in migration.all_subscriptions}
+        own = _with_outlooks(migration, shared, outlooks) + _without_figures(readings, migration, shared, outlooks)
         own = apply_waivers(own, migration.waivers, report_unused=False)
-        failed = defaultdict(set)
-        for finding in own:
-            if finding.status == "fail":
-                failed[finding.resource].add(finding.rule)
-        dead = {one.path for one in migration.dead_letter_readers}
-        rows += [Row(migration, one, ahead, frozenset(failed[one.path]), one.path in dead) for one, ahead in outlooks]
+        rows += _rows(migration, outlooks, own)
         findings += own
     return rows, findings
 
 
-def _outlook(
-    seen: Readings, wanted: WantedSubscription, published: Samples | Unread, acked: Samples | Unread
-) -> Outlook:
-    if isinstance(seen.subscriptions, Unread):
+def _rows(migration: Migration, outlooks: Mapping[str, Outlook], findings: list[Finding]) -> list[StatusRow]:
+    failed = defaultdict(set)
+    for finding in findings:
+        if finding.status == "fail":
+            failed[finding.resource].add(finding.rule)
+    readers = {reader.path for reader in migration.dead_letter_readers}
+    rows = []
+    for wanted in migration.all_subscriptions:
+        path = wanted.path
+        rows.append(StatusRow(migration, wanted, outlooks[path], frozenset(failed[path]), path in readers))
+    return rows
+
+
+def _outlook(readings: Readings, wanted: WantedSubscription) -> Outlook:
+    project = readings.project
+    try:
+        live = project.subscriptions().get(wanted.path)
+        if live is None:
+            return Outlook("missing")
+        ages = backlogs.own_points(readings.recent(AGE), live)
+        counts = backlogs.own_points(readings.recent(UNACKED), live)
+        published = published_to(wanted, readings.published())
+        acked = readings.recent(ACKED).get(wanted.name, [])
+    except errors.UNREADABLE:
+        # `_without_figures` reports that.
         return Outlook("unknown")
-    if (live := seen.subscriptions.get(wanted.path)) is None:
-        return Outlook("missing")
-    ages, counts = backlogs.own_points(seen.ages, live), backlogs.own_points(seen.counts, live)
-    rates = _points(published, wanted.topic.name), _points(acked, wanted.name)
-    return outlook.judge(ages, counts, *rates, snapshots.kept_seconds(live), seen.now)
+    return outlook.judge(ages, counts, published, acked, snapshots.kept_seconds(live), project.now())
 
 
-def _points(samples: Samples | Unread, name: str) -> list[Point] | None:
-    return None if isinstance(samples, Unread) else samples.get(name, [])
-
-
-def _with_outlooks(
-    migration: Migration, shared: list[Finding], outlooks: list[tuple[WantedSubscription, Outlook]]
-) -> Iterator[Finding]:
+def _with_outlooks(migration: Migration, shared: list[Finding], outlooks: Mapping[str, Outlook]) -> list[Finding]:
     """A missing subscription passes nothing, and one that nobody acks warns long before its retention ends."""
-    states = {one.path: ahead.state for one, ahead in outlooks}
-    consumed = {one.path for one in migration.subscriptions}
+    consumed = {wanted.path for wanted in migration.subscriptions}
+    findings = []
     for finding in shared:
-        state = states.get(finding.resource) if finding.status == "pass" else None
+        if finding.status != "pass" or finding.resource not in outlooks:
+            findings.append(finding)
+            continue
+        state = outlooks[finding.resource].state
         if state == "stopped" and finding.rule == "backlog-age" and finding.resource in consumed:
             message = "changes are waiting, and Monitoring's last 10 minutes show no ack"
-            yield replace(finding, status="warn", message=message, fix="Check that its consumer is running.")
+            findings.append(replace(finding, status="warn", message=message, fix="Check that its consumer is running."))
         elif state != "missing":
-            yield finding
+            findings.append(finding)
+    return findings
 
 
-def _unseen(
-    seen: Readings,
-    migration: Migration,
-    outlooks: list[tuple[WantedSubscription, Outlook]],
-    shared: list[Finding],
-    acked: Samples | Unread,
-) -> Iterator[Finding]:
+def _without_figures(
+    readings: Readings, migration: Migration, shared: list[Finding], outlooks: Mapping[str, Outlook]
+) -> list[Finding]:
     """A row without figures is never a pass, although `verify` can pass a subscription that is too new for them."""
-    explained = {one.resource for one in shared if one.status in ("fail", "unknown")}
-    cause = next((one for one in (seen.ages, seen.counts, acked) if isinstance(one, Unread)), None)
-    live = {} if isinstance(seen.subscriptions, Unread) else seen.subscriptions
-    for one, ahead in outlooks:
+    explained = {finding.resource for finding in shared if finding.status in ("fail", "unknown")}
+    findings = []
+    for path, ahead in outlooks.items():
         if ahead.state == "missing":
-            fix = f"Run `provisioner provision {migration.reference}`."
+            fix = f"Run {suggest.command('provision', migration)}."
             if migration.spec.handed_over:
                 fix = "Apply the Terraform that manages the stream."
-            yield Finding("missing", "fail", one.path, "the subscription does not exist", fix)
-        elif ahead.state == "unknown" and not explained & {one.path, f"projects/{migration.project}"}:
-            if cause is None and one.path in live and backlogs.is_too_new_for_figures(live[one.path], seen.now):
-                message = "it is new, and Monitoring takes up to 7 minutes to show its first figures"
-                fix = f"Run it again then. `provisioner verify {migration.reference}` tests delivery now."
-                yield Finding("backlog-age", "unknown", one.path, message, fix)
-            else:
-                yield backlogs.no_figure("backlog-age", one.path, cause, "read the backlog")
+            findings.append(Finding("missing", "fail", path, "the subscription does not exist", fix))
+        elif ahead.state == "unknown" and not explained & {path, readings.project.path}:
+            findings.append(_why_no_figures(readings, migration, path))
+    return findings
+
+
+def _why_no_figures(readings: Readings, migration: Migration, path: str) -> Finding:
+    project, what = readings.project, "read the backlog"
+    try:
+        readings.recent(UNACKED)
+        readings.recent(ACKED)
+        readings.published()
+    except errors.UNREADABLE as error:
+        return errors.unknown(error, "backlog-age", project.path, what, monitoring.ROLE)
+    if not backlogs.is_new(readings, project.subscriptions()[path]):
+        return backlogs.no_figure("backlog-age", path, what)
+    message = "it is new, and Monitoring takes up to 7 minutes to show its first figures"
+    fix = f"Run it again then. {suggest.command('verify', migration)} tests delivery now."
+    return Finding("backlog-age", "unknown", path, message, fix)

@@ -10,7 +10,7 @@ from provisioner.cloud import clock
 from provisioner.formats.columns import columns
 from provisioner.report import Report
 from provisioner.watch.outlook import State
-from provisioner.watch.status import Row
+from provisioner.watch.status import StatusRow
 from pubsub_policies.findings import Finding
 from pubsub_policies.units import MINUTE, format_count, format_duration
 
@@ -35,7 +35,7 @@ _WORST_FIRST: tuple[State, ...] = (
 )
 
 
-def report(rows: Sequence[Row], findings: list[Finding]) -> Report:
+def report(rows: Sequence[StatusRow], findings: list[Finding]) -> Report:
     rows = sorted(rows, key=_rank)
     waiting = {(row.migration.target, row.subscription.path): row.outlook.unacked for row in rows}
     data = {"subscriptions": [_data(row, waiting) for row in rows]}
@@ -44,14 +44,14 @@ def report(rows: Sequence[Row], findings: list[Finding]) -> Report:
     return Report(findings, lead=[*_table(shown), ""], closing=_freshness(rows), data=data)
 
 
-def _rank(row: Row) -> tuple[Any, ...]:
+def _rank(row: StatusRow) -> tuple[Any, ...]:
     ahead = row.outlook
     until_loss = math.inf if ahead.seconds_until_loss is None else ahead.seconds_until_loss
     state = _WORST_FIRST.index(ahead.state)
     return "stream-gap" not in row.failed, not row.failed, until_loss, state, -(ahead.unacked or 0)
 
 
-def _table(rows: Sequence[Row]) -> list[str]:
+def _table(rows: Sequence[StatusRow]) -> list[str]:
     several_projects = len({row.migration.project for row in rows}) > 1
     cells = [["Subscription", "Backlog", "Oldest", "In/s", "Out/s", "Outlook"]]
     for row in rows[:_MOST_ROWS]:
@@ -74,7 +74,7 @@ def _table(rows: Sequence[Row]) -> list[str]:
     return lines
 
 
-def _outlook(row: Row) -> str:
+def _outlook(row: StatusRow) -> str:
     ahead = row.outlook
     words = _WORDS.get(ahead.state, ahead.state)
     if row.holds_dead_letters and ahead.unacked:
@@ -98,7 +98,7 @@ def _rate(per_second: float | None) -> str:
     return f"{per_second:,.0f}" if per_second >= 10 else f"{per_second:.2g}"
 
 
-def _freshness(rows: Sequence[Row]) -> list[str]:
+def _freshness(rows: Sequence[StatusRow]) -> list[str]:
     ages = [row.outlook.figures_age_seconds for row in rows if row.outlook.figures_age_seconds is not None]
     if not ages:
         return []
@@ -106,7 +106,7 @@ def _freshness(rows: Sequence[Row]) -> list[str]:
     return [f"The figures count messages, and are under {minutes} old."]
 
 
-def _data(row: Row, waiting: Mapping[tuple[str, str], int | None]) -> dict[str, Any]:
+def _data(row: StatusRow, waiting: Mapping[tuple[str, str], int | None]) -> dict[str, Any]:
     one, migration = row.subscription, row.migration
     dead_letters = one.dead_letter.reader if one.dead_letter else one if row.holds_dead_letters else None
     return {

@@ -37,7 +37,7 @@ def test_the_live_label_knows_the_owner_in_a_checkout_that_lacks_its_spec(provis
     refused = provisioned.judged("provision", "us/orders.yaml", code=1)
     assert (refused.rules("fail"), provisioned.writes()) == ({"owner"}, [])
     provisioned("adopt", "us/orders.yaml", "--confirm", "orders", code=0)
-    assert provisioned.api("GET", "topics/orders")["labels"][ownership.FOLDER] == "us"
+    assert provisioned.api("GET", "topics/orders")["labels"]["provisioner-folder"] == "us"
 
 
 def test_the_folder_is_named_from_the_root_of_its_repository(stage):

@@ -10,10 +10,12 @@ import pytest
 
 from provisioner.cli import main
 from provisioner.cloud import Cloud
+from provisioner.cloud.project import Project
 from provisioner.sandbox import session
 from provisioner.stream.reader import Reader
 from provisioner.target import sandbox_target
-from provisioner.watch import gaps, readings
+from provisioner.watch import Watcher, inspection, recording
+from pubsub_policies.losses import accept_losses
 from tests import streams
 from tests.support import Ran
 
@@ -76,12 +78,18 @@ class Stage:
             message = {"data": data, "ordering_key": key, "attributes": attributes}
             self.cloud.publisher.publish(topic=self.migration.topics[topic].path, messages=[message])
 
+    def readings(self):
+        return Watcher().read(Project(self.cloud), self.migration)
+
     def provision(self, *confirmed, apply=lambda: None, in_state=()):
         """What `provision` does around Terraform, whose part `apply` plays. Returns the gaps that it accepted."""
-        before = gaps.inspect(readings.read(self.cloud), self.migration, in_state)
-        gaps.note(self.cloud, before)
+        found = inspection.inspect(self.readings(), self.migration, in_state)
+        created = {case.path for case in found.cases if case.evidence.live is None or case.evidence.is_broken}
+        accepted = [gap for gap in accept_losses(found.findings(), confirmed) if gap.confirmed]
+        recording.before_apply(found, created)
         apply()
-        return gaps.record(self.cloud, before, confirmed)
+        recording.after_apply(found, created, {gap.resource for gap in accepted})
+        return accepted
 
     def update(self, kind, **settings):
         """Change the first topic or subscription."""

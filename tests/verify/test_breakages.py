@@ -107,7 +107,13 @@ def test_the_fixes_that_run_provisioner_mend_provisioned_streams(make, run, text
         assert report.exit_code == 1, names
         for words in commands(report, "gcloud"):
             gcloud(live, words)
+        # Some breakages lose changes too. That gap outlives the repair, and its own fix accepts it afterwards.
+        gaps = [finding for finding in report.findings if finding.rule == "stream-gap" and finding.status == "fail"]
+        report.findings = [finding for finding in report.findings if finding not in gaps]
         for words in merged(commands(report, "provisioner")):
+            run(*words, code=1 if gaps else 0)
+        if gaps:
+            (words,) = merged(commands(live.verify(), "provisioner"))
             run(*words, code=0)
         mended = live.verify()
         assert mended.exit_code == 0, f"{names}\n{render(mended, 'text')}"

@@ -34,7 +34,8 @@ def test_a_stream_that_was_handed_over_is_mended_by_its_own_terraform(make, run)
     live = make("handed_over: true")
     recreate(live, enable_message_ordering=False, message_retention_duration=timedelta(days=7), labels={})
     live.revoke("topic", live.topic, PUBLISHER)
-    failures = found(live.verify(), "fail")
+    # Re-creating it by hand also made a gap, which `verify` itself accepts.
+    failures = [finding for finding in found(live.verify(), "fail") if finding.rule != "stream-gap"]
     assert len(failures) >= 4
     assert all("Terraform" in one.fix and "provisioner " not in one.fix for one in failures)
 

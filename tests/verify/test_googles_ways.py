@@ -7,9 +7,10 @@ from google import pubsub_v1 as pubsub
 
 from provisioner.cloud import Cloud
 from provisioner.cloud.expected import Expected
+from provisioner.cloud.project import Project
 from provisioner.verify import Verifier, differences
 from provisioner.verify.probe import delivery
-from provisioner.watch import gaps, readings
+from provisioner.watch import Watcher, inspection, recording
 from tests.verify.conftest import found, rules
 
 FIELD_99_IS_1 = b"\x98\x06\x01"
@@ -61,7 +62,8 @@ def test_a_new_field_that_someone_set_is_unknown_until_it_is_waived(make, edit_a
 @pytest.mark.parametrize("lag", [lambda listed: listed.pop(), lambda listed: listed[0].labels.pop("provisioner-watch")])
 def test_a_list_that_lags_behind_a_first_provision_shows_no_gap(make, edit_answers, lag):
     live = make()
-    gaps.record(live.cloud, gaps.inspect(readings.read(live.cloud), live.migration), ())
+    found = inspection.inspect(Watcher().read(Project(live.cloud), live.migration), live.migration)
+    recording.after_apply(found, created=(), accepted=())
     edit_answers(lambda answer: isinstance(answer, pubsub.ListSubscriptionsResponse.pb()) and lag(answer.subscriptions))
     assert live.verify().exit_code == 0
 

@@ -177,7 +177,7 @@ def test_a_missing_resource_is_missing_whatever_its_permission_test_answers(make
     live.switch(missing_tests_empty=empty)
     delete(live, live.reader)
     report = live.verify(probe=True)
-    assert (rules(report, "fail"), rules(report, "unknown")) == ({"missing"}, set())
+    assert (rules(report, "fail"), rules(report, "unknown")) == ({"missing", "stream-gap"}, set())
     assert "has what it needs" not in report.closing[1]
 
 

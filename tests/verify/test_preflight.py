@@ -18,7 +18,7 @@ from tests.verify.conftest import FULL, found
 
 DANA = "user:dana@example.com"
 LISTED = f"impersonators: [{DANA}]\n"
-TO_PROVISION = ("pubsub.admin", "iam.serviceAccountAdmin", "browser", "monitoring.viewer")
+TO_PROVISION = ("pubsub.admin", "iam.serviceAccountAdmin", "browser", "monitoring.viewer", "logging.viewer")
 TO_PLAN = ("pubsub.viewer", "iam.securityReviewer")
 FEDERATED = "principal://iam.googleapis.com/projects/1/locations/global/workloadIdentityPools/ci/subject/main"
 

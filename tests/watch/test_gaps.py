@@ -1,30 +1,42 @@
-"""Gaps, with the API standing in for Terraform. tests/lifecycle has them through a real `provision`."""
+"""Outages, with the API standing in for Terraform. test_through_provision.py has them through the real commands."""
 
 import pytest
-from google import pubsub_v1 as pubsub
 
 from provisioner import watch
-from provisioner.cloud import desired, errors
-from provisioner.cloud.attempts import Unread
-from provisioner.stream import marks, snapshots
-from provisioner.watch import gaps, history, readings
+from provisioner.cloud import labels
+from provisioner.stream import snapshots
+from provisioner.watch import inspection, recording
 from pubsub_policies.units import DAY, HOUR, MINUTE
 from tests import streams
 from tests.stream.stage import changes
-from tests.watch.steps import create, delete, findings, remake, send, span, verdict
+from tests.watch.steps import (
+    NAME,
+    as_terraform,
+    commands_in,
+    create,
+    delete,
+    delete_topic,
+    findings,
+    follow_the_fix,
+    labels_of,
+    recreate,
+    repair,
+    seeks_made,
+    send,
+    span,
+    verdict,
+    waiting,
+)
 
-NAME = "orders-reader"
-NO_MONITORING = [{"method": "ListTimeSeries", "status": "PERMISSION_DENIED"}]
+
+def has_work(stage):
+    return recording.has_work(inspection.inspect(stage.readings(), stage.migration))
 
 
-def has_work(stage, *confirmed):
-    return gaps.inspect(readings.read(stage.cloud), stage.migration).has_work(confirmed)
-
-
-def test_a_new_stream_is_green_before_monitoring_has_seen_it_and_is_marked_once(provisioned):
+def test_a_new_stream_is_green_before_monitoring_has_seen_it_and_is_labelled_once(provisioned):
     stage = provisioned("subscriptions: {reader: {dead_letter: {}}}")
     stage.switch(metric_delay=6 * MINUTE)
-    assert {one.status for one in watch.findings(readings.read(stage.cloud), stage.migration)} == {"pass"}
+    assert {finding.status for finding in watch.findings(stage.readings(), stage.migration)} == {"pass"}
     assert not has_work(stage)
 
 
@@ -33,18 +45,23 @@ def test_a_deleted_subscription_is_a_gap_over_its_backlog_and_its_absence_until_
     stage.advance(3 * DAY)
     first = send(stage)
     stage.advance(2 * HOUR)
-    delete(stage)
+    stage.sandbox.request("DELETE", f"v1/{stage.subscription.path}", member=grant_admin(stage, "user:eve@example.com"))
     stage.advance(HOUR)
     last = send(stage)
-    assert verdict(stage) == {"fail"}
+    assert "the subscription was deleted at 20" in findings(stage)[0].message
+    assert findings(stage)[0].message.endswith(" by eve@example.com")
     assert stage.provision(apply=lambda: create(stage)) == []
     stage.advance(50 * DAY)
     stage.provision("orders")
     start, end = span(stage)
     assert first - 2 * MINUTE < start <= first and last <= end < last + MINUTE
-    assert has_work(stage, NAME) and not has_work(stage)
-    assert [(one.status, one.confirmed) for one in stage.provision(NAME)] == [("warn", True)]
-    assert verdict(stage) == {"pass"}
+    assert not has_work(stage)
+    follow_the_fix(stage)
+
+
+def grant_admin(stage, member):
+    streams.grant(stage.cloud, "project", stage.project, "roles/pubsub.admin", member)
+    return member
 
 
 def test_a_deletion_does_not_hide_what_had_expired_before_it(provisioned):
@@ -55,14 +72,6 @@ def test_a_deletion_does_not_hide_what_had_expired_before_it(provisioned):
     assert span(stage)[0] <= sent
 
 
-def test_a_stream_in_a_project_whose_api_the_apply_turned_on_is_new(make):
-    stage = make()
-    stage.switch(metric_delay=6 * MINUTE)
-    off = Unread(errors.ApiDisabled("pubsub.googleapis.com", stage.project))
-    gaps.record(stage.cloud, gaps.Inspection(readings.read(stage.cloud), stage.migration, off), ())
-    assert verdict(stage) | verdict(stage, "backlog-age") == {"pass"}
-
-
 def test_topic_retention_gives_back_what_was_missed_and_not_what_was_read(provisioned):
     stage = provisioned("topic: {retention: 7d}")
     stage.publish(changes(4))
@@ -71,220 +80,275 @@ def test_topic_retention_gives_back_what_was_missed_and_not_what_was_read(provis
     send(stage)
     delete(stage)
     send(stage)
+    (line,) = recording.plan_lines(inspection.inspect(stage.readings(), stage.migration), [stage.subscription.path])
+    assert line.startswith(f"~ seek {NAME} back to ")
     stage.provision(apply=lambda: create(stage))
     assert stage.unacked() == 2
-    assert "was put back" in findings(stage)[0].message
-    stage.provision()
-    assert len([call for call in stage.sandbox.calls(stage.project) if call["method"] == "Seek"]) == 1
+    assert "was recovered" in findings(stage)[0].message
+    follow_the_fix(stage)
+    assert seeks_made(stage) == 1
 
 
-def test_replaced_labels_never_cost_a_backlog(provisioned):
-    stage = provisioned("topic: {retention: 1h}\nsubscriptions: {reader: {retention: 7d}}")
-    stage.publish(changes(50))
-    stage.advance(5 * HOUR)
-    stage.update("subscription", labels={"owner": "another-tool"})
+def test_a_subscription_that_someone_else_recreated_is_not_sought_and_the_fix_is_a_replay(provisioned):
+    stage = provisioned("topic: {retention: 7d}")
+    waiting(stage)
+    recreate(stage)
     stage.provision()
-    assert stage.unacked() == 50
-    assert "Seek" not in [call["method"] for call in stage.sandbox.calls(stage.project)]
+    assert (seeks_made(stage), stage.unacked()) == (0, 0)
+    assert [command[0] for command in commands_in(findings(stage)[0].fix)] == ["replay", "provision"]
+    follow_the_fix(stage)
+    assert stage.unacked() == 1
 
 
 def detach(stage):
     stage.cloud.publisher.detach_subscription({"subscription": stage.subscription.path})
 
 
-def remake_topic(stage):
-    topic = stage.migration.topics[0]
-    stage.cloud.publisher.delete_topic(topic=topic.path)
-    stage.cloud.publisher.create_topic(desired.topic(stage.migration, topic))
+def recreate_with_its_labels(stage):
+    kept = labels_of(stage)
+    recreate(stage)
+    stage.update("subscription", labels=kept)
 
 
-@pytest.mark.parametrize(("harm", "cause"), [(remake, "made again"), (detach, "detached"), (remake_topic, "its topic")])
-def test_other_harm_by_hand_is_a_gap_that_outlives_its_repair(provisioned, harm, cause):
+def delete_both(stage):
+    delete_topic(stage)
+    delete(stage)
+
+
+def turn_to_push(stage):
+    push = {"push_endpoint": "https://example.com/elsewhere"}
+    stage.update("subscription", push_config=push, enable_exactly_once_delivery=False)
+
+
+def discard_as_dead_letters(stage):
+    agent, topic = streams.agent(stage.cloud), f"projects/{stage.project}/topics/nowhere"
+    stage.cloud.publisher.create_topic(name=topic)
+    streams.grant(stage.cloud, "topic", topic, "roles/pubsub.publisher", agent)
+    streams.grant(stage.cloud, "subscription", stage.subscription.path, "roles/pubsub.subscriber", agent)
+    stage.update("subscription", dead_letter_policy={"dead_letter_topic": topic})
+    stage.dead_letter()
+
+
+@pytest.mark.parametrize(
+    ("harm", "cause"),
+    [
+        (recreate, "subscription was deleted"),
+        (recreate_with_its_labels, "subscription was deleted"),
+        (delete_both, "topic was deleted"),
+        (detach, "detached"),
+        (delete_topic, "topic was deleted"),
+        (turn_to_push, "deliver them elsewhere"),
+        (discard_as_dead_letters, "1 change went to a dead-letter topic that is not in the spec"),
+    ],
+)
+@pytest.mark.parametrize("repair_is_killed", [False, True])
+def test_harm_by_hand_is_a_gap_that_outlives_its_repair(provisioned, harm, cause, repair_is_killed):
     stage = provisioned()
+    sent = waiting(stage)
     harm(stage)
-    assert cause in findings(stage)[0].message
-    if harm is not remake:
-        # An apply that fails before the repair.
-        stage.provision(NAME)
-    stage.provision(apply=lambda: remake(stage))
+    if repair_is_killed:
+        found = inspection.inspect(stage.readings(), stage.migration)
+        recording.before_apply(found, [stage.subscription.path])
+        repair(stage)
+    else:
+        stage.provision(apply=lambda: repair(stage))
+    stage.advance(8 * MINUTE)
     assert verdict(stage) == {"fail"} and cause in findings(stage)[0].message
+    start, end = span(stage)
+    assert sent - 2 * MINUTE < start <= sent <= end
+    follow_the_fix(stage)
+
+
+def test_a_gap_cannot_be_accepted_while_its_subscription_is_still_broken(provisioned):
+    stage = provisioned()
+    detach(stage)
     stage.provision(NAME)
+    stage.provision(apply=lambda: repair(stage))
+    assert verdict(stage) == {"fail"}
+
+
+def test_a_dead_letter_policy_by_hand_that_took_nothing_is_no_gap(provisioned):
+    stage = provisioned()
+    waiting(stage)
+    stage.update("subscription", dead_letter_policy={"dead_letter_topic": stage.migration.topics[0].path})
+    stage.provision(apply=lambda: repair(stage))
+    stage.advance(HOUR)
     assert verdict(stage) == {"pass"}
 
 
-def test_a_stream_that_was_never_marked_is_judged_by_terraforms_state(make):
-    stage = make()
-    stage.provision(in_state=[stage.subscription.path])
+def test_dead_letters_that_an_earlier_spec_asked_for_are_no_gap(provisioned):
+    stage = provisioned("subscriptions: {reader: {dead_letter: {}}}")
+    stage.update("subscription", labels={"owner": "another-tool"})
+    waiting(stage)
+    stage.dead_letter()
+    stage.advance(HOUR)
+    stage.migration = streams.write(stage.folder, project=stage.project)
     assert verdict(stage) == {"pass"}
-    stage.update("topic", labels={})
+    stage.provision(apply=lambda: repair(stage))
+    assert verdict(stage) == {"pass"}
+
+
+def test_a_subscription_that_pubsub_let_expire_is_a_gap(provisioned):
+    stage = provisioned()
+    stage.update("subscription", expiration_policy={"ttl": {"seconds": DAY}})
+    stage.advance(2 * DAY)
+    assert findings(stage)[0].message.endswith(" by Google")
+
+
+def test_while_the_log_lags_terraforms_state_shows_a_deletion(provisioned):
+    stage = provisioned()
+    stage.switch(log_delay=MINUTE)
+    delete(stage)
+    stage.provision(NAME, in_state=[stage.subscription.path], apply=lambda: create(stage))
+    stage.advance(HOUR)
+    assert verdict(stage) == {"pass"}
     delete(stage)
     stage.provision(in_state=[stage.subscription.path], apply=lambda: create(stage))
     assert verdict(stage) == {"fail"}
 
 
-def test_a_kill_between_the_repair_and_its_record_hides_nothing(make):
-    stage = make("subscriptions: {reader: {}, audit: {}}")
-    delete(stage)
-
-    def apply_and_die():
-        create(stage)
-        raise InterruptedError
-
-    with pytest.raises(InterruptedError):
-        stage.provision(in_state=[one.path for one in stage.migration.subscriptions], apply=apply_and_die)
-    assert [one.status for one in findings(stage)] == ["fail", "pass"]
-
-
-def test_a_subscription_that_is_new_in_the_spec_is_no_gap_even_before_it_is_marked(provisioned):
+def test_a_subscription_that_is_new_in_the_spec_is_no_gap(provisioned):
     stage = provisioned()
     stage.migration = streams.write(stage.folder, "subscriptions: {reader: {}, audit: {}}", project=stage.project)
+    assert verdict(stage) == {"pass"}
     create(stage, stage.migration.subscription("audit"))
     assert verdict(stage) == {"pass"}
 
 
-def test_a_handed_over_streams_gap_can_be_accepted_once_it_is_repaired(provisioned):
-    stage = provisioned("handed_over: true")
+@pytest.mark.parametrize(("was_to_be_recreated", "status"), [(False, "pass"), (True, "fail")])
+def test_our_own_deletion_is_a_gap_only_if_its_recreation_never_came(provisioned, was_to_be_recreated, status):
+    stage = provisioned()
+    waiting(stage)
+    created = [stage.subscription.path] if was_to_be_recreated else []
+    recording.before_apply(inspection.inspect(stage.readings(), stage.migration), created)
+    as_terraform(stage, "DELETE", stage.subscription.path)
+    stage.advance(HOUR)
+    stage.provision(apply=lambda: create(stage))
+    assert verdict(stage) == {status}
 
-    def accept():
-        return gaps.accept(gaps.inspect(readings.read(stage.cloud), stage.migration), [NAME])
 
+@pytest.mark.parametrize("deleted_by_hand_first", [False, True])
+def test_what_happened_before_a_destroy_is_not_the_new_streams(provisioned, deleted_by_hand_first):
+    stage = provisioned()
+    send(stage)
+    stage.advance(DAY + HOUR)
+    stage.provision()
+    if deleted_by_hand_first:
+        delete(stage)
+    else:
+        as_terraform(stage, "DELETE", stage.subscription.path, action="destroy")
+    as_terraform(stage, "DELETE", stage.migration.topics[0].path, action="destroy")
+    stage.provision(apply=lambda: repair(stage))
+    stage.advance(HOUR)
+    assert verdict(stage) == {"pass"}
+
+
+def test_what_people_did_to_a_stream_before_it_was_adopted_is_no_gap(make):
+    stage = make(build=False)
+    topic = stage.migration.topics[0].path
+    stage.cloud.publisher.create_topic(name=topic)
+    stage.cloud.subscriber.create_subscription(name=stage.subscription.path, topic=topic)
     delete(stage)
-    assert "provisioner verify" in findings(stage)[0].fix and not accept()
+    stage.cloud.subscriber.create_subscription(name=stage.subscription.path, topic=topic)
+    stage.advance(HOUR)
+    stage.provision()
+    assert verdict(stage) == {"pass"}
+
+
+def test_a_handed_over_streams_gap_is_accepted_by_verify_once_it_is_repaired(make):
+    stage = make("handed_over: true")
+    delete(stage)
+    assert findings(stage)[0].fix.startswith("Apply the Terraform")
+    stage.run("verify", "--no-probe", "--confirm", NAME, code=1)
     create(stage)
-    assert findings(stage)[0].fix.startswith("Reload")
-    assert accept() and verdict(stage) == {"pass"}
+    regrant(stage)
+    stage.advance(100 * DAY)
+    assert verdict(stage) == {"fail"}
+    follow_the_fix(stage)
+
+
+def regrant(stage):
+    for role in ("roles/pubsub.subscriber", "roles/pubsub.viewer"):
+        streams.grant(stage.cloud, "subscription", stage.subscription.path, role, stage.migration.account.member)
 
 
 def test_one_name_accepts_the_gaps_of_all_of_a_consumers_tables(provisioned):
     stage = provisioned("tables: [shop.a, shop.b, shop.c]")
-    for one in stage.migration.subscriptions[:2]:
-        delete(stage, one)
-        create(stage, one)
-    assert [one.status for one in findings(stage)] == ["fail", "fail", "pass"]
-    assert len(stage.provision(NAME)) == 2
-    assert verdict(stage) == {"pass"}
+    for wanted in stage.migration.subscriptions[:2]:
+        delete(stage, wanted)
+        create(stage, wanted)
+    assert [finding.status for finding in findings(stage)] == ["fail", "fail", "pass"]
+    follow_the_fix(stage)
     delete(stage)
     assert "Reload shop.a " in findings(stage)[0].fix and f"--confirm {NAME}.shop.a`" in findings(stage)[0].fix
-    assert len(stage.provision(f"{NAME}.shop.a", apply=lambda: create(stage))) == 1
+    follow_the_fix(stage)
 
 
-@pytest.mark.parametrize("most_points", [100_000, 50])
-def test_changes_that_expired_are_reported_after_the_backlog_has_cleared(provisioned, monkeypatch, most_points):
-    monkeypatch.setattr(history, "_MOST_POINTS", most_points)
+@pytest.mark.parametrize(("method", "role"), [("ListTimeSeries", "monitoring"), ("ListLogEntries", "logging")])
+def test_evidence_that_cannot_be_read_is_unknown_even_for_a_young_stream(provisioned, method, role):
     stage = provisioned()
+    stage.switch(fail=[{"method": method, "status": "PERMISSION_DENIED"}])
+    (unknown,) = findings(stage)
+    assert (unknown.status, unknown.confirm) == ("unknown", "") and f"roles/{role}.viewer" in unknown.fix
+    stage.run("verify", "--no-probe", code=3)
+    stage.switch(fail=None)
+    stage.run("verify", "--no-probe")
+
+
+def test_a_provision_that_could_not_read_the_log_settles_nothing(provisioned):
+    stage = provisioned()
+    delete_both(stage)
     stage.advance(HOUR)
-    sent = send(stage)
-    stage.advance(20 * HOUR)
-    assert (verdict(stage), verdict(stage, "backlog-age")) == ({"pass"}, {"fail"})
-    stage.advance(4 * HOUR + 2 * MINUTE)
-    assert (verdict(stage), verdict(stage, "backlog-age")) == ({"fail"}, {"pass"})
-    start, end = span(stage)
-    assert sent - HOUR < start <= sent <= end < sent + HOUR
-    stage.provision(NAME)
-    stage.advance(HOUR)
-    assert verdict(stage) == {"pass"}
-    send(stage)
-    stage.advance(30 * DAY)
-    assert verdict(stage) == {"fail"}
-
-
-@pytest.mark.parametrize("by_hand", [True, False])
-@pytest.mark.parametrize(("hours", "status"), [(20, "pass"), (25, "fail")])
-def test_raising_retention_saves_only_what_has_not_expired(provisioned, by_hand, hours, status):
-    stage = provisioned()
-    send(stage)
-    stage.advance(hours * HOUR)
-    if by_hand:
-        stage.retain("subscription", 7 * DAY)
-    else:
-        stage.provision(apply=lambda: stage.retain("subscription", 7 * DAY))
-    stage.advance(2 * DAY)
-    assert verdict(stage) == {status}
-
-
-def test_what_expires_while_monitoring_is_behind_is_not_hidden_by_a_raise(provisioned):
-    stage = provisioned()
-    stage.switch(metric_delay=5 * MINUTE)
-    send(stage)
-    stage.advance(DAY + MINUTE)
-    stage.provision(apply=lambda: stage.retain("subscription", 7 * DAY))
-    assert verdict(stage) == {"fail"}
-
-
-def test_lowering_retention_does_not_condemn_the_past(provisioned):
-    stage = provisioned("subscriptions: {reader: {retention: 7d}}")
-    send(stage)
-    stage.advance(3 * DAY)
-    stage.read()
-    stage.provision(apply=lambda: stage.retain("subscription", DAY))
-    stage.advance(HOUR)
-    assert verdict(stage) == {"pass"}
-
-
-def test_a_backlog_that_the_topic_retains_has_not_expired(provisioned):
-    stage = provisioned("topic: {retention: 7d}")
-    send(stage)
-    stage.advance(2 * DAY)
-    assert verdict(stage) | verdict(stage, "backlog-age") == {"pass"}
-
-
-@pytest.mark.parametrize(("hours", "status"), [(23, "pass"), (25, "fail")])
-def test_drain_and_replay_neither_make_a_gap_nor_hide_one(provisioned, hours, status):
-    stage = provisioned("topic: {retention: 1d}")
-    send(stage)
-    stage.advance(hours * HOUR)
-    stage.run("drain", "--confirm", NAME)
-    stage.run("replay", "--time", "1h")
-    stage.advance(2 * DAY)
-    assert verdict(stage) == {status}
-
-
-def test_a_destroyed_namesakes_history_is_not_the_new_streams(provisioned):
-    stage = provisioned()
-    send(stage)
-    stage.advance(DAY + MINUTE)
-    delete(stage)
-    stage.cloud.publisher.delete_topic(topic=stage.migration.topics[0].path)
-    stage.provision(apply=lambda: streams.build(stage.target, stage.migration))
-    assert verdict(stage) == {"pass"}
-
-
-def test_without_monitoring_only_a_young_stream_passes_and_nothing_is_settled(provisioned):
-    stage = provisioned()
-    stage.switch(fail=NO_MONITORING)
-    assert verdict(stage) | verdict(stage, "backlog-age") == {"pass"}
-    send(stage)
-    stage.advance(2 * DAY)
-    assert verdict(stage) | verdict(stage, "backlog-age") == {"unknown"}
-    stage.provision(apply=lambda: stage.retain("subscription", 7 * DAY))
+    stage.switch(fail=[{"method": "ListLogEntries", "status": "PERMISSION_DENIED"}])
+    stage.provision(apply=lambda: repair(stage))
     stage.switch(fail=None)
     assert verdict(stage) == {"fail"}
 
 
-def test_a_replace_is_no_gap_and_its_journal_is_found_after_a_rename(provisioned):
+def test_the_log_is_read_whole_however_small_its_pages(provisioned):
     stage = provisioned()
-    one = stage.subscription
-    held = marks.of(stage.cloud.subscriber.get_subscription(subscription=one.path).labels)
-    snapshots.ensure(stage.cloud, one.journal, one.path, {"migration": "orders", "step": "taken"})
-    remake(stage)
+    recreate(stage)
+    stage.update("subscription", labels={})
+    stage.switch(page_size=1)
+    assert verdict(stage) == {"fail"}
+
+
+@pytest.mark.parametrize(("is_finished", "status"), [(True, "pass"), (False, "fail")])
+def test_a_replace_is_no_gap_unless_its_snapshot_goes_before_it_ends(provisioned, is_finished, status):
+    stage = provisioned()
+    wanted = stage.subscription
+    waiting(stage)
+    held = labels.history_labels(labels_of(stage))
+    snapshots.ensure(stage.cloud, wanted.journal, wanted.path, {"migration": "orders", "step": "taken"})
+    recreate(stage)
     assert (verdict(stage), verdict(stage, "unfinished-replace")) == ({"pass"}, {"fail"})
-    marks.carry(stage.cloud, held, one.path)
-    original, stage.migration = (
-        stage.migration,
-        streams.write(stage.folder, "subscriptions: {b: {}}", project=stage.project),
-    )
-    assert [found.resource for found in findings(stage, "unfinished-replace") if found.status == "fail"] == [
-        one.journal
-    ]
-    snapshots.delete(stage.cloud, one.journal)
-    stage.migration = original
-    assert verdict(stage) == {"pass"}
+    stage.advance(HOUR)
+    if is_finished:
+        snapshots.restore(stage.cloud, wanted.path, wanted.journal)
+        labels.write_history(stage.cloud, wanted.path, held, "restored")
+    snapshots.delete(stage.cloud, wanted.journal)
+    stage.advance(HOUR)
+    assert verdict(stage) == {status}
 
 
-def test_marks_fit_pubsubs_limits_and_one_that_was_edited_still_counts():
-    readers = [f"subscription-{number}" for number in range(200)]
-    labels = {f"own-{number}": "x" for number in range(54)}
-    written = marks.for_topic(labels, marks.retains(pubsub.Topic(), 1e9), readers)
-    assert len(labels | written) == 64 and max(map(len, written.values())) <= 63
-    assert sum(marks.lists_reader(written, one) for one in readers) == 81
-    assert marks.gap({"provisioner-gap": "who-knows"})
+def test_the_snapshot_of_a_replace_is_found_after_a_rename(provisioned):
+    stage = provisioned()
+    wanted = stage.subscription
+    snapshots.ensure(stage.cloud, wanted.journal, wanted.path, {"migration": "orders", "step": "taken"})
+    stage.migration = streams.write(stage.folder, "subscriptions: {b: {}}", project=stage.project)
+    failed = [finding.resource for finding in findings(stage, "unfinished-replace") if finding.status == "fail"]
+    assert failed == [wanted.journal]
+
+
+@pytest.mark.parametrize(("days", "commands"), [(1, ["peek", "drain"]), (8, ["read"])])
+def test_the_fix_for_dead_letters_works_at_any_age(provisioned, days, commands):
+    stage = provisioned("subscriptions: {reader: {dead_letter: {}}}")
+    stage.publish(changes(3))
+    stage.dead_letter()
+    stage.advance(days * DAY)
+    (finding,) = findings(stage, "dead-letters")
+    assert [command for command, *_ in commands_in(finding.fix)] == commands
+    for command, _, *options in commands_in(finding.fix):
+        stage.run(command, *options, *(["--idle", "0"] if command == "read" else []))
+    stage.advance(15 * MINUTE)
+    stage.run("status")

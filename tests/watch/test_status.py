@@ -123,7 +123,7 @@ def test_before_provisioning_it_fails(make):
 def test_a_viewer_gets_one_screen_with_the_worst_first_in_as_few_calls_as_for_one_subscription(make, monkeypatch):
     def calls(stage):
         viewer = "user:viewer@example.com"
-        for role in ("roles/pubsub.viewer", "roles/monitoring.viewer"):
+        for role in ("roles/pubsub.viewer", "roles/monitoring.viewer", "roles/logging.viewer"):
             streams.grant(stage.cloud, "project", stage.project, role, viewer)
         with monkeypatch.context() as patch:
             patch.setenv("PROVISIONER_SANDBOX_OPERATOR", viewer)

@@ -140,8 +140,12 @@ def _gauges(call: Call, metric: str, terms: list[series.Term], window: _Interval
             continue
         points: dict[float, int] = {}
         for (since, backlog), (until, _) in itertools.pairwise([*changes, (int(window.end) + 1, None)]):
-            if backlog:
-                points |= {moment: value(backlog, moment) for moment in window.samples(since, until)}
+            if not backlog:
+                continue
+            # An aligner may keep only a period's last sample, which is the one before any that are missing.
+            for stop in [until, *(min(until, int(start)) for start, _ in call.switches.missing_samples)]:
+                points |= {moment: value(backlog, moment) for moment in window.samples(since, stop)}
+        points = dict(sorted(points.items()))
         if window.live and (backlog := changes[-1][1]):
             points[window.end] = value(backlog, call.now)
         for start, end in call.switches.missing_samples:

@@ -12,7 +12,7 @@ from provisioner.spec.migration import WantedSubscription
 from provisioner.verify import fixes
 from provisioner.verify.read import to_model
 from provisioner.verify.read.live import LiveStream
-from provisioner.watch.losses import DELETED_TOPIC
+from provisioner.watch.evidence import DELETED_TOPIC
 from pubsub_policies import paths, roles
 from pubsub_policies.findings import Finding
 

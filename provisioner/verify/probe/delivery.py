@@ -7,7 +7,6 @@ With ordering, a key's later message arrives only after its earlier ones. So to 
 publishes another on the same key and sees that one come first. Without ordering, it can only wait.
 """
 
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from google.api_core import exceptions
@@ -15,6 +14,7 @@ from google.api_core import exceptions
 from provisioner import backoff, concurrency, progress
 from provisioner.cloud import Cloud, errors
 from provisioner.cloud.errors import Propagating
+from provisioner.stream import snapshots
 from provisioner.stream.publisher import Publisher, Stalled
 from provisioner.stream.reader import Delivery, Reader
 from provisioner.stream.throwaway import Throwaway
@@ -233,8 +233,10 @@ class _Probe:
     def _seek_purges(self, publisher: Publisher, moment: float, patience: float) -> bool | None:
         """Return None if not even the messages that were published after the seek arrived."""
         subscription, ordered = self._copy.path("subscription"), self._flags.ordering
-        self._cloud.call(
-            self._cloud.subscriber.seek, subscription=subscription, time=datetime.fromtimestamp(moment, UTC)
+        # The test copy holds only the probe's own messages, and skipping them is what is being tested.
+        goal = snapshots.SeekGoal.time(moment)
+        snapshots.seek(
+            self._cloud, subscription, goal, oldest_unread=None, confirmed=True, temporary=True, settle=False
         )
         if ordered:
             self._publish(publisher, _AFTER_SEEK)

@@ -6,25 +6,21 @@ Everything is read ahead, so the checks make no calls. A read that failed raises
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 from google import pubsub_v1 as pubsub
 
 from provisioner.cloud import desired, errors, iam
-from provisioner.cloud.attempts import Unread, attempt
 from provisioner.cloud.project import Project, read_ahead
-from provisioner.concurrency import Once, together
+from provisioner.concurrency import Once
 from provisioner.spec import Migration, grants
-from provisioner.stream import marks
 from provisioner.verify.checks import settings
 from provisioner.verify.read import gather, survey, to_model
 from provisioner.verify.read.identity import Identity
 from provisioner.verify.read.to_model import Place
-from provisioner.watch import readings
+from provisioner.watch.readings import Readings
 from pubsub_policies import model, roles
-from pubsub_policies.units import DAY
 
 # This stands for the Pub/Sub service agent where the project's number could not be read.
 UNKNOWN_AGENT = "the Pub/Sub service agent"
@@ -33,8 +29,12 @@ Resource = pubsub.Topic | pubsub.Subscription
 
 
 class LiveStream:
-    def __init__(self, project: Project, migration: Migration, key: Mapping[str, Any] | None, whole_run: Once) -> None:
+    def __init__(
+        self, readings: Readings, migration: Migration, key: Mapping[str, Any] | None, whole_run: Once
+    ) -> None:
         """Read the stream. `whole_run` keeps the answers that stay good across applies."""
+        project = readings.project
+        self.readings = readings
         self.project = project
         self.migration = migration
         self.identity = Identity(project.cloud, migration, key)
@@ -180,8 +180,7 @@ class LiveStream:
             self.account,
             self.schema,
             project.accounts,
-            project.snapshots,
-            partial(seen, project),
+            self.readings.read_ahead,
             project.number,
         ]
         if spec.alerts is not None:
@@ -199,7 +198,7 @@ class LiveStream:
                 raise
             listed = {}
         for path, wanted in self._wanted.items():
-            if path not in listed or _looks_wrong(listed[path], wanted, listed):
+            if path not in listed or settings.differences(listed[path], wanted):
                 self._doubted.add(path)
         self.project.cloud.expect(self._doubted)
         read_ahead(*(partial(self._look_up, path) for path in self._doubted))
@@ -245,34 +244,3 @@ class LiveStream:
             return place[0] == "project" or self._may_exist(place[1])
         except errors.UNREADABLE:
             return False
-
-    def seen(self) -> readings.Readings:
-        found = seen(self.project)
-        if isinstance(found.topics, Unread) or isinstance(found.subscriptions, Unread):
-            return found
-        subscriptions = {**found.subscriptions, **self.subscriptions}
-        return replace(found, topics={**found.topics, **self.topics}, subscriptions=subscriptions)
-
-
-def seen(project: Project) -> readings.Readings:
-    def read() -> readings.Readings:
-        cloud, now = project.cloud, project.cloud.now()
-        reads: dict[str, Callable[[], Any]] = {
-            "now": project.now,
-            "topics": partial(attempt, project.topics),
-            "subscriptions": partial(attempt, project.subscriptions),
-            "snapshots": partial(attempt, project.snapshots),
-            "ages": partial(readings.samples, cloud, readings._AGE, now - readings.RECENT_SECONDS, now),
-            "counts": partial(readings.samples, cloud, readings._COUNT, now - readings.RECENT_SECONDS, now),
-            "daily": partial(readings.history, cloud, now - 42 * DAY, now, DAY, fields=readings._DAILY),
-        }
-        return readings.Readings(cloud, **together(reads))
-
-    return project.once("readings", read)
-
-
-def _looks_wrong(live: Any, wanted: Any, listed: Mapping[str, Any]) -> bool:
-    """Say whether a listed resource differs from the spec, or has labels that would report a lost change."""
-    topic = listed.get(getattr(live, "topic", ""))
-    recreated = topic is not None and marks.lists_reader(topic.labels, live.name) and not marks.watch(live.labels)
-    return bool(recreated or marks.gap(live.labels) or settings.differences(live, wanted))
