@@ -13,6 +13,7 @@ from provisioner.engine.changes import Change
 from provisioner.engine.driver import TerraformFailed
 from provisioner.engine.render import Extras
 from provisioner.errors import CannotFinish
+from provisioner.formats import suggest
 from provisioner.gate.revisions import revision_problem
 from provisioner.lifecycle import edits, gap_steps, quota, sharing, stored
 from provisioner.lifecycle.context import Job, stops
@@ -135,8 +136,17 @@ def _judge(job: Job, request: PlanRequest, plan: dict[str, Any], changes: list[C
             judged.append(finding)
         # A detached subscription has already lost its backlog, so re-creating it loses nothing more.
         elif finding.resource not in request.recreate:
-            judged.append(_with_size_of_backlog(job, finding))
+            judged.append(_with_size_of_backlog(job, _with_whole_command(job, finding)))
     return judged
+
+
+def _with_whole_command(job: Job, loss: Finding) -> Finding:
+    """A rule knows no migration, so the `replace` that it suggests could not be run as printed."""
+    for wanted in job.migration.subscriptions:
+        if wanted.path == loss.resource:
+            command = suggest.command("replace", job.migration, "--subscription", wanted.key)
+            return replace(loss, fix=loss.fix.replace("`provisioner replace`", command))
+    return loss
 
 
 def _with_size_of_backlog(job: Job, loss: Finding) -> Finding:
