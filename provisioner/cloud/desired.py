@@ -1,4 +1,4 @@
-"""A migration's resources as Pub/Sub's API messages: what Terraform should have made."""
+"""Gives a migration's resources as Pub/Sub's API messages, which is what Terraform should have created."""
 
 from google import pubsub_v1 as pubsub
 from google.protobuf.json_format import ParseDict

@@ -215,4 +215,5 @@ class Projects:
         self._projects = concurrency.Once()
 
     def of(self, cloud: Cloud) -> Project:
-        return self._projects.get((cloud.target.name, cloud.project), lambda: Project(cloud))
+        # A deployer has a Target of its own, and so does not see what another identity has read.
+        return self._projects.get((cloud.target, cloud.project), lambda: Project(cloud))

@@ -1,7 +1,7 @@
 """Verifies a live stream: its settings, what its account can do, and delivery on a test copy."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from provisioner import backoff, progress, watch
@@ -22,9 +22,7 @@ from pubsub_policies.findings import Finding
 from pubsub_policies.options import RuleOptions
 from pubsub_policies.waivers import apply_waivers
 
-__all__ = ["LiveStream", "Receipt", "Stream", "Verification", "Verifier", "differences"]
-
-Stream = LiveStream
+__all__ = ["LiveStream", "Receipt", "Verification", "Verifier", "differences"]
 
 
 @dataclass(frozen=True)
@@ -66,16 +64,18 @@ class Verifier:
         probe: bool = True,
         key: Mapping[str, Any] | None = None,
         wait: float = 0,
+        only_warn: Collection[str] = (),
     ) -> Verification:
         """Judge `stream`, or else a fresh read. A probe that `receipt` shows to have passed is not repeated.
 
-        `wait` is how many seconds to give findings that time alone may cure. The caller reports unused waivers.
+        `wait` is how many seconds to give findings that time alone may cure. A failure of a rule in `only_warn`
+        becomes a warning. The caller reports unused waivers.
         """
         for attempt, seconds_left in enumerate(backoff.tries(wait, first=0.5, longest=15), 1):
             if stream is None:
                 readings = self.watcher.read(Project(cloud), migration, alone=True)
                 stream = LiveStream(readings, migration, key, self._whole_run)
-            result = self._judge(stream, probe, receipt, attempt)
+            result = self._judge(stream, probe, receipt, attempt, only_warn)
             awaited = _worth_waiting_for(result.findings)
             if awaited is None or not seconds_left:
                 break
@@ -84,7 +84,9 @@ class Verifier:
             stream = None
         return result
 
-    def _judge(self, stream: LiveStream, probe: bool, receipt: Receipt | None, attempt: int) -> Verification:
+    def _judge(
+        self, stream: LiveStream, probe: bool, receipt: Receipt | None, attempt: int, only_warn: Collection[str]
+    ) -> Verification:
         try:
             stream.project.topics_and_subscriptions()
         except errors.UNREADABLE as error:
@@ -97,6 +99,9 @@ class Verifier:
             probed = schedule.run(stream, receipts.probed(receipt), self._whole_run, attempt)
         findings = [*_checks(stream), *drift.newer_settings(stream, probed.filled_in), *probed.findings]
         findings = apply_waivers(findings, stream.migration.waivers, report_unused=False)
+        for index, finding in enumerate(findings):
+            if finding.rule in only_warn and finding.status == "fail":
+                findings[index] = replace(finding, status="warn")
         return Verification(findings, summary.lines(stream, findings, probed), receipts.issue(stream, probed.passed))
 
 

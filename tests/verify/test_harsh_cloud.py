@@ -187,3 +187,13 @@ def test_a_403_is_not_taken_for_presence_or_absence(make):
     report = live.verify(cloud=live.operator())
     assert report.exit_code == 3
     assert "missing or only hidden" in found(report, "unknown", "missing")[0].message
+
+
+def test_a_rule_that_only_warns_neither_counts_as_failed_nor_ends_the_wait(make, pauses):
+    live = make()
+    live.grant("subscription", live.reader, "roles/pubsub.editor")
+    regrant_slowly(live, 120)
+    pauses.then = lambda seconds: live.sandbox.advance(live.project, seconds)
+    report = live.verify(wait=600, only_warn=["excess-permission"])
+    assert (report.exit_code, rules(report, "warn")) == (0, {"excess-permission"})
+    assert "failed" not in report.closing[1]

@@ -11,7 +11,6 @@ from provisioner.report import Report
 from provisioner.sandbox.environment import OPERATOR_VARIABLE
 from provisioner.spec.grants import TOKEN_CREATOR
 from provisioner.verify import Verifier
-from provisioner.verify.read.identity import caller
 from tests import streams
 from tests.verify.breakages import bucket, custom_role, table
 from tests.verify.conftest import FULL, found
@@ -169,7 +168,7 @@ def test_the_caller_is_named_as_a_member(make):
     robot = f"deployer@{live.project}.iam.gserviceaccount.com"
     streams.create_account(live.cloud, robot)
     members = (DANA, f"serviceAccount:{robot}", FEDERATED)
-    assert [caller(live.operator(member=member)) for member in members] == [*members[:2], None]
+    assert [live.operator(member=member).member() for member in members] == [*members[:2], None]
 
 
 def test_nobody_is_told_to_enable_an_api_that_the_apply_turns_on(make):

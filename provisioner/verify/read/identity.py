@@ -13,8 +13,6 @@ from provisioner.verify.read.to_model import Place
 
 Means = Literal["impersonation", "key", "opted out", "another's key"]
 
-caller = Cloud.member
-
 
 class Identity:
     def __init__(self, cloud: Cloud, migration: Migration, key: Mapping[str, Any] | None) -> None:
