@@ -17,6 +17,7 @@ from provisioner.errors import CannotFinish, ProvisionerError
 JOBS = {
     "Set up a stream": {
         "init": "author",
+        "validate": "validate",
         "plan": "lifecycle",
         "provision": "lifecycle",
         "verify": "verify",

@@ -20,7 +20,14 @@ class Duration(click.ParamType[int]):
             self.fail(f"{error}.", param, ctx)
 
 
-migration = click.argument("migration")
+def _complete_migration(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    """Offer the names of the specs in migrations/."""
+    from provisioner.spec import lookup
+
+    return lookup.completions(typed)
+
+
+migration = click.argument("migration", shell_complete=_complete_migration)
 target = click.option("--target", type=click.Choice(["gcp", "sandbox"]), help="Overrides the spec's target.")
 yes = click.option("--yes", is_flag=True, help="Do not ask first. Never enough to discard data.")
 confirm = click.option(
@@ -37,9 +44,9 @@ table = click.option("--table", metavar="TABLE", help="Which table, where each h
 
 
 def migrations(command: F) -> F:
-    """Several migrations by name or path, or all of them."""
-    every = click.option("--all", "every", is_flag=True, help="Every spec in migrations/.")
-    return click.argument("names", nargs=-1, metavar="MIGRATION...")(every(command))
+    """Take several migrations by name, path or folder, or all of them."""
+    every = click.option("--all", "every", is_flag=True, help="Every spec in migrations/ and its subfolders.")
+    return click.argument("names", nargs=-1, metavar="MIGRATION...", shell_complete=_complete_migration)(every(command))
 
 
 def output_format(*formats: str) -> Callable[[F], F]:

@@ -38,18 +38,22 @@ class Extras:
     moves: Mapping[str, str] = field(default_factory=dict)
     # An empty root has no resources, so its plan deletes all that the state holds.
     empty: bool = False
+    # A root that is run by hand impersonates this account itself. Our own runs are given its credentials.
+    deployer: str | None = None
 
 
 def state_prefix(migration: Migration) -> str:
-    return f"pubsub-provisioner/{migration.target}/{migration.name}/{migration.project}"
+    return f"{migration.spec.state.prefix}/{migration.target}/{migration.name}/{migration.project}"
 
 
 def files(migration: Migration, bucket: str | None, extras: Extras = Extras()) -> dict[str, str]:
     """Return the root's files by relative path. Without a `bucket`, the state is kept beside them."""
+    identity = {"impersonate_service_account": extras.deployer}
+    provider = Block(PROVIDER.head, {**PROVIDER.arguments, **identity})
     backend = []
     if bucket:
-        backend.append(Block(("backend", "gcs"), {"bucket": bucket, "prefix": state_prefix(migration)}))
-    blocks = [settings(toolchain.PINS[toolchain.PROVIDER], *backend), PROVIDER, PROJECT, DELETION_POLICY]
+        backend.append(Block(("backend", "gcs"), {"bucket": bucket, "prefix": state_prefix(migration), **identity}))
+    blocks = [settings(toolchain.PINS[toolchain.PROVIDER], *backend), provider, PROJECT, DELETION_POLICY]
     if not extras.empty:
         stream = StreamRenderer(migration)
         blocks += stream.blocks(migration.labels)

@@ -34,7 +34,7 @@ def module_names(migration: Migration) -> dict[str, str]:
     """Name the call that makes each topic and subscription, by path. Those of single tables have no call."""
     names = {}
     for topic in migration.topics:
-        if not topic.table:
+        if topic.managed and not topic.table:
             names[topic.path] = "topic"
     if migration.side_topic:
         names[migration.side_topic.path] = "side_topic"
@@ -77,7 +77,7 @@ def account(migration: Migration) -> Block:
 
 
 def labels_of(migration: Migration, resource: WantedTopic | WantedSubscription) -> Code:
-    own = dict(migration.labels_of(resource).items() - migration.labels.items())
+    own = dict(sorted(migration.labels_of(resource).items() - migration.labels.items()))
     if own:
         return Code(f"merge(local.labels, {expression(own)})")
     return Code("local.labels")
@@ -86,7 +86,9 @@ def labels_of(migration: Migration, resource: WantedTopic | WantedSubscription) 
 def _topic(migration: Migration, topic: WantedTopic, readers: list[Code]) -> dict[str, Any]:
     arguments: dict[str, Any] = {"name": topic.name, "labels": labels_of(migration, topic)}
     if topic in migration.published_topics:
-        arguments["publishers"] = [migration.account.member]
+        arguments["publishers"] = migration.publishers
+    if topic in migration.topics:
+        arguments["subscribers"] = migration.topic_subscribers or None
     arguments["retention_seconds"] = topic.retention
     arguments["storage_regions"] = topic.storage_regions
     arguments["enforce_in_transit"] = topic.enforce_in_transit or None
@@ -105,7 +107,7 @@ def _topic(migration: Migration, topic: WantedTopic, readers: list[Code]) -> dic
 def _subscription(migration: Migration, subscription: WantedSubscription, names: dict[str, str]) -> dict[str, Any]:
     arguments: dict[str, Any] = {
         "name": subscription.name,
-        "topic_id": Code(f"module.{names[subscription.topic.path]}.created_id"),
+        "topic_id": _topic_output(subscription.topic.path, "created_id", names),
         "labels": labels_of(migration, subscription),
         "ack_deadline_seconds": subscription.ack_deadline,
         "retention_seconds": subscription.retention,
@@ -121,10 +123,17 @@ def _subscription(migration: Migration, subscription: WantedSubscription, names:
         if section := getattr(subscription, key):
             arguments[key] = section.model_dump(exclude_none=True)
     if dead_letter := subscription.dead_letter:
-        module = f"module.{names[dead_letter.topic_path]}"
-        arguments["dead_letter"] = {"topic": Code(f"{module}.path"), "max_attempts": dead_letter.max_attempts}
-        arguments["dead_letter_topic_id"] = Code(f"{module}.created_id")
+        topic = _topic_output(dead_letter.topic_path, "path", names)
+        arguments["dead_letter"] = {"topic": topic, "max_attempts": dead_letter.max_attempts}
+        arguments["dead_letter_topic_id"] = _topic_output(dead_letter.topic_path, "created_id", names)
     return arguments | _common(needs_agent=subscription.needs_service_agent)
+
+
+def _topic_output(path: str, output: str, names: dict[str, str]) -> str:
+    """No module makes someone else's topic, so its path stands in for any output."""
+    if path in names:
+        return Code(f"module.{names[path]}.{output}")
+    return path
 
 
 def _common(needs_agent: bool) -> dict[str, Any]:

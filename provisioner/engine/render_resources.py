@@ -59,12 +59,18 @@ class Resources:
         self._migration = migration
         self._modules = modules
         self._account_trigger = account_trigger
+        self._others_topics = {topic.path for topic in migration.topics if not topic.managed}
+        for subscription in migration.one_for_each_key:
+            if subscription.dead_letter and not subscription.dead_letter.reader:
+                self._others_topics.add(subscription.dead_letter.topic_path)
         self._readers = defaultdict(list)
         for subscription in migration.all_subscriptions:
             self._readers[subscription.topic.path].append(subscription.path)
 
-    def id_of(self, path: str) -> Code:
+    def id_of(self, path: str) -> str:
         """Children name a parent by its id, so that they are re-created with it."""
+        if path in self._others_topics:
+            return path
         if path in self._modules:
             return Code(f"{self._address(path)}.created_id")
         return Code(f"{self._address(path)}.id")
@@ -120,7 +126,8 @@ class Resources:
         waits_for = [self._grant_address(grant) for grant in delivery_grants(subscription, AGENT)]
         if dead_letter := subscription.dead_letter:
             fields["dead_letter_policy"]["dead_letter_topic"] = self.id_of(dead_letter.topic_path)
-            waits_for.append(self._address(dead_letter.reader.path))
+            if dead_letter.reader:
+                waits_for.append(self._address(dead_letter.reader.path))
         # terraform/subscription/main.tf gives the reason for each of these.
         ignored = [Code("retain_acked_messages"), Code("push_config[0].attributes")]
         return _resource(fields, waits_for, Block(("lifecycle",), {"ignore_changes": ignored}))
@@ -139,6 +146,9 @@ class Resources:
         who = {self._migration.account.member: "account", AGENT: "agent"}.get(grant.member, "members")
         role = grant.role.rpartition(".")[2]
         resource = _label(grant.resource.rpartition("/")[2])
+        if grant.resource in self._others_topics:
+            # A topic in another project may have the same id as one of ours.
+            resource = _label(grant.resource)
         return "resource", _GRANT_TYPES[grant.kind], f"{role}_{resource}_{who}"
 
     def _grant(self, group: list[Needed]) -> Block:
@@ -167,6 +177,9 @@ class Resources:
 
     def _granted_on(self, grant: Needed) -> dict[str, Any]:
         match grant.kind:
+            case "topic" if grant.resource in self._others_topics:
+                # The provider takes the project from the path.
+                return {"topic": grant.resource}
             case "topic" | "subscription":
                 return {"project": PROJECT, grant.kind: self.id_of(grant.resource)}
             case "account":

@@ -91,12 +91,8 @@ class StreamRenderer:
     def outputs(self, email: Code) -> Iterator[Block]:
         migration = self._migration
         yield _output("service_account", "The account that the connector runs as.", email)
-        if migration.tables:
-            topics = {topic.table: self._ready_id(topic.path) for topic in migration.topics}
-            yield _output("topics", "Where to publish changes, by table.", topics, self._waits_for("topic"))
-        else:
-            topic_id = self._ready_id(migration.topics[0].path)
-            yield _output("topic", "Where to publish changes.", topic_id, self._waits_for("topic"))
+        if not migration.subscribes_only:
+            yield self._topic_output()
 
         subscriptions = {}
         for subscription in migration.all_subscriptions:
@@ -107,7 +103,14 @@ class StreamRenderer:
         description = "Where to read them, by KEY/TABLE." if migration.tables else "Where to read them, by key."
         yield _output("subscriptions", description, subscriptions, self._waits_for("subscription"))
 
-    def _ready_id(self, path: str) -> Code:
+    def _topic_output(self) -> Block:
+        topics = self._migration.topics
+        if self._migration.tables:
+            ids = {topic.table: self._ready_id(topic.path) for topic in topics}
+            return _output("topics", "Where to publish changes, by table.", ids, self._waits_for("topic"))
+        return _output("topic", "Where to publish changes.", self._ready_id(topics[0].path), self._waits_for("topic"))
+
+    def _ready_id(self, path: str) -> str:
         if path in self._modules:
             return Code(f"module.{self._modules[path]}.id")
         return self._resources.id_of(path)

@@ -20,7 +20,7 @@ _HEADER = "# Written by pubsub-provisioner for you to keep and edit.\n"
 def own_root(migration: Migration) -> dict[str, str]:
     """Return the root that `provision` applies, with its addresses and its state."""
     if migration.target == "gcp":
-        return render.files(migration, migration.spec.state.bucket)
+        return render.files(migration, migration.spec.state.bucket, render.Extras(deployer=migration.spec.deployer))
     return render.files(migration, None)
 
 

@@ -117,6 +117,6 @@ def _alerts(project: Project, migration: Migration) -> Iterator[Import]:
     for alert in alerts.policies(migration):
         if policies := project.alerts_labelled(alert.labels):
             key = f"{alert.kind}/{alert.subject}"
-            yield f'module.alerts.google_monitoring_alert_policy.default["{key}"]', policies[0]["name"]
+            yield f'module.alerts.google_monitoring_alert_policy.default["{escaped(key)}"]', policies[0]["name"]
     if dashboards := project.dashboards_labelled(alerts.dashboard(migration)["labels"]):
         yield "module.alerts.google_monitoring_dashboard.backlog", dashboards[0]["name"]

@@ -9,6 +9,7 @@ from provisioner.engine.render_hcl import Block, Code, escaped
 from provisioner.engine.render_resources import ACCOUNT, GrantBlock, hidden
 from provisioner.engine.render_stream import StreamRenderer
 from provisioner.spec import Migration
+from provisioner.spec.grants import PUBLISHER, SUBSCRIBER, Needed
 from provisioner.spec.migration import WantedSubscription, digest
 
 _NAME_PREFIX = Block(
@@ -44,6 +45,7 @@ class Module:
         email = self._declare_account()
         for subscription in migration.subscriptions:
             self._declare_destination(subscription)
+            self._declare_others_topics(subscription)
 
         stream = StreamRenderer(migration, handed_over=True)
         self.grant_blocks = stream.grant_blocks
@@ -137,12 +139,27 @@ class Module:
             variable = self._destination("service_account_email", email, f"{name}_identity", description)
             self._stand_for_account(email, variable)
 
+    def _declare_others_topics(self, subscription: WantedSubscription) -> None:
+        if start := self.migration.spec.topic.existing:
+            description = "The path of the topic to subscribe to or, with a topic for each table, the start of each."
+            variable = self._destination("existing_topic", start, "existing_topic", description)
+            path = subscription.topic.path
+            self._expressions["topic", path] = variable
+            if subscription.table:
+                self._expressions["topic", path] = Code(f'"${{{variable}}}{path.removeprefix(start)}"')
+        dead_letter = subscription.dead_letter
+        if dead_letter and not dead_letter.reader:
+            name = f"{_variable_name(subscription.key)}_dead_letter_topic"
+            description = f"The path of the dead-letter topic of subscription {subscription.key}."
+            variable = self._destination("dead_letter_topic", dead_letter.topic_path, name, description)
+            self._expressions["topic", dead_letter.topic_path] = variable
+
     def _declare_members(self) -> dict[str, Code]:
         """Return the variable that lists the members of each grant block, by the block's address."""
         keys = {}
         for subscription in self.migration.subscriptions:
             keys[subscription.path] = subscription.key
-            if subscription.dead_letter:
+            if subscription.dead_letter and subscription.dead_letter.reader:
                 keys[subscription.dead_letter.reader.path] = subscription.key
         variables: dict[str, Code] = {}
         for granting in self.grant_blocks:
@@ -158,18 +175,42 @@ class Module:
         elif grant.kind == "subscription":
             name = f"{_variable_name(keys[grant.resource])}_consumers"
             description = f"Members who may pull from subscription {keys[grant.resource]}."
+        elif grant.kind == "topic":
+            return self._topic_members_variable(grant)
         else:
             return None
         return self._variable(name, description, "set(string)", [granted.member for granted in granting.grants])
 
+    def _topic_members_variable(self, grant: Needed) -> Code:
+        migration = self.migration
+        own = migration.account.member
+        publishers = [member for member in migration.publishers if member != own]
+        subscribers = [member for member in migration.topic_subscribers if member != own]
+        is_side_topic = migration.side_topic is not None and grant.resource == migration.side_topic.path
+        variables = []
+        if publishers and grant.role != SUBSCRIBER:
+            variables.append(self._variable("publishers", "Other members who may publish.", "set(string)", publishers))
+        if subscribers and grant.role != PUBLISHER and not is_side_topic:
+            description = "Members who may attach subscriptions of their own."
+            variables.append(self._variable("topic_subscribers", description, "set(string)", subscribers))
+        if len(variables) == 1:
+            return variables[0]
+        return Code(f"setunion({', '.join(variables)})")
+
     def _alert_arguments(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         description = "Cloud Monitoring notification channels, as projects/P/notificationChannels/ID."
-        return {
+        changed: dict[str, Any] = {
             "channels": self._variable("alert_channels", description, "list(string)", arguments["channels"]),
-            "migration": _prefixed(arguments["migration"]),
-            "topic": _prefixed(arguments["topic"]),
-            "subscriptions": {_prefixed(name): watched for name, watched in arguments["subscriptions"].items()},
+            "subscriptions": {},
         }
+        for argument in ("migration", "topic", "heartbeat_topic"):
+            if arguments[argument]:
+                changed[argument] = _prefixed(arguments[argument])
+        for name, watched in arguments["subscriptions"].items():
+            if "id_pattern" in watched:
+                watched["id_pattern"] = _prefixed(watched["id_pattern"])
+            changed["subscriptions"][_prefixed(name)] = watched
+        return changed
 
     def _with_variables(self, block: Block) -> Block:
         arguments = {name: self._replaced(name, value) for name, value in block.arguments.items()}

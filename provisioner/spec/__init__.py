@@ -1,85 +1,117 @@
-"""Finds and loads migrations."""
+"""Loads migrations."""
 
-import difflib
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from provisioner.errors import BadInput, Refused
-from provisioner.spec import validation
+from provisioner.spec import lookup, validation
+from provisioner.spec.lookup import FOLDER
 from provisioner.spec.migration import Migration
 from pubsub_policies.units import format_list
 
-__all__ = ["FOLDER", "Migration", "load", "load_managed", "load_many"]
-
-FOLDER = Path("migrations")
-_SUFFIXES = (".yaml", ".yml")
+__all__ = ["FOLDER", "BrokenSpec", "LoadedSpecs", "Migration", "load", "load_each", "load_managed", "load_many"]
 
 
-def _every_spec() -> list[Path]:
-    files = sorted(FOLDER.iterdir()) if FOLDER.is_dir() else []
-    return [file for file in files if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".")]
+@dataclass(frozen=True)
+class BrokenSpec:
+    title: str
+    path: Path
+    # This lists every problem, each with its file and line.
+    message: str
 
 
-def _hint(name: str = "") -> str:
-    names = [file.stem for file in _every_spec()]
-    close = difflib.get_close_matches(name, names, n=1)
-    new = "`provisioner init NAME` writes a new one."
-    if close:
-        return f'Did you mean "{close[0]}"? {new}'
-    return f"{FOLDER}/ has: {format_list(names, most=20)}. {new}" if names else new
+@dataclass(frozen=True)
+class LoadedSpecs:
+    migrations: list[Migration]
+    broken: list[BrokenSpec]
 
-
-def _find(name: str) -> Path:
-    if Path(name).name != name or Path(name).suffix.lower() in _SUFFIXES:
-        found = [file for file in (Path(name), FOLDER / name) if file.is_file()][:1]
-    else:
-        found = [file for file in _every_spec() if file.stem == name]
-        found = found or [file for suffix in _SUFFIXES if (file := Path(name + suffix)).is_file()]
-    if not found:
-        raise BadInput(f'There is no migration "{name}", as a file or in {FOLDER}/. {_hint(Path(name).stem)}')
-    if len(found) > 1:
-        raise BadInput(f"{found[0]} and {found[1]} have the same name. Remove or rename one.")
-    return found[0]
+    def all_or_none(self) -> list[Migration]:
+        if self.broken:
+            raise BadInput("\n".join(dict.fromkeys(spec.message for spec in self.broken)))
+        return self.migrations
 
 
 def load(name: str, target: str | None = None, strict: bool = True) -> Migration:
-    """The migration of that name or path. `target` overrides the spec's.
+    """Load the migration of that name or path. `target` overrides the spec's.
 
     A command that only looks at, empties or removes a stream turns `strict` off. It then accepts settings that cannot
     work together, since a stream may have been built with them.
     """
-    return validation.read(_find(name), target, strict)
+    paths = lookup.find(name)
+    if len(paths) > 1:
+        titles = format_list([lookup.title_of(path) for path in paths], most=10)
+        raise BadInput(f'"{name}" is a folder of specs, and this command works on one. Name one of: {titles}.')
+    return validation.read(paths[0], target, strict)
+
+
+def load_each(
+    names: Sequence[str], every: bool = False, target: str | None = None, strict: bool = True, managed: bool = False
+) -> LoadedSpecs:
+    """Load the migrations and folders that are named, or all. A bad spec does not keep the others from loading.
+
+    A command that runs Terraform sets `managed`, which passes over the streams that were handed over.
+    """
+    found = [lookup.find(name) for name in names]
+    paths = [path for paths_of_name in found for path in paths_of_name]
+    if every:
+        paths += lookup.specs_in()
+    if every and not paths:
+        raise BadInput(f"{FOLDER}/ holds no specs. {lookup.hint()}")
+    if not paths:
+        raise BadInput(f"Name a migration (in make, MIGRATION=NAME), or use --all. {lookup.hint()}")
+
+    migrations = []
+    broken = []
+    for path, title in _titles(paths).items():
+        try:
+            migrations.append(replace(validation.read(path, target, strict), title=title))
+        except BadInput as error:
+            broken.append(BrokenSpec(title, path, str(error)))
+    broken += _rivals(migrations)
+    refused = {spec.path for spec in broken}
+    migrations = [migration for migration in migrations if migration.path not in refused]
+    if managed:
+        named_alone = {_identity(paths_of_name[0]) for paths_of_name in found if len(paths_of_name) == 1}
+        migrations = _not_handed_over(migrations, named_alone)
+    return LoadedSpecs(migrations, broken)
 
 
 def load_many(
     names: Sequence[str], every: bool = False, target: str | None = None, strict: bool = True
 ) -> list[Migration]:
-    """The migrations named, or all. Reports the problems of all at once, and refuses two that claim one thing."""
-    paths = [*map(_find, names), *(_every_spec() if every else [])]
-    if not paths:
-        problem = f"{FOLDER}/ holds no specs." if every else "Name a migration (in make, MIGRATION=NAME), or use --all."
-        raise BadInput(f"{problem} {_hint()}")
-    migrations, problems = [], []
-    for path in {path.resolve(): path for path in paths}.values():
-        try:
-            migrations.append(validation.read(path, target, strict))
-        except BadInput as error:
-            problems.append(str(error))
-    problems += _shared_claims(migrations)
-    if problems:
-        raise BadInput("\n".join(problems))
-    return migrations
+    """Load as `load_each` does, but raise the problems of every bad spec at once."""
+    return load_each(names, every, target, strict).all_or_none()
 
 
 def load_managed(
     names: Sequence[str], every: bool = False, target: str | None = None, strict: bool = True
 ) -> list[Migration]:
-    """As `load_many`, for a command that runs Terraform. `every` passes over what was handed over."""
-    migrations = load_many(names, every, target, strict)
+    """Load as `load_many` does, for a command that runs Terraform."""
+    return load_each(names, every, target, strict, managed=True).all_or_none()
+
+
+def _identity(path: Path) -> Path:
+    """A link to another spec is a migration of its own, because the name and `extends` go by the link's place."""
+    return path.parent.resolve() / path.name
+
+
+def _titles(paths: list[Path]) -> dict[Path, str]:
+    """Give each distinct spec a title. Outside migrations/, two specs with one name go by their paths."""
+    distinct = {_identity(path): path for path in paths}.values()
+    titles = {path: lookup.title_of(path) for path in distinct}
+    counts = Counter(titles.values())
+    for path, title in titles.items():
+        if counts[title] > 1:
+            titles[path] = str(path)
+    return titles
+
+
+def _not_handed_over(migrations: list[Migration], named: set[Path]) -> list[Migration]:
     managed = [migration for migration in migrations if not migration.spec.handed_over]
-    named = {_find(name).resolve() for name in names}
     for migration in migrations:
-        if migration.spec.handed_over and (migration.path.resolve() in named or not managed):
+        if migration.spec.handed_over and (_identity(migration.path) in named or not managed):
             raise Refused(
                 f"{migration.path} says `handed_over: true`, so another Terraform manages this stream. "
                 "Change it there. To take it back, remove that line and run `provisioner adopt`."
@@ -87,18 +119,30 @@ def load_managed(
     return managed
 
 
-def _shared_claims(migrations: list[Migration]) -> Iterator[str]:
+def _rivals(migrations: list[Migration]) -> Iterator[BrokenSpec]:
+    """Two specs that claim one resource are both refused, since either could be the mistaken one."""
     owners: dict[tuple[str, str], Migration] = {}
+    problems: dict[Path, list[str]] = {migration.path: [] for migration in migrations}
     for migration in migrations:
-        claims = [f"the name {migration.name} in {migration.project}"]
-        claims += [topic.path for topic in migration.all_topics]
-        claims += [subscription.path for subscription in migration.all_subscriptions]
-        if migration.schema:
-            claims.append(migration.schema.path)
-        # An account that is only used, by its email, is not claimed.
-        if migration.account.managed:
-            claims.append(migration.account.email)
-        for claim in claims:
+        for claim in _claims(migration):
             owner = owners.setdefault((migration.target, claim), migration)
             if owner is not migration:
-                yield f"{owner.path} and {migration.path} both claim {claim}. Give it another name in one of them."
+                problem = f"{owner.path} and {migration.path} both claim {claim}. Give it another name in one of them."
+                problems[owner.path].append(problem)
+                problems[migration.path].append(problem)
+    for migration in migrations:
+        if found := problems[migration.path]:
+            yield BrokenSpec(migration.title, migration.path, "\n".join(found[:5]))
+
+
+def _claims(migration: Migration) -> Iterator[str]:
+    yield f"the name {migration.name} in {migration.project}"
+    for topic in migration.all_topics:
+        yield topic.path
+    for subscription in migration.all_subscriptions:
+        yield subscription.path
+    if migration.schema:
+        yield migration.schema.path
+    # An account that is only used, by its email, is not claimed.
+    if migration.account.managed:
+        yield migration.account.email

@@ -1,6 +1,6 @@
 """Finds the problems that take more than one key to see."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from provisioner import connectors
 from provisioner.connectors.connector import Problem
@@ -15,7 +15,7 @@ from pubsub_policies import limits
 from pubsub_policies.units import format_duration
 from pubsub_policies.waivers import waiver_problems
 
-# The rest are kept for ours, which record owners and gaps.
+# The rest are kept for this program's own labels.
 _MOST_LABELS = limits.MOST_LABELS - 10
 
 
@@ -23,6 +23,7 @@ def naming_conflicts(migration: Migration) -> Iterator[Problem]:
     """Yield the problems with which no command could tell which resources or rules the spec means."""
     # A faulty table would be blamed again for each name that is made from it.
     yield from list(table_conflicts(migration)) or _names(migration)
+    yield from _existing_topics(migration)
     yield from _waivers(migration)
 
 
@@ -32,7 +33,7 @@ def conflicts(migration: Migration) -> Iterator[Problem]:
     yield from _labels(migration)
     yield from stray_placeholders(migration)
     yield from list(_regions(migration)) or _storage(migration)
-    for subscription in {subscription.key: subscription for subscription in migration.subscriptions}.values():
+    for subscription in migration.one_for_each_key:
         for place, text in _subscription(migration, subscription):
             yield ("subscriptions", subscription.key, *place), text
     yield from _connector(migration)
@@ -46,12 +47,10 @@ def _made_names(migration: Migration) -> Iterator[tuple[Place, str, str]]:
         yield ("topic", "schema", "name"), "schema", migration.schema.name
     for subscription in migration.subscriptions:
         yield ("subscriptions", subscription.key, "name"), "subscription", subscription.name
-    for key, dead_letter in {
-        subscription.key: subscription.dead_letter for subscription in migration.subscriptions
-    }.items():
-        if dead_letter:
-            yield ("subscriptions", key, "name"), "subscription", dead_letter.reader.name
-            yield ("subscriptions", key, "name"), "topic", dead_letter.reader.topic.name
+    for subscription in migration.one_for_each_key:
+        if subscription.dead_letter and (reader := subscription.dead_letter.reader):
+            yield ("subscriptions", subscription.key, "name"), "subscription", reader.name
+            yield ("subscriptions", subscription.key, "name"), "topic", reader.topic.name
 
 
 def _names(migration: Migration) -> Iterator[Problem]:
@@ -73,13 +72,59 @@ def _names(migration: Migration) -> Iterator[Problem]:
             yield ("subscriptions", reader.key), f"this key is taken by {owner}'s dead-letter reader. Use another"
 
 
+def _existing_topics(migration: Migration) -> Iterator[Problem]:
+    """Someone else's topic must never be taken for one that this migration makes, changes or deletes."""
+    own_topics = {topic.path for topic in migration.all_topics}
+    read_topics = {topic.path for topic in migration.topics}
+    for subscription in migration.one_for_each_key:
+        dead_letter = subscription.dead_letter
+        if dead_letter is None or dead_letter.reader:
+            continue
+        place: Place = ("subscriptions", subscription.key, "dead_letter", "topic")
+        if dead_letter.topic_path in read_topics:
+            yield place, "this topic carries the changes, so each dead letter would be delivered again. Name another"
+        elif dead_letter.topic_path in own_topics:
+            yield place, "this spec makes that topic for another purpose. Name an existing topic, or remove this key"
+    if not migration.subscribes_only:
+        return
+
+    topic = migration.spec.topic
+    if own_topics & read_topics:
+        yield (
+            ("topic", "existing"),
+            "this is also the name of this spec's own dead-letter topic. Rename the subscription",
+        )
+    for_the_owner: dict[Place, object] = {
+        ("topic", "name"): topic.name,
+        ("topic", "retention"): topic.retention,
+        ("topic", "schema"): topic.message_schema,
+        ("topic", "labels"): topic.labels,
+        ("topic", "subscribers"): topic.subscribers,
+        ("publishers",): migration.spec.publishers,
+        ("source",): migration.spec.source,
+        ("exclude_columns",): migration.spec.exclude_columns,
+    }
+    # These still apply to the dead-letter topics that the migration makes.
+    if not own_topics:
+        for_the_owner["topic", "kms_key"] = topic.kms_key
+        for_the_owner["topic", "storage_regions"] = topic.storage_regions
+    for place, value in for_the_owner.items():
+        if value:
+            yield place, "with topic.existing, only the topic's owner can set this. Remove it"
+
+
 def _labels(migration: Migration) -> Iterator[Problem]:
-    labels = migration.spec.labels
-    if len(labels) > _MOST_LABELS:
-        yield ("labels",), f"there are {len(labels)}, and the limit is {_MOST_LABELS}. Remove some"
-    for key in labels:
-        if key.startswith("provisioner-"):
-            yield ("labels", key), 'labels that start with "provisioner-" are set by this program. Use another key'
+    spec = migration.spec
+    written: dict[Place, Mapping[str, str]] = {("labels",): spec.labels, ("topic", "labels"): spec.topic.labels}
+    for subscription in migration.one_for_each_key:
+        written["subscriptions", subscription.key, "labels"] = subscription.labels
+    for place, labels in written.items():
+        count = len(spec.labels.keys() | labels.keys())
+        if labels and count > _MOST_LABELS:
+            yield place, f"there are {count}, and the limit is {_MOST_LABELS}. Remove some"
+        for key in labels:
+            if key.startswith("provisioner-"):
+                yield (*place, key), 'labels that start with "provisioner-" are set by this program. Use another key'
 
 
 def _regions(migration: Migration) -> Iterator[Problem]:
@@ -110,7 +155,11 @@ def _subscription(migration: Migration, subscription: WantedSubscription) -> Ite
         yield (kinds[1],), f"a subscription delivers one way, and this has {kinds[0]} too. Make it two"
     if kinds and subscription.exactly_once:
         yield ("exactly_once",), f"only a pull subscription can have it, and this is {kinds[0]}. Remove it"
-    if kinds and subscription.written.consumers and not subscription.dead_letter:
+    if kinds and subscription.read_by:
+        yield ("read_by",), f"Dataflow pulls, and this is a {kinds[0]} subscription. Remove one of them"
+    # The consumers of a push or an export still pull from its dead-letter reader.
+    has_reader = subscription.dead_letter and subscription.dead_letter.reader
+    if kinds and subscription.written.consumers and not has_reader:
         yield ("consumers",), f"nobody pulls from a {kinds[0]} subscription. Remove it"
     # Other text is composed without asking, but a filter that then failed to match would drop changes unseen.
     if subscription.filter != composed(subscription.filter):
@@ -123,14 +172,30 @@ def _subscription(migration: Migration, subscription: WantedSubscription) -> Ite
         yield ("retry",), f"min_backoff {low} is over max_backoff {high}. Lower it"
     if subscription.push and subscription.push.write_metadata and not subscription.push.unwrap:
         yield ("push", "write_metadata"), "a wrapped message has its metadata already. Remove it, or set `unwrap: true`"
+    yield from _alerts(subscription)
     if subscription.bigquery:
         yield from _bigquery(migration, subscription.bigquery)
     if subscription.cloud_storage:
         yield from _cloud_storage(migration, subscription.cloud_storage, subscription.ack_deadline)
 
 
+def _alerts(subscription: WantedSubscription) -> Iterator[Problem]:
+    # With someone else's topic, only the subscription's own retention is certain.
+    kept = subscription.effective_retention
+    for kind in ("oldest-unacked", "backlog-growth"):
+        age = subscription.alert_thresholds.get(kind)
+        if age and age >= kept:
+            yield (
+                ("alerts", kind.replace("-", "_")),
+                f"changes are lost after {format_duration(kept)}, so an alert at {format_duration(int(age))} would "
+                "come too late. Lower it, or raise retention",
+            )
+    if subscription.alert_thresholds.get("dead-letters") is not None and not subscription.dead_letter:
+        yield ("alerts", "dead_letters"), "this subscription has no `dead_letter`, so it has no such alert. Remove it"
+
+
 def _bigquery(migration: Migration, export: sections.BigQuerySection) -> Iterator[Problem]:
-    if export.columns == "topic_schema" and not migration.schema:
+    if export.columns == "topic_schema" and not (migration.schema or migration.subscribes_only):
         yield ("bigquery", "columns"), "topic_schema needs topic.schema. Add one, or use table_schema"
     if export.columns == "data" and export.drop_unknown_fields:
         yield ("bigquery", "drop_unknown_fields"), "it needs `columns: table_schema` or `topic_schema`. Set one"
@@ -146,7 +211,8 @@ def _cloud_storage(migration: Migration, export: sections.CloudStorageSection, a
     for key in ("write_metadata", "use_topic_schema"):
         if export.format == "text" and key in export.model_fields_set and getattr(export, key):
             yield ("cloud_storage", key), "only `format: avro` can do this. Remove it, or change the format"
-    if export.use_topic_schema and not (migration.schema and migration.schema.type == "avro"):
+    may_be_avro = migration.subscribes_only or (migration.schema and migration.schema.type == "avro")
+    if export.use_topic_schema and not may_be_avro:
         yield ("cloud_storage", "use_topic_schema"), "it needs topic.schema, of type avro. Add one, or remove this key"
     for key in ("prefix", "suffix"):
         if {"\r", "\n"} & set(getattr(export, key) or ""):
@@ -155,6 +221,9 @@ def _cloud_storage(migration: Migration, export: sections.CloudStorageSection, a
 
 def _connector(migration: Migration) -> Iterator[Problem]:
     spec = migration.spec
+    for key in ("source", "exclude_columns"):
+        if getattr(spec, key) and spec.connector != "debezium":
+            yield (key,), "only Debezium can be set up from this. Set `connector: debezium`, or remove it"
     if spec.connector is None:
         if spec.events:
             able = " or ".join(name for name in connectors.NAMES if connectors.get(name).shapes)

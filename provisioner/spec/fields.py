@@ -48,17 +48,17 @@ def matching(pattern: str, expected: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def seconds_in(allowed: limits.Bounds) -> BeforeValidator:
-    least, most = allowed
-
-    def check(value: object) -> int:
-        seconds = parse_duration(value)
-        if not least <= seconds <= most:
-            low, high = format_duration(least), format_duration(most)
-            raise ValueError(f"{value} is outside {low} to {high}. Use {low if seconds < least else high}")
+def seconds_within(allowed: limits.Bounds, duration: object) -> int:
+    seconds = parse_duration(duration)
+    if allowed.holds(seconds):
         return seconds
+    least, most = format_duration(allowed.least), format_duration(allowed.most)
+    nearest = least if seconds < allowed.least else most
+    raise ValueError(f"{duration} is outside {least} to {most}. Use {nearest}")
 
-    return BeforeValidator(check)
+
+def seconds_in(allowed: limits.Bounds) -> BeforeValidator:
+    return BeforeValidator(lambda duration: seconds_within(allowed, duration))
 
 
 def check_resource_name(name: str) -> str:
@@ -68,6 +68,42 @@ def check_resource_name(name: str) -> str:
     if not limits.is_name(name) or "%" in name:
         raise ValueError(f"{shown(name)} is not a Pub/Sub name. Use {limits.NAME_RULE}")
     return name
+
+
+def _subscription_name(name: str) -> str:
+    """A name with placeholders is checked for each table, once they are filled in."""
+    for braced in re.findall(r"\{\w*\}", name):
+        if not re.fullmatch(PLACEHOLDER, braced):
+            raise ValueError(f"{shown(braced)} stands for nothing. Use {{table}} or {{schema}}")
+    if re.search(PLACEHOLDER, name):
+        return name
+    return check_resource_name(name)
+
+
+def _topic_path(path: str) -> str:
+    match = re.fullmatch(rf"projects/{limits.ID}/topics/([^/]+)", path)
+    if match is None:
+        raise ValueError(
+            f"{shown(path)} is not a topic's path. Write projects/PROJECT/topics/ID, with the project's id"
+        )
+    check_resource_name(match[1])
+    return path
+
+
+def _topic_id_or_path(topic: str) -> str:
+    if "/" in topic:
+        return _topic_path(topic)
+    return check_resource_name(topic)
+
+
+def _state_prefix(prefix: str) -> str:
+    folder = r"[A-Za-z0-9_][A-Za-z0-9._-]*"
+    stripped = prefix.strip("/")
+    if len(stripped) > 500 or not re.fullmatch(rf"{folder}(/{folder})*", stripped):
+        raise ValueError(
+            f"{shown(prefix)} is not a folder in a bucket. Use up to 500 letters, digits and - _ . /, as in teams/data"
+        )
+    return stripped
 
 
 _EMAIL = r"[A-Za-z0-9._%+'-]+@[A-Za-z0-9.-]+\.[A-Za-z]{2,}"
@@ -180,6 +216,10 @@ ProjectId = Annotated[str, matching(limits.ID, f"a project id. Use the id, not t
 # `conflicts` holds it to Google's names, so that a stream in a region that we cannot place can still be looked at.
 Region = Annotated[str, AnyCase, matching(r"[a-z]+-[a-z]+[0-9]{1,2}", "a region. Use one like us-central1, not a zone")]
 ResourceName = Annotated[str, AfterValidator(check_resource_name)]
+SubscriptionName = Annotated[str, AfterValidator(_subscription_name)]
+TopicPath = Annotated[str, AfterValidator(_topic_path)]
+TopicIdOrPath = Annotated[str, AfterValidator(_topic_id_or_path)]
+StatePrefix = Annotated[str, AfterValidator(_state_prefix)]
 Key = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", "a usable key. Use 1 to 63 letters, digits, - and _")]
 Account = Annotated[
     str, matching(f"{limits.ID}|{_ACCOUNT_EMAIL}", f"an account's email or id. An id is {limits.ID_RULE}")
@@ -188,6 +228,7 @@ AccountEmail = Annotated[str, matching(_ACCOUNT_EMAIL, "an account's email. Use 
 Members = Annotated[tuple[Annotated[str, AfterValidator(_member)], ...], OneOrMore, Distinct]
 LabelKey = Annotated[str, AfterValidator(_label_key)]
 LabelValue = Annotated[str, AfterValidator(_label_value)]
+Labels = dict[LabelKey, LabelValue]
 Description = Annotated[Text, AfterValidator(_description)]
 Filter = Annotated[str, AfterValidator(_filter)]
 Endpoint = Annotated[Text, AfterValidator(_endpoint)]

@@ -44,8 +44,13 @@ def needed_grants(migration: Migration, agent: str) -> list[Needed]:
     account = migration.account
     grants = []
     for topic in migration.published_topics:
-        grants.append(Needed("topic", topic.path, PUBLISHER, account.member, "publish changes"))
-        grants.append(Needed("topic", topic.path, VIEWER, account.member, "check at start that the topic exists"))
+        for member in migration.publishers:
+            grants.append(Needed("topic", topic.path, PUBLISHER, member, "publish changes"))
+            grants.append(Needed("topic", topic.path, VIEWER, member, "check at start that the topic exists"))
+    for topic in migration.topics:
+        for member in migration.topic_subscribers:
+            grants.append(Needed("topic", topic.path, SUBSCRIBER, member, "attach subscriptions"))
+            grants.append(Needed("topic", topic.path, VIEWER, member, "check that the topic exists"))
     for member in migration.spec.impersonators or ():
         grants.append(Needed("account", account.email, TOKEN_CREATOR, member, "act as the account"))
     if key := migration.spec.topic.kms_key:

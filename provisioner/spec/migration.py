@@ -2,7 +2,7 @@
 
 import hashlib
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,10 @@ from typing import Literal
 
 from provisioner.errors import BadInput
 from provisioner.spec import sections
+from provisioner.spec.lookup import FOLDER
 from pubsub_policies import paths
 from pubsub_policies.retention import effective_retention
-from pubsub_policies.units import format_list
+from pubsub_policies.units import MINUTE, format_list
 from pubsub_policies.waivers import Waiver, parse_waiver
 
 Delivery = Literal["pull", "push", "bigquery", "cloud_storage"]
@@ -20,6 +21,8 @@ Delivery = Literal["pull", "push", "bigquery", "cloud_storage"]
 # This label tells the gate that a topic needs no subscription.
 SIDE_LABEL = {"carries": "no-changes"}
 _LONGEST_NAME = 255
+# A test holds this equal to the default of the connector-silent alert.
+_SILENCE_LIMIT = 15 * MINUTE
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,10 @@ class WantedTopic:
     schema: WantedSchema | None = None
     # Where each table has its own topic, this is the table as the spec lists it.
     table: str | None = None
+    # This is False for someone else's topic. Only its name, path and table are then known.
+    managed: bool = True
+    # These are set on top of the migration's labels.
+    labels: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,8 @@ class WantedSubscription:
     # This is its key in the spec. Where each table has its own topic, a key has a subscription for each table.
     key: str
     name: str
+    # All of one key's subscriptions share this. It is the start of their ids, or a template that holds {table}.
+    stem: str
     path: str
     topic: WantedTopic
     ack_deadline: int
@@ -73,6 +82,9 @@ class WantedSubscription:
     consumers: tuple[str, ...]
     # This is its section of the spec, which shows whether a value was written or is a default.
     written: sections.SubscriptionSection = field(compare=False)
+    # These are set on top of the migration's labels.
+    labels: Mapping[str, str] = field(default_factory=dict, compare=False)
+    read_by: Literal["dataflow"] | None = None
     filter: str = ""
     drain: bool = False
     retry: sections.RetrySection | None = None
@@ -92,11 +104,9 @@ class WantedSubscription:
         return effective_retention(self.retention, self.topic.retention)
 
     @property
-    def stem(self) -> str:
-        """All of one key's subscriptions share this id, which leaves out the table's part."""
-        if self.table:
-            return self.name.rsplit(".", 2)[0]
-        return self.name
+    def alert_thresholds(self) -> dict[str, float | None]:
+        """The spec sets these thresholds, by their alerts' names. None turns an alert off."""
+        return self.written.alerts.thresholds
 
     @property
     def selector(self) -> str:
@@ -132,18 +142,20 @@ class WantedSubscription:
 @dataclass(frozen=True)
 class DeadLetter:
     max_attempts: int
-    # All tables of one key share this subscription, and its topic.
-    reader: WantedSubscription
-
-    @property
-    def topic_path(self) -> str:
-        return self.reader.topic.path
+    topic_path: str
+    # All tables of one key share the topic and this subscription. An existing topic has no reader of ours.
+    reader: WantedSubscription | None = None
 
 
 @dataclass(frozen=True)
 class Migration:
+    # Live names are made from the name, so dev/shop and prod/shop are both named shop.
     name: str
+    # Reports use the title, which has the subfolder too.
+    title: str
     path: Path
+    # These are the spec and every file that it extends.
+    files: tuple[Path, ...]
     spec: sections.Spec
     target: str
     labels: dict[str, str]
@@ -158,7 +170,35 @@ class Migration:
     @property
     def topic_name(self) -> str:
         """This is the one topic's id, or the start of each table's."""
+        if self.spec.topic.existing:
+            return paths.short_id(self.spec.topic.existing)
         return self.spec.topic.name or self.name
+
+    @property
+    def subscribes_only(self) -> bool:
+        """The topics are someone else's, so they are in `topics` but not in `published_topics` or `all_topics`."""
+        return self.spec.topic.existing is not None
+
+    @property
+    def publishers(self) -> tuple[str, ...]:
+        if self.subscribes_only:
+            return ()
+        return tuple(dict.fromkeys([self.account.member, *self.spec.publishers]))
+
+    @property
+    def topic_subscribers(self) -> tuple[str, ...]:
+        """These members may attach subscriptions of their own to each of `topics`."""
+        return self.spec.topic.subscribers
+
+    @property
+    def silence_limit(self) -> int | None:
+        """After this many seconds without a heartbeat, the connector is silent. None means that nobody is to ask."""
+        if self.side_topic is None:
+            return None
+        written = self.spec.alerts.connector_silent if self.spec.alerts else None
+        if written == "off":
+            return None
+        return int(written or _SILENCE_LIMIT)
 
     @property
     def tables(self) -> tuple[str, ...]:
@@ -181,9 +221,9 @@ class Migration:
     @property
     def reference(self) -> str:
         """These arguments name this migration, and its target, in a command that we suggest."""
-        name = self.name
-        if self.path.parent != Path("migrations"):
-            name = shlex.quote(str(self.path))
+        name = shlex.quote(str(self.path))
+        if self.path.with_suffix("") == FOLDER / self.title:
+            name = shlex.quote(self.title)
         if self.target != self.spec.target:
             return f"{name} --target {self.target}"
         return name
@@ -196,24 +236,32 @@ class Migration:
     def dead_letter_readers(self) -> tuple[WantedSubscription, ...]:
         readers = {}
         for subscription in self.subscriptions:
-            if subscription.dead_letter:
+            if subscription.dead_letter and subscription.dead_letter.reader:
                 readers[subscription.key] = subscription.dead_letter.reader
         return tuple(readers.values())
 
     @cached_property
     def published_topics(self) -> tuple[WantedTopic, ...]:
-        """The migration's account may publish to these."""
+        """The migration makes these, and `publishers` may publish to them."""
+        if self.subscribes_only:
+            return ()
         if self.side_topic:
             return (*self.topics, self.side_topic)
         return self.topics
 
     @cached_property
     def all_topics(self) -> tuple[WantedTopic, ...]:
+        """These are all the topics that the migration makes."""
         return (*self.published_topics, *(reader.topic for reader in self.dead_letter_readers))
 
     @property
     def waivers(self) -> tuple[Waiver, ...]:
         return tuple(parse_waiver(dict(waiver)) for waiver in self.spec.waivers)
+
+    @cached_property
+    def one_for_each_key(self) -> tuple[WantedSubscription, ...]:
+        """This has one subscription for each key of the spec, which stands for those of all its tables."""
+        return tuple({subscription.key: subscription for subscription in self.subscriptions}.values())
 
     @property
     def apis(self) -> list[str]:
@@ -230,7 +278,7 @@ class Migration:
     def labels_of(self, resource: WantedTopic | WantedSubscription) -> dict[str, str]:
         if resource == self.side_topic:
             return self.labels | SIDE_LABEL
-        return self.labels
+        return {**self.labels, **resource.labels}
 
     def topic_for(self, table: str | None) -> WantedTopic:
         """Return the topic of the table that `--table` names, or else the only topic."""

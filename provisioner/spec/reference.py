@@ -27,4 +27,6 @@ class _AsWritten(GenerateJsonSchema):
 
 def json_schema() -> str:
     schema = {"$schema": _AsWritten.schema_dialect, **Spec.model_json_schema(schema_generator=_AsWritten)}
+    # A file with `extends`, or one that is extended, may leave these to another file.
+    del schema["required"]
     return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from provisioner import connectors
-from provisioner.spec import sections
+from provisioner.spec import lookup, sections
 from provisioner.spec.fields import PLACEHOLDER
 from provisioner.spec.migration import (
     DeadLetter,
@@ -18,6 +18,7 @@ from provisioner.spec.migration import (
     digest,
 )
 from pubsub_policies import paths
+from pubsub_policies.model import READ_BY_LABEL
 from pubsub_policies.units import DAY, MINUTE
 
 # This is long enough to be noticed after a holiday, as nothing else holds these changes.
@@ -31,21 +32,24 @@ def resolve(path: Path, spec: sections.Spec, definition: str, target: str | None
     """`definition` is the text of the topic's schema, if it has one."""
     name = path.stem
     account = _account(spec, name)
-    topic_name = spec.topic.name or name
-    topics = tuple(_topics(spec, topic_name, definition))
-    side_suffix = connectors.get(spec.connector).side_topic_suffix if spec.connector else None
+    if spec.topic.existing:
+        topics = tuple(_existing_topics(spec, spec.topic.existing))
+    else:
+        topics = tuple(_own_topics(spec, spec.topic.name or name, definition))
     subscriptions: list[WantedSubscription] = []
     for key in spec.subscriptions:
         subscriptions.extend(_subscriptions(spec, name, key, topics, account))
     return Migration(
         name=name,
+        title=lookup.title_of(path),
         path=path,
+        files=(path,),
         spec=spec,
         target=target or spec.target,
         labels={**spec.labels, "migration": label_of(name)},
         account=account,
         topics=topics,
-        side_topic=_topic(spec, topic_name + side_suffix) if side_suffix else None,
+        side_topic=_side_topic(spec, name),
         subscriptions=tuple(subscriptions),
     )
 
@@ -72,7 +76,7 @@ def _account(spec: sections.Spec, name: str) -> WantedAccount:
 
 
 def _topic(spec: sections.Spec, name: str) -> WantedTopic:
-    """Every topic of a migration, a dead-letter topic too, is held to the same regions and key."""
+    """Every topic that a migration makes, a dead-letter topic too, is held to the same regions and key."""
     return WantedTopic(
         name=name,
         path=paths.topic(spec.project, name),
@@ -82,7 +86,7 @@ def _topic(spec: sections.Spec, name: str) -> WantedTopic:
     )
 
 
-def _topics(spec: sections.Spec, name: str, definition: str) -> Iterator[WantedTopic]:
+def _own_topics(spec: sections.Spec, name: str, definition: str) -> Iterator[WantedTopic]:
     schema = None
     if written := spec.topic.message_schema:
         # A revision cannot change a schema's type, so another type is another schema.
@@ -90,7 +94,23 @@ def _topics(spec: sections.Spec, name: str, definition: str) -> Iterator[WantedT
         path = paths.schema(spec.project, schema_name)
         schema = WantedSchema(schema_name, path, written.type, written.encoding, definition)
     for table in dict.fromkeys(spec.tables or [None]):
-        yield replace(_topic(spec, _for_table(name, table)), retention=spec.topic.retention, schema=schema, table=table)
+        topic = _topic(spec, _for_table(name, table))
+        yield replace(topic, retention=spec.topic.retention, schema=schema, table=table, labels=spec.topic.labels)
+
+
+def _existing_topics(spec: sections.Spec, start: str) -> Iterator[WantedTopic]:
+    for table in dict.fromkeys(spec.tables or [None]):
+        path = _for_table(start, table)
+        yield WantedTopic(paths.short_id(path), path, table=table, managed=False)
+
+
+def _side_topic(spec: sections.Spec, name: str) -> WantedTopic | None:
+    if spec.connector is None or spec.topic.existing:
+        return None
+    suffix = connectors.get(spec.connector).side_topic_suffix
+    if suffix is None:
+        return None
+    return _topic(spec, (spec.topic.name or name) + suffix)
 
 
 def _in_a_name(table: str) -> str:
@@ -99,55 +119,80 @@ def _in_a_name(table: str) -> str:
 
 
 def _for_table(name: str, table: str | None) -> str:
-    return name if table is None else f"{name}.{_in_a_name(table)}"
+    if table is None:
+        return name
+    if re.search(PLACEHOLDER, name):
+        return _filled(name, table)
+    return f"{name}.{_in_a_name(table)}"
 
 
 def _filled(template: str, table: str | None) -> str:
     if table is None:
         return template
     schema, _, name = _in_a_name(table).partition(".")
-    return re.sub(PLACEHOLDER, lambda found: name if found[1] == "table" else schema, template)
+    return template.replace("{table}", name).replace("{schema}", schema)
 
 
 def _subscriptions(
     spec: sections.Spec, migration_name: str, key: str, topics: tuple[WantedTopic, ...], account: WantedAccount
 ) -> Iterator[WantedSubscription]:
     written = spec.subscriptions[key]
-    stem = written.name or f"{migration_name}-{key}"
-    consumers = (account.member,) if written.consumers is None else written.consumers
-    pull = not (written.push or written.bigquery or written.cloud_storage)
-    dead_letter = None
-    if written.dead_letter:
-        dead_letter = DeadLetter(written.dead_letter.max_attempts, _dead_letter_reader(spec, key, stem, consumers))
-    push = written.push
-    if push and not push.service_account:
-        push = push.model_copy(update={"service_account": account.email})
-    chosen = set(written.tables or ()) if spec.tables else set()
+    default_name = f"{migration_name}-{key}"
+    stem = written.name or default_name
+    consumers = written.consumers
+    if consumers is None:
+        consumers = (account.member,)
+    dead_letter = _dead_letter(spec, key, default_name, consumers)
+    is_pull = not (written.push or written.bigquery or written.cloud_storage)
+    if not is_pull:
+        consumers = ()
+
+    # Dataflow orders and removes duplicates itself, so Google advises against asking Pub/Sub to do either.
+    ordering = written.ordering
+    if ordering is None:
+        ordering = written.read_by is None
+    exactly_once = written.exactly_once
+    if exactly_once is None:
+        exactly_once = is_pull and written.read_by is None
+    labels = dict(written.labels)
+    if written.read_by:
+        labels[READ_BY_LABEL] = written.read_by
+
+    chosen = set(written.tables or ())
     for topic in topics:
-        if chosen and topic.table not in chosen:
+        if chosen and topic.table and topic.table not in chosen:
             continue
         name = _for_table(stem, topic.table)
         bucket = _cloud_storage(written, topic.table)
         yield WantedSubscription(
             key=key,
             name=name,
+            stem=stem,
             path=paths.subscription(spec.project, name),
             topic=topic,
             # Pub/Sub acks a message when its file is closed, and raises a shorter deadline to match.
             ack_deadline=written.ack_deadline or (bucket and bucket.max_duration) or _ACK_DEADLINE,
             retention=written.retention,
-            ordering=written.ordering,
-            exactly_once=pull if written.exactly_once is None else written.exactly_once,
-            consumers=consumers if pull else (),
+            ordering=ordering,
+            exactly_once=exactly_once,
+            consumers=consumers,
             written=written,
+            labels=labels,
+            read_by=written.read_by,
             filter=written.filter,
             drain=written.drain,
             retry=written.retry,
             dead_letter=dead_letter,
-            push=push,
+            push=_push(written, account),
             bigquery=_bigquery(written, topic.table),
             cloud_storage=bucket,
         )
+
+
+def _push(written: sections.SubscriptionSection, account: WantedAccount) -> sections.PushSection | None:
+    if written.push is None or written.push.service_account:
+        return written.push
+    return written.push.model_copy(update={"service_account": account.email})
 
 
 def _bigquery(written: sections.SubscriptionSection, table: str | None) -> sections.BigQuerySection | None:
@@ -165,16 +210,28 @@ def _cloud_storage(written: sections.SubscriptionSection, table: str | None) -> 
         return None
     longest = max(written.ack_deadline or _FILE_DURATION, MINUTE)
     duration = export.max_duration or min(longest, _FILE_DURATION)
-    return export.model_copy(
-        update={"prefix": export.prefix and _filled(export.prefix, table), "max_duration": duration}
-    )
+    prefix = export.prefix and _filled(export.prefix, table)
+    return export.model_copy(update={"prefix": prefix, "max_duration": duration})
 
 
-def _dead_letter_reader(spec: sections.Spec, key: str, stem: str, consumers: tuple[str, ...]) -> WantedSubscription:
-    name = f"{stem}-dead-letter"
-    return WantedSubscription(
+def _dead_letter(spec: sections.Spec, key: str, default_name: str, consumers: tuple[str, ...]) -> DeadLetter | None:
+    subscription = spec.subscriptions[key]
+    written = subscription.dead_letter
+    if written is None:
+        return None
+    if written.topic and "/" in written.topic:
+        return DeadLetter(written.max_attempts, written.topic)
+    if written.topic:
+        return DeadLetter(written.max_attempts, paths.topic(spec.project, written.topic))
+
+    # All tables share one dead-letter topic, so its name cannot come from a name that holds {table}.
+    name = f"{default_name}-dead-letter"
+    if subscription.name and not re.search(PLACEHOLDER, subscription.name):
+        name = f"{subscription.name}-dead-letter"
+    reader = WantedSubscription(
         key=f"{key}-dead-letter",
         name=name,
+        stem=name,
         path=paths.subscription(spec.project, name),
         topic=_topic(spec, name),
         ack_deadline=_ACK_DEADLINE,
@@ -184,3 +241,4 @@ def _dead_letter_reader(spec: sections.Spec, key: str, stem: str, consumers: tup
         consumers=consumers,
         written=sections.SubscriptionSection.model_validate({}),
     )
+    return DeadLetter(written.max_attempts, reader.topic.path, reader)

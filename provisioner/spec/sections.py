@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from provisioner import connectors
 from provisioner.spec import fields
+from provisioner.spec.alert_keys import AlertsSection, SubscriptionAlertsSection
 from provisioner.spec.fields import AnyCase, Distinct, OneOrMore, Section
 from provisioner.spec.settings import limits_of
 from provisioner.spec.workload import Workload
@@ -46,6 +47,15 @@ class TopicSection(Section):
     name: fields.ResourceName | None = Field(
         None, description="The topic's id or, with `tables`, the start of each. Default: the migration's name."
     )
+    existing: fields.TopicPath | None = Field(
+        None,
+        description="Someone else's topic, as projects/P/topics/ID or, with `tables`, the start of each. "
+        "The migration only subscribes, and never changes or deletes it.",
+    )
+    subscribers: fields.Members = Field(
+        (), description="Who may attach subscriptions of their own, from any project: each gets subscriber and viewer."
+    )
+    labels: fields.Labels = Field({}, description="Set on the topics of changes, on top of the spec's `labels`.")
     retention: fields.TopicRetention | None = Field(
         None, description="Keeps acked changes too, for `replay`, 10m to 31d. Billed as storage. Default: none."
     )
@@ -72,6 +82,11 @@ class DeadLetterSection(Section):
         ge=_ATTEMPTS.least,
         le=_ATTEMPTS.most,
         description="Deliveries before a change is set aside, 5 to 100.",
+    )
+    topic: fields.TopicIdOrPath | None = Field(
+        None,
+        description="An existing topic to use, by id or path. It must have a subscription. "
+        "Default: a new topic with its own reader.",
     )
 
 
@@ -133,9 +148,15 @@ class CloudStorageSection(Section):
 class SubscriptionSection(Section):
     switches = frozenset({"retry", "dead_letter", "push", "bigquery", "cloud_storage"})
 
-    name: fields.ResourceName | None = Field(
-        None, description="The subscription's id or, with `tables`, the start of each. Default: NAME-KEY."
+    name: fields.SubscriptionName | None = Field(
+        None,
+        description="The subscription's id. With `tables` it is the start of each, unless it holds `{table}` and "
+        "perhaps `{schema}`. Default: NAME-KEY.",
     )
+    read_by: Annotated[Literal["dataflow"], AnyCase] | None = Field(
+        None, description="Follows Google's advice for Dataflow: `ordering` and `exactly_once` are off, with no waiver."
+    )
+    labels: fields.Labels = Field({}, description="Set on this subscription, on top of the spec's `labels`.")
     tables: fields.Tables | None = Field(
         None, min_length=1, description="Which of the spec's `tables` it reads. Default: all."
     )
@@ -149,7 +170,9 @@ class SubscriptionSection(Section):
         validate_default=True,
         description="How long unacked changes are kept, up to 31d. Under 1d needs a waiver.",
     )
-    ordering: bool = Field(True, description="In order per key. `false` needs a waiver. Change it with `replace`.")
+    ordering: bool | None = Field(
+        None, description="In order per key. Default: true. `false` needs a waiver. Change it with `replace`."
+    )
     exactly_once: bool | None = Field(
         None, description="Default: true for pull, the only kind that has it. `false` needs a waiver there."
     )
@@ -169,17 +192,17 @@ class SubscriptionSection(Section):
     push: PushSection | None = Field(None, description="Deliver to an HTTPS endpoint.")
     bigquery: BigQuerySection | None = Field(None, description="Write to a BigQuery table.")
     cloud_storage: CloudStorageSection | None = Field(None, description="Write to a Cloud Storage bucket.")
-
-
-class AlertsSection(Section):
-    channels: Annotated[tuple[fields.Channel, ...], OneOrMore, Distinct] = Field(
-        (), max_length=16, description="Cloud Monitoring notification channels. With none, nobody is told."
+    alerts: SubscriptionAlertsSection = Field(
+        {}, validate_default=True, description="Changes this subscription's alerts, where the spec has `alerts`."
     )
 
 
 class StateSection(Section):
     bucket: fields.Bucket | None = Field(
         None, description="A Cloud Storage bucket for Terraform state. Default: local, under `.provisioner/`."
+    )
+    prefix: fields.StatePrefix = Field(
+        "pubsub-provisioner", description="The folder in that bucket. Each migration has its own folder below it."
     )
 
 
@@ -197,6 +220,9 @@ class Spec(Section):
 
     switches = frozenset({"alerts", "subscriptions"})
 
+    extends: str | None = Field(
+        None, description="A file to inherit from. Maps merge, any other value replaces, and `null` removes."
+    )
     project: fields.ProjectId = Field(description="The Google Cloud project's id.")
     region: fields.Region = Field(description="Ordering and exactly-once hold within one region: this one.")
     target: Annotated[Literal["gcp", "sandbox"], AnyCase] = Field("gcp", description="`--target` overrides it.")
@@ -206,6 +232,12 @@ class Spec(Section):
     events: Annotated[Literal["envelope", "flat", "with-schema"], AnyCase] | None = Field(
         None, description="What Debezium sends: its envelope (the default), the row alone, or the envelope and schema."
     )
+    source: str | None = Field(
+        None, description="The database that Debezium reads, as postgresql://USER@HOST/NAME or mysql://. No password."
+    )
+    exclude_columns: Annotated[tuple[fields.Text, ...], OneOrMore, Distinct] = Field(
+        (), description="Keeps each SCHEMA.TABLE.COLUMN out of the stream, its forecast and its BigQuery tables."
+    )
     tables: fields.Tables | None = Field(
         None,
         min_length=1,
@@ -213,14 +245,23 @@ class Spec(Section):
         description="Gives each SCHEMA.TABLE its own topic and subscriptions. Default: one topic for all tables.",
     )
     description: fields.Description = Field("", description="Stored on the account that the migration creates.")
-    labels: dict[fields.LabelKey, fields.LabelValue] = Field(
+    labels: fields.Labels = Field(
         {}, description="Up to 54, set on every topic and subscription. Ten more are kept for this program's own."
     )
     service_account: fields.Account | None = Field(
         None, description="An id to create, or the email of an account to use. Default: NAME-cdc, cut to 30."
     )
     impersonators: fields.Members | None = Field(
-        None, description="Who may act as that account, as `verify` must. Even an owner needs this. `[]` opts out."
+        None, description="Who may impersonate that account. `verify` needs this, even for an owner. `[]` opts out."
+    )
+    publishers: fields.Members = Field(
+        (), description="Who else may publish, besides that account: each gets publisher and viewer."
+    )
+    deployer: fields.AccountEmail | None = Field(
+        None, description="A service account that Terraform and this program impersonate. Default: you."
+    )
+    engine: Annotated[Literal["terraform", "opentofu"], AnyCase] = Field(
+        "terraform", description="Which pinned program applies the stream."
     )
     handed_over: bool = Field(
         False, description="Someone else's Terraform manages it now. The commands that run Terraform refuse it."

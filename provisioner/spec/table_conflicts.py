@@ -12,6 +12,7 @@ from provisioner.spec.migration import Migration, WantedSubscription
 _LONGEST_TOPIC = 249
 # Looking for the nearest name takes too long to do for a whole wrong list.
 _MOST_SUGGESTIONS = 3
+_NEEDS_TABLES = "needs a topic for each table. List them under `tables` at the top of the spec"
 # Debezium is told each name letter for letter, so with any of these it would capture nothing, and say nothing.
 _QUOTES_OR_PATTERN = re.compile(r"""["'`\[\]\u2018\u2019\u201c\u201d*?%^|\\;]""")
 
@@ -20,11 +21,14 @@ def table_conflicts(migration: Migration) -> Iterator[Problem]:
     if migration.tables:
         yield from _topics(migration)
         yield from _choices(migration)
+        yield from _subscription_names(migration)
         yield from _destinations(migration)
         return
     for key, subscription in migration.spec.subscriptions.items():
         if subscription.tables:
             yield ("subscriptions", key, "tables"), "this chooses among the spec's `tables`. List them at the top too"
+        if found := re.search(PLACEHOLDER, subscription.name or ""):
+            yield ("subscriptions", key, "name"), f"{found[0]} {_NEEDS_TABLES}"
 
 
 def stray_placeholders(migration: Migration) -> Iterator[Problem]:
@@ -33,7 +37,7 @@ def stray_placeholders(migration: Migration) -> Iterator[Problem]:
     for subscription in migration.subscriptions:
         if (template := _template(subscription)) and (found := re.search(PLACEHOLDER, template[1])):
             place = ("subscriptions", subscription.key, subscription.delivery, template[0])
-            yield place, f"{found[0]} needs a topic for each table. List them under `tables` at the top of the spec"
+            yield place, f"{found[0]} {_NEEDS_TABLES}"
 
 
 def _topics(migration: Migration) -> Iterator[Problem]:
@@ -87,6 +91,19 @@ def _choices(migration: Migration) -> Iterator[Problem]:
                 fix = f'Did you mean "{close[0]}"?'
             suggestions_left -= 1
             yield ("subscriptions", key, "tables", index), f"{shown(table)} is not in the spec's `tables`. {fix}"
+
+
+def _subscription_names(migration: Migration) -> Iterator[Problem]:
+    owners: dict[tuple[str, str], str | None] = {}
+    problems = {}
+    for subscription in migration.subscriptions:
+        owner = owners.setdefault((subscription.key, subscription.name), subscription.table)
+        if owner != subscription.table and re.search(PLACEHOLDER, subscription.stem):
+            problems["subscriptions", subscription.key, "name"] = (
+                f"{owner} and {subscription.table} would both get the subscription {shown(subscription.name)}. "
+                "Use both {schema} and {table} in it"
+            )
+    yield from problems.items()
 
 
 def _template(subscription: WantedSubscription) -> tuple[str, str, str] | None:

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -16,8 +17,10 @@ from provisioner.errors import BadInput
 from provisioner.formats import yamlfile
 from provisioner.formats.files import UnreadableFile, read_capped
 from provisioner.formats.yamlfile import Place
+from provisioner.spec import inheritance
 from provisioner.spec.conflicts import conflicts, naming_conflicts
 from provisioner.spec.fields import Section, composed, shown
+from provisioner.spec.inheritance import Layer
 from provisioner.spec.migration import Migration
 from provisioner.spec.resolve import resolve
 from provisioner.spec.sections import Spec
@@ -43,16 +46,23 @@ _MESSAGES = {
 
 
 def check_name(name: str, where: object) -> None:
+    if name.startswith("_"):
+        raise BadInput(f"{where}: a file that starts with _ holds shared settings. Name a spec that extends it.")
     if not _NAME.fullmatch(name):
         raise BadInput(f"{where}: {shown(name)} cannot name a migration. Use up to 100 letters, digits, - _ and dots.")
 
 
-def read(path: Path, target: str | None, strict: bool) -> Migration:
-    check_name(path.stem, path)
+def layers_of(path: Path) -> list[Layer]:
     document = yamlfile.read(path)
     if not isinstance(document.data, dict):
         raise BadInput(f"{path}:1: this is not a spec. It needs at least the lines `project: ID` and `region: REGION`.")
-    spec, problems = _validate(document.data)
+    return inheritance.read(path, document)
+
+
+def read(path: Path, target: str | None, strict: bool) -> Migration:
+    check_name(path.stem, path)
+    layers = layers_of(path)
+    spec, problems = _validate(inheritance.merged(layers))
     try:
         definition = _definition(path, spec)
     except ValueError as error:
@@ -61,9 +71,9 @@ def read(path: Path, target: str | None, strict: bool) -> Migration:
     migration = resolve(path, spec, definition, target)
     found = conflicts(migration) if strict else naming_conflicts(migration)
     problems += _apart_from(found, {place for place, _ in problems})
-    if problems or document.repeats:
-        raise BadInput(_listed(path, document, problems))
-    return migration
+    if problems or any(layer.document.repeats for layer in layers):
+        raise BadInput(_listed(layers, problems))
+    return replace(migration, files=tuple(layer.path for layer in layers))
 
 
 def _apart_from(found: Iterable[Problem], faulty: set[Place]) -> list[Problem]:
@@ -79,10 +89,20 @@ def _apart_from(found: Iterable[Problem], faulty: set[Place]) -> list[Problem]:
     ]
 
 
-def _listed(path: Path, document: yamlfile.Document, problems: list[Problem]) -> str:
-    located = [(document.line(place), f"{_dotted(place)}: {text}") for place, text in problems]
-    distinct = sorted(dict.fromkeys(located + document.repeats), key=lambda problem: problem[0])
-    lines = [f"{path}:{line}: {text if text.endswith('?') else f'{text}.'}" for line, text in distinct[:_MOST_SHOWN]]
+def _listed(layers: list[Layer], problems: list[Problem]) -> str:
+    spec_path = layers[0].path
+    located = [(*inheritance.origin(layers, place), f"{_dotted(place)}: {text}") for place, text in problems]
+    for layer in layers:
+        located += [(layer.path, line, text) for line, text in layer.document.repeats]
+    distinct = sorted(dict.fromkeys(located), key=lambda problem: problem[:2])
+    lines = []
+    for path, number, text in distinct[:_MOST_SHOWN]:
+        line = f"{path}:{number}: {text}"
+        if not text.endswith("?"):
+            line += "."
+        if path != spec_path:
+            line += f" (Inherited by {spec_path}.)"
+        lines.append(line)
     return "\n".join([*lines, f"{format_count(len(distinct), 'problem')}. Nothing was changed."])
 
 

@@ -9,6 +9,7 @@ alignment_period: 300s
 
 # An alert fires when `metric`, narrowed by `only` and divided by `per`, has been over its threshold for `seconds`.
 # The threshold is `above`, or that share of the subscription's retention where `of_retention` is set.
+# The module's `thresholds` replace it.
 alerts:
   oldest-unacked:
     watches: subscription
@@ -19,8 +20,8 @@ alerts:
     of_retention: true
     seconds: 0
     advice: >-
-      The oldest unacked change has used a quarter of its retention, and is lost when that ends. Restart the consumer,
-      or raise the retention now.
+      A change has waited a long time, and is lost when its retention ends. Restart the consumer, or raise the
+      retention now.
 
   # The age stays high for as long as the consumer is behind, whereas a rate of growth falls as the backlog grows.
   backlog-growth:
@@ -30,7 +31,7 @@ alerts:
     combine: MAX
     above: 900
     seconds: 900
-    advice: Changes have been waiting for over 15 minutes. The consumer is down, or slower than the source.
+    advice: Changes keep waiting to be acked. The consumer is down, or slower than the source.
 
   expired-acks:
     watches: consumer
@@ -41,7 +42,7 @@ alerts:
     above: 0.01
     seconds: 900
     advice: >-
-      Over 1% of deliveries miss their ack deadline, and each resends its key's later changes. Raise ack_deadline, or
+      Deliveries miss their ack deadline, and each resends its key's later changes. Raise ack_deadline, or
       pull less at a time.
 
   dead-letters:
@@ -64,7 +65,21 @@ alerts:
     combine: SUM
     above: 0.01
     seconds: 300
-    advice: Over 1% of publish requests fail. Check quotas, the schema, the key's grant and the publisher's role.
+    advice: Publish requests are failing. Check quotas, the schema, the key's grant and the publisher's role.
+
+  # This alert fires on too few heartbeats, and its threshold is `seconds`. A topic that nobody has published to has no
+  # time series, so a connector that has not started yet opens no incident.
+  connector-silent:
+    watches: heartbeats
+    severity: CRITICAL
+    metric: send_request_count
+    only: metric.label.response_class="success"
+    combine: SUM
+    below: 1
+    seconds: 900
+    advice: >-
+      The connector's heartbeats have stopped, so no changes are being published and the database is keeping its log.
+      Restart the connector before that log fills the disk or expires.
 
 charts:
   - { title: Oldest unacked change (seconds), metric: oldest_unacked_message_age_by_region, align: MAX, reduce: MAX }

@@ -7,14 +7,23 @@ locals {
   id_format = var.per_table ? "starts_with(\"%s.\")" : "\"%s\""
 
   subscriptions = [for name, subscription in var.subscriptions : {
-    type      = "subscription"
-    name      = name
-    ids       = format(subscription.dead_letter_reader ? "\"%s\"" : local.id_format, name)
-    roles     = compact(["subscription", subscription.dead_letter_reader ? "" : "consumer", subscription.dead_letters ? "dead-lettering" : ""])
-    retention = subscription.retention_seconds
+    type = "subscription"
+    name = name
+    ids = (
+      subscription.id_pattern != null ? "monitoring.regex.full_match(\"${subscription.id_pattern}\")" :
+      subscription.dead_letter_reader ? "\"${name}\"" : format(local.id_format, name)
+    )
+    roles      = compact(["subscription", subscription.dead_letter_reader ? "" : "consumer", subscription.dead_letters ? "dead-lettering" : ""])
+    retention  = subscription.retention_seconds
+    thresholds = subscription.thresholds
   }]
-  topics  = [{ type = "topic", name = var.topic, ids = format(local.id_format, var.topic), roles = ["topic"], retention = 0 }]
-  watched = concat(local.subscriptions, local.topics)
+  topics = [for name in var.topic[*] : {
+    type = "topic", name = name, ids = format(local.id_format, name), roles = ["topic"], thresholds = var.thresholds
+  }]
+  heartbeat_topics = [for name in var.heartbeat_topic[*] : {
+    type = "topic", name = name, ids = "\"${name}\"", roles = ["heartbeats"], thresholds = var.thresholds
+  }]
+  watched = concat(local.subscriptions, local.topics, local.heartbeat_topics)
 
   alerts = flatten([for watched in local.watched : [for kind, alert in local.definitions.alerts : {
     kind     = kind
@@ -26,11 +35,13 @@ locals {
       try(alert.only, ""),
     ]))
     per     = try(templatestring(local.definitions.series, { project = var.project, type = watched.type, ids = watched.ids, metric = alert.per }), null)
-    above   = try(alert.of_retention, false) ? floor(watched.retention * alert.above) : alert.above
-    seconds = alert.seconds
-    combine = alert.combine
-    by      = "${watched.type}_id"
-  } if contains(watched.roles, alert.watches)]])
+    silence = can(alert.below)
+    # The first of these that exists is the one that applies.
+    threshold = try(alert.below, watched.thresholds[kind], alert.of_retention ? floor(watched.retention * alert.above) : null, alert.above)
+    seconds   = can(alert.below) ? try(watched.thresholds[kind], alert.seconds) : alert.seconds
+    combine   = alert.combine
+    by        = "${watched.type}_id"
+  } if contains(watched.roles, alert.watches) && try(watched.thresholds[kind], 0) != null]])
 }
 
 resource "google_monitoring_alert_policy" "default" {
@@ -56,14 +67,17 @@ resource "google_monitoring_alert_policy" "default" {
   }
 
   conditions {
-    display_name = "${each.value.kind} above ${each.value.above}"
+    display_name = "${each.value.kind} ${each.value.silence ? "below" : "above"} ${each.value.threshold}"
 
     condition_threshold {
       filter             = each.value.filter
       denominator_filter = each.value.per
-      comparison         = "COMPARISON_GT"
-      threshold_value    = each.value.above
+      comparison         = each.value.silence ? "COMPARISON_LT" : "COMPARISON_GT"
+      threshold_value    = each.value.threshold
       duration           = "${each.value.seconds}s"
+
+      # Pub/Sub stops writing a metric of an idle topic, so missing points count as silence too.
+      evaluation_missing_data = each.value.silence ? "EVALUATION_MISSING_DATA_ACTIVE" : null
 
       # Grouped, so that an incident names its table and busy tables do not hide a quiet one's errors.
       aggregations {

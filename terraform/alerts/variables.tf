@@ -9,6 +9,12 @@ variable "channels" {
   }
 }
 
+variable "heartbeat_topic" {
+  description = "The id of the topic that takes the connector's heartbeats, to alert when they stop."
+  type        = string
+  default     = null
+}
+
 variable "migration" {
   description = "Names the dashboard, and is the `migration` label of everything here."
   type        = string
@@ -31,8 +37,8 @@ variable "project" {
 }
 
 variable "subscriptions" {
-  description = "The subscriptions to watch, by id. A dead-letter reader is watched only for the age of what it holds."
-  type        = map(object({ retention_seconds = number, dead_letters = optional(bool, false), dead_letter_reader = optional(bool, false) }))
+  description = "The subscriptions to watch, by id. A dead-letter reader is watched only for the age of what it holds. `id_pattern` is a regular expression to watch in place of the id."
+  type        = map(object({ retention_seconds = number, dead_letters = optional(bool, false), dead_letter_reader = optional(bool, false), id_pattern = optional(string), thresholds = optional(map(number), {}) }))
 
   validation {
     condition     = length(var.subscriptions) > 0
@@ -40,7 +46,14 @@ variable "subscriptions" {
   }
 }
 
+variable "thresholds" {
+  description = "Replaces the thresholds of the topics' alerts, by name: an age in seconds, a share or a count. Null turns one off. A subscription's `thresholds` work alike."
+  type        = map(number)
+  default     = {}
+}
+
 variable "topic" {
-  description = "The id of the topic to watch."
+  description = "The id of the topic to watch, unless it is someone else's."
   type        = string
+  default     = null
 }

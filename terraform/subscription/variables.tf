@@ -83,7 +83,7 @@ variable "dead_letter" {
 }
 
 variable "dead_letter_topic_id" {
-  description = "With `dead_letter`, that topic module's `created_id`. By id, so that its grant is replaced with it."
+  description = "With `dead_letter`, that topic module's `created_id`, so that its grant is replaced with it. For an existing topic, its path."
   type        = string
   default     = ""
 
@@ -220,6 +220,6 @@ variable "service_agent" {
 }
 
 variable "topic_id" {
-  description = "The topic module's `created_id`. By id, so that the subscription is replaced with its topic."
+  description = "The topic module's `created_id`, so that the subscription is replaced with its topic. For someone else's topic, its path."
   type        = string
 }

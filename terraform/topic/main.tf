@@ -1,4 +1,4 @@
-# A topic, with its schema, its key's grant and its publishers.
+# A topic, with its schema, its key's grant and the grants of its publishers and subscribers.
 
 resource "google_pubsub_schema" "default" {
   count = var.schema == null ? 0 : 1
@@ -52,7 +52,7 @@ resource "google_pubsub_topic" "default" {
 
 # An account that is made again keeps its email and loses its grants. Only its unique id shows the change.
 resource "terraform_data" "member" {
-  for_each = var.publishers
+  for_each = setunion(var.publishers, var.subscribers)
 
   triggers_replace = lookup(var.account_ids, each.key, null)
 }
@@ -72,8 +72,22 @@ resource "google_pubsub_topic_iam_member" "publisher" {
   }
 }
 
+# On a topic, this role only lets a member attach subscriptions.
+resource "google_pubsub_topic_iam_member" "subscriber" {
+  for_each = var.subscribers
+
+  project = var.project
+  topic   = google_pubsub_topic.default.id
+  role    = "roles/pubsub.subscriber"
+  member  = each.key
+
+  lifecycle {
+    replace_triggered_by = [terraform_data.member[each.key]]
+  }
+}
+
 resource "google_pubsub_topic_iam_member" "viewer" {
-  for_each = var.publishers
+  for_each = setunion(var.publishers, var.subscribers)
 
   project = var.project
   topic   = google_pubsub_topic.default.id

@@ -6,7 +6,7 @@ output "created_id" {
 output "id" {
   description = "For publishing: available once the subscriptions exist and the publishers are granted."
   value       = google_pubsub_topic.default.id
-  depends_on  = [var.subscriptions, google_pubsub_topic_iam_member.publisher, google_pubsub_topic_iam_member.viewer]
+  depends_on  = [var.subscriptions, google_pubsub_topic_iam_member.publisher, google_pubsub_topic_iam_member.subscriber, google_pubsub_topic_iam_member.viewer]
 }
 
 output "path" {

@@ -113,6 +113,17 @@ variable "storage_regions" {
   }
 }
 
+variable "subscribers" {
+  description = "Members who may attach subscriptions of their own, from any project. They get subscriber and viewer."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for member in var.subscribers : strcontains(member, ":")])
+    error_message = "A member needs its kind in front, as in serviceAccount:EMAIL. allUsers and allAuthenticatedUsers are refused."
+  }
+}
+
 variable "subscriptions" {
   description = "The `created_id` of each subscription. Publishers wait for them, as a change published earlier would be dropped."
   type        = list(string)

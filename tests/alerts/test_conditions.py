@@ -1,5 +1,6 @@
 """Terraform applies the alerts of a stream with two tables. Each stored condition is evaluated over its traffic."""
 
+import operator
 from copy import deepcopy
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -26,9 +27,15 @@ subscriptions:
   dead: {retention: 8h}
   late: {retention: 8h}
   failing: {retention: 8h, dead_letter: {max_attempts: 5}}
+  lake:
+    name: "{table}.lake"
+    tables: shop.orders
+    retention: 7d
+    alerts: {backlog_growth: off, oldest_unacked: 3h, expired_acks: 2.5%}
 """
 APPLY = "cd root && terraform init && terraform apply -auto-approve -target=module.alerts"
 STEP, STEPS, BATCH = 300, 60, 4
+LAST_HEARTBEAT = 50
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +64,9 @@ def five_minutes_of_traffic(project, step):
         project.subscription = f"{project.path}/subscriptions/orders-{key}.shop.orders"
         return project.pull(count)
 
+    if step < LAST_HEARTBEAT:
+        project.topic = f"{project.path}/topics/orders-metadata"
+        project.publish("heartbeat")
     project.topic = f"{project.path}/topics/orders.shop.orders"
     project.publish(*"x" * BATCH, key="row")
     project.ack(pull("healthy"))
@@ -102,14 +112,18 @@ def firing(watched, ago=0):
     end = watched.end
     for policy in watched.alert_policies:
         (condition,) = (one["conditionThreshold"] for one in policy["conditions"])
-        assert condition["comparison"] == "COMPARISON_GT"
+        is_beyond = {"COMPARISON_GT": operator.gt, "COMPARISON_LT": operator.lt}[condition["comparison"]]
+        # A missing point is read as zero below, which is right for silence only if the policy says so.
+        assert (is_beyond is operator.lt) == (
+            condition.get("evaluationMissingData") == "EVALUATION_MISSING_DATA_ACTIVE"
+        )
         ages = range(ago, ago + int(condition["duration"].removesuffix("s")) + 1, STEP)
         totals = None
         if condition.get("denominatorFilter"):
             totals = aligned(project, condition["denominatorFilter"], *condition["denominatorAggregations"], end)
         for name, points in aligned(project, condition["filter"], *condition["aggregations"], end).items():
             values = [points.get(age, 0) / (totals[name].get(age, 1) if totals else 1) for age in ages]
-            if all(value > condition.get("thresholdValue", 0) for value in values):
+            if all(is_beyond(value, condition.get("thresholdValue", 0)) for value in values):
                 found.add((policy["userLabels"]["alert"], name.removeprefix("orders-")))
     return found
 
@@ -122,7 +136,15 @@ def test_each_consumer_sets_off_its_own_alerts_and_a_healthy_one_none(watched):
         ("oldest-unacked", "slow.shop.orders"),
         ("expired-acks", "late.shop.orders"),
         ("dead-letters", "failing.shop.orders"),
+        ("oldest-unacked", "orders.lake"),
+        ("connector-silent", "metadata"),
     }
+
+
+def test_connector_silent_waits_for_heartbeats_to_stop(watched):
+    stopped = (STEPS - LAST_HEARTBEAT) * STEP
+    for ago in (stopped + 3600, stopped, stopped - 600):
+        assert ("connector-silent", "metadata") not in firing(watched, ago)
 
 
 @pytest.mark.parametrize("minutes", [45, 110, 180, 240])
@@ -148,9 +170,7 @@ def test_verify_expects_what_terraform_made(watched):
 
 def test_the_policies_do_not_depend_on_the_number_of_tables(watched, tmp_path):
     tables = ", ".join(f"shop.t{number}" for number in range(300))
-    many = streams.write(
-        tmp_path, STREAM.replace("shop.orders, shop.quiet", tables) + "alerts: {}", project=watched.project.id
-    )
+    many = streams.write(tmp_path, STREAM.replace("shop.quiet", tables) + "alerts: {}", project=watched.project.id)
     assert {one.status for one in checked(SimpleNamespace(**vars(watched) | {"migration": many}))} == {"pass"}
 
 

@@ -3,7 +3,10 @@ project: acme-prod
 region: us-central1
 target: sandbox
 impersonators: ["group:platform@example.com"]
+publishers: ["group:loaders@example.com"]
 topic:
+  labels: { carries: changes }
+  subscribers: ["group:lake@example.com"]
   name: all-of-it
   retention: 2d
   storage_regions: [us-central1, us-east1]
@@ -13,6 +16,8 @@ topic:
 subscriptions:
   reader:
     name: its-reader
+    labels: { team: search }
+    alerts: { oldest_unacked: 1h, backlog_growth: off, expired_acks: 5%, dead_letters: 3 }
     ack_deadline: 90s
     retention: 3d
     filter: 'attributes.note = "${not} %{code}"'
@@ -21,6 +26,7 @@ subscriptions:
     retry: { min_backoff: 20s, max_backoff: 30s }
     dead_letter: { max_attempts: 7 }
   loose: { ordering: false, exactly_once: false, consumers: [] }
+  beam: { read_by: dataflow, dead_letter: { topic: parking } }
   hook:
     push:
       endpoint: https://example.com/changes?token=SECRET

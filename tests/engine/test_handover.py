@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from provisioner import handover, spec
+from provisioner.cloud import Cloud
 from provisioner.cloud.project import Project
 from provisioner.engine import toolchain
 from provisioner.errors import BadInput, Refused
@@ -25,7 +26,9 @@ connector: debezium
 tables: [public.orders, sales.orders]
 subscriptions:
   reader: {dead_letter: {}, consumers: ["group:readers@example.com"]}
-  rows: {bigquery: {table: "acme-data.{schema}.{table}"}}
+  rows: {name: "{schema}-{table}-rows", bigquery: {table: "acme-data.{schema}.{table}"}}
+publishers: ["group:loaders@example.com"]
+topic: {subscribers: ["group:lake@example.com"]}
 """
 # An import leaves these unset in the state, so the first apply records them.
 RECORDED = {"deletion_policy", "labels", "terraform_labels", "disable_on_destroy"}
@@ -68,7 +71,9 @@ def everything(folder):
 
 def test_an_importing_root_takes_over_every_setting_as_it_is(sandbox, tmp_path):
     migration = everything(tmp_path)
-    streams.build(sandbox_target(sandbox), migration)
+    target = sandbox_target(sandbox)
+    Cloud(target, migration.project, None).publisher.create_topic(name=f"projects/{migration.project}/topics/parking")
+    streams.build(target, migration)
     Cli(sandbox.folder)("render", migration.path, "--import", "--out", tmp_path / "theirs", code=0)
     assert_only_imports(planned(sandbox, TERRAFORM, tmp_path / "theirs"))
     run(sandbox, TERRAFORM, tmp_path / "theirs", "fmt", "-check", "-diff")

@@ -33,6 +33,31 @@ def test_the_default_stream_lets_only_its_account_publish_and_pull(load):
     """)
 
 
+def test_other_publishers_and_subscribers_and_a_shared_dead_letter_topic(load):
+    migration = load("""\
+publishers: user:pub@example.com
+topic: {subscribers: user:sub@example.com}
+subscriptions: {reader: {consumers: [], dead_letter: {topic: projects/acme-ops/topics/parking}}}
+""")
+    assert granted(migration) == lines("""
+        topics/orders pubsub.publisher ACCOUNT
+        topics/orders pubsub.viewer ACCOUNT
+        topics/orders pubsub.publisher user:pub@example.com
+        topics/orders pubsub.viewer user:pub@example.com
+        topics/orders pubsub.subscriber user:sub@example.com
+        topics/orders pubsub.viewer user:sub@example.com
+        projects/acme-ops/topics/parking pubsub.publisher AGENT
+        subscriptions/orders-reader pubsub.subscriber AGENT
+    """)
+
+
+def test_nothing_is_granted_on_someone_elses_topic(load):
+    assert granted(load("topic: {existing: projects/acme-shop/topics/shop}")) == lines("""
+        subscriptions/orders-reader pubsub.subscriber ACCOUNT
+        subscriptions/orders-reader pubsub.viewer ACCOUNT
+    """)
+
+
 def test_a_stream_with_a_topic_for_each_table(load):
     migration = load("""\
 connector: debezium

@@ -67,6 +67,13 @@ ENTRIES = (
         waivable=False,
     ),
     CatalogueEntry(
+        "invalid-spec",
+        "A spec has an unknown key, a value that Google refuses, or keys that conflict.",
+        "No command can use that spec.",
+        "Correct the line that the finding names.",
+        waivable=False,
+    ),
+    CatalogueEntry(
         "run",
         "One migration of several could not finish.",
         "Its state is not known.",
