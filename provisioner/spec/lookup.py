@@ -55,7 +55,9 @@ def find(name: str) -> list[Path]:
 
 
 def _file(name: str) -> Path | None:
-    named = [path for path in specs_in() if title_of(path) == name]
+    named = []
+    if name and not Path(name).is_absolute():
+        named = _with_stem(FOLDER / name)
     if len(named) > 1:
         raise BadInput(f"{named[0]} and {named[1]} have the same name. Remove or rename one.")
     candidates = [Path(name + suffix) for suffix in SUFFIXES]
@@ -63,6 +65,15 @@ def _file(name: str) -> Path | None:
         candidates = [Path(name), FOLDER / name, *candidates]
     # Unlike Path.is_file, this does not raise on a name that is too long.
     return next(filter(os.path.isfile, [*named, *candidates]), None)
+
+
+def _with_stem(path: Path) -> list[Path]:
+    """Return the YAML files whose path is this one and a suffix, in any case."""
+    if not os.path.isdir(path.parent):  # noqa: PTH112
+        return []
+    names = {f"{path.name}{suffix}".lower() for suffix in SUFFIXES}
+    files = [file for file in os.listdir(path.parent) if file.lower() in names]  # noqa: PTH208
+    return [path.parent / file for file in sorted(files) if file.startswith(path.name)]
 
 
 def hint(name: str = "") -> str:

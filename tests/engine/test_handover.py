@@ -86,6 +86,27 @@ def test_a_module_takes_over_a_topic_for_each_table(sandbox, tmp_path):
     assert_only_imports(planned(sandbox, OPENTOFU, tmp_path / "orders" / "example"))
 
 
+@pytest.mark.soak
+@pytest.mark.parametrize("tables", ["", "tables: [a.x]\n"])
+def test_a_stream_on_someone_elses_topics_is_handed_over_without_them(sandbox, tmp_path, tables):
+    target = sandbox_target(sandbox)
+    owner = streams.write(tmp_path, tables, "shop")
+    theirs = f"projects/{owner.project}/topics"
+    streams.build(target, owner).publisher.create_topic(name=f"{theirs}/parking")
+    subscriptions = f"subscriptions: {{lake: {{dead_letter: {{topic: {theirs}/parking}}}}}}\n"
+    module = Module(streams.write(tmp_path, f"{tables}topic: {{existing: {theirs}/shop}}\n{subscriptions}alerts: {{}}"))
+    assert module.required["existing_topic"] == f"{theirs}/shop"
+    root = tmp_path / "root"
+    handover.write(
+        root, handover.importing_root(module, find(Project(streams.build(target, module.migration)), module))
+    )
+    changes = planned(sandbox, TERRAFORM, root)
+    assert_only_imports(changes)
+    assert not [address for address in changes if address.startswith("google_pubsub_topic.")]
+    run(sandbox, TERRAFORM, root, "apply", "plan")
+    run(sandbox, TERRAFORM, root, "plan", "-detailed-exitcode")
+
+
 @pytest.mark.parametrize("program", [TERRAFORM, pytest.param(OPENTOFU, marks=pytest.mark.soak)])
 def test_two_copies_of_a_module_share_no_name_and_no_destination(sandbox, tmp_path, program):
     module = Module(everything(tmp_path))
