@@ -204,7 +204,7 @@ def dead_letter_digest(wanted: WantedSubscription) -> str:
     """Return what a checkpoint records of the spec's dead-letter topic."""
     if wanted.dead_letter is None:
         return ""
-    return digest(wanted.dead_letter.reader.topic.path)
+    return digest(wanted.dead_letter.topic_path)
 
 
 def _stray_policy_update(evidence: GapEvidence) -> LogEntry | None:
