@@ -1,4 +1,4 @@
-"""Chooses where a command runs. The only code outside the sandbox that knows that it exists."""
+"""Chooses where a command runs. No other code outside the sandbox knows that the sandbox exists."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from provisioner import progress
+from provisioner import folders, progress
 from provisioner.concurrency import Once
 from provisioner.errors import BadInput, CannotFinish
 from provisioner.sandbox import session as sandbox
@@ -32,31 +32,33 @@ _DIVERTING = re.compile(
 @dataclass(frozen=True, eq=False)
 class Target:
     name: str
-    # Holds `.provisioner/`.
+    # This is the work folder, which holds `.provisioner/`.
     folder: Path
     # A rehearsal asks no consent to apply, keeps its state local, and says what it is in every report.
     rehearsal: bool
     credentials: Callable[[], "Credentials"]
-    # A service, such as "iam", to the address in front of its REST paths.
+    # Gives the address in front of the REST paths of a service, such as "iam".
     rest_url: Callable[[str], str]
-    # A region, or None, to Pub/Sub's gRPC address.
+    # Gives Pub/Sub's gRPC address in a region, or its global address for None.
     pubsub_address: Callable[[str | None], str]
     tls: bool
     terraform_environment: Mapping[str, str]
-    # A project to its time, in seconds since the epoch. A rehearsal's clock can be moved on.
+    # Gives the environment in which Terraform acts as the service account with this email.
+    terraform_environment_as: Callable[[str], Mapping[str, str]]
+    # Gives a project's time, in seconds since the epoch. A rehearsal's clock can be moved on.
     now: Callable[[str], float]
-    # A project to the longest that a seek takes to settle there. The sandbox knows its own delay.
+    # Gives the longest time that a seek takes to settle in a project. The sandbox knows its own delay.
     seek_seconds: Callable[[str], float]
-    # How long nothing must arrive before that counts as nothing being there.
+    # A subscription counts as empty once no message has arrived for this long.
     quiet_seconds: float
     # Given the email of an account that exists only in the real project, a rehearsal makes a stand-in for it.
     stand_in: Callable[[str], None] = lambda _: None
-    # The connections and call budgets that every identity and migration of the run shares.
-    shared: Once = field(default_factory=Once, init=False, repr=False)
+    # Every identity and migration of the run shares the connections and call budgets kept here.
+    shared: Once = field(default_factory=Once, repr=False)
 
     @property
     def notice(self) -> list[str]:
-        """What every report on this target must say."""
+        """Return what every report on this target must say."""
         if not self.rehearsal:
             return []
         return ["This ran on the sandbox, a local rehearsal stage. Nothing reached Google Cloud."]
@@ -67,7 +69,7 @@ def open_target(name: str) -> Iterator[Target]:
     if name == "gcp":
         yield _gcp()
     else:
-        with sandbox.join(Path.cwd()) as session:
+        with sandbox.join(folders.work_folder()) as session:
             yield sandbox_target(session)
 
 
@@ -84,10 +86,15 @@ def sandbox_target(session: sandbox.Session) -> Target:
             session.request("POST", f"iam/v1/projects/{domain}/serviceAccounts", {"accountId": account})
             progress.say(f"Made a stand-in for {email}, which must exist already on Google Cloud")
 
+    def environment_as(email: str) -> dict[str, str]:
+        return session.environment() | {"GOOGLE_OAUTH_ACCESS_TOKEN": session.token_for(f"serviceAccount:{email}")}
+
     # Otherwise the user's proxy would be sent the sandbox's traffic.
     for variable in ("no_proxy", "no_grpc_proxy"):
         hosts = os.environ.get(variable) or os.environ.get("NO_PROXY", "")
-        os.environ[variable] = hosts if "127.0.0.1" in hosts.split(",") else f"{hosts},127.0.0.1".lstrip(",")
+        if "127.0.0.1" not in hosts.split(","):
+            hosts = f"{hosts},127.0.0.1".lstrip(",")
+        os.environ[variable] = hosts
     return Target(
         name="sandbox",
         folder=session.folder,
@@ -97,6 +104,7 @@ def sandbox_target(session: sandbox.Session) -> Target:
         pubsub_address=lambda _: session.grpc_address,
         tls=False,
         terraform_environment=session.environment(),
+        terraform_environment_as=environment_as,
         now=session.now,
         seek_seconds=lambda project: session.switches(project)["seek_delay"],
         quiet_seconds=0.1,
@@ -117,17 +125,20 @@ def _gcp() -> Target:
     if login:
         # Terraform runs in another folder, and looks for gcloud's login only in the home folder.
         environment["GOOGLE_APPLICATION_CREDENTIALS"] = str(login.absolute())
+    # An impersonated account may not use the operator's quota project, so only the operator names it.
+    quota_project = {}
     if credentials.quota_project_id:
-        environment |= {"USER_PROJECT_OVERRIDE": "true", "GOOGLE_BILLING_PROJECT": credentials.quota_project_id}
+        quota_project = {"USER_PROJECT_OVERRIDE": "true", "GOOGLE_BILLING_PROJECT": credentials.quota_project_id}
     return Target(
         name="gcp",
-        folder=Path.cwd(),
+        folder=folders.work_folder(),
         rehearsal=False,
         credentials=lambda: credentials,
         rest_url=lambda service: f"https://{service}.googleapis.com",
         pubsub_address=lambda region: f"{region}-pubsub.googleapis.com:443" if region else "pubsub.googleapis.com:443",
         tls=True,
-        terraform_environment=environment,
+        terraform_environment=environment | quota_project,
+        terraform_environment_as=lambda email: environment | {"GOOGLE_IMPERSONATE_SERVICE_ACCOUNT": email},
         now=lambda _: time.time(),
         seek_seconds=lambda _: 60,
         quiet_seconds=15,
@@ -135,7 +146,7 @@ def _gcp() -> Target:
 
 
 def _login_file() -> Path | None:
-    """Where Application Default Credentials are kept, unless they are the machine's own."""
+    """Return the file of the Application Default Credentials, or None if they are the machine's own."""
     if named := os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
         return Path(named)
     home = Path("~/.config/gcloud").expanduser()

@@ -11,6 +11,7 @@ import sys
 
 import click
 
+from provisioner import folders
 from provisioner.errors import CannotFinish, ProvisionerError
 
 # Each job's commands, in the order that help lists them, and the module of this package that defines each.
@@ -94,7 +95,7 @@ def main() -> None:
         click.echo(str(error), err=True)
         code = error.exit_code
     except OSError as error:
-        click.echo(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", err=True)
+        click.echo(folders.explain(error), err=True)
         code = CannotFinish.exit_code
     # Spares the interpreter a last search for cycles among all that was imported.
     gc.freeze()
