@@ -7,12 +7,10 @@ from pathlib import Path
 
 from provisioner.engine import render_hcl, toolchain
 from provisioner.engine.render_hcl import Block, Code
-from provisioner.engine.render_modules import OUR_ACCOUNT, module_files
+from provisioner.engine.render_modules import module_files
 from provisioner.engine.render_stream import StreamRenderer
 from provisioner.formats.files import write_private
 from provisioner.spec.migration import Migration
-
-__all__ = ["OUR_ACCOUNT", "Extras", "addresses", "files", "state_prefix", "table_grants", "write"]
 
 HEADER = "# Rendered by pubsub-provisioner.\n"
 

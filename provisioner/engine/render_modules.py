@@ -10,9 +10,6 @@ from provisioner.engine.render_hcl import Block, Code, expression
 from provisioner.spec.account_names import display_name
 from provisioner.spec.migration import Migration, WantedSubscription, WantedTopic
 
-# This ends the display name of each account that we create. `destroy` deletes no other account.
-OUR_ACCOUNT = "(made by pubsub-provisioner)"
-
 PROJECT = Code("local.project")
 AGENT = Code("local.service_agent")
 DELETION_POLICY = Code("var.deletion_policy")

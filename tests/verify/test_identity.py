@@ -7,8 +7,8 @@ import random
 import pytest
 
 from provisioner.cloud import iam
-from provisioner.engine.render import OUR_ACCOUNT
 from provisioner.errors import BadInput
+from provisioner.spec.account_names import display_name
 from provisioner.verify import Verifier
 from provisioner.verify.read import keyfile, survey
 from tests import streams
@@ -135,7 +135,7 @@ def test_a_grant_on_another_stream_fails_only_where_it_is_known_not_to_be_that_s
     warnings = found(first.verify(), "warn", "excess-permission")
     assert {one.resource for one in warnings} == {second.topic, second.email}
     assert all(one.fix.startswith("Unless the spec of migration second grants this") for one in warnings)
-    name = f"CDC second {OUR_ACCOUNT}"
+    name = display_name("second")
     body = {"serviceAccount": {"displayName": name}, "updateMask": "display_name"}
     first.cloud.rest("PATCH", "iam", iam.account_path(second.email), body)
     assert [one.resource for one in found(first.verify(), "fail")] == [second.topic]
@@ -166,7 +166,7 @@ def test_a_project_too_large_to_survey_says_so(make, monkeypatch):
 def test_a_grant_on_another_stream_fails_whatever_that_spec_is_called(make, name):
     first = make()
     second = make(name=name, project=first.project)
-    body = {"serviceAccount": {"displayName": f"CDC {name[:60]} {OUR_ACCOUNT}"}, "updateMask": "display_name"}
+    body = {"serviceAccount": {"displayName": display_name(name)}, "updateMask": "display_name"}
     first.cloud.rest("PATCH", "iam", iam.account_path(second.email), body)
     first.grant("topic", second.topic, PUBLISHER)
     assert [finding.resource for finding in found(first.verify(), "fail")] == [second.topic]
