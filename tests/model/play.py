@@ -1,4 +1,4 @@
-"""Plays steps on a copy of a provisioned folder. To cut a failing seed down: python -m tests.model.play SEED"""
+"""Plays steps on a copy of a provisioned folder. To cut a failing seed down: python -m tests.model.play KIND SEED"""
 
 import shutil
 import sys
@@ -6,12 +6,15 @@ import tempfile
 from pathlib import Path
 
 from provisioner.sandbox import session
-from tests.model import steps
+from tests.model import sequences, steps
 from tests.model.world import SPECS, World
 from tests.support import PROVISIONER, Cli
 
 ALL = tuple(SPECS)
-TROUBLES = 4
+KINDS = {
+    "troubled": lambda seed: sequences.troubled(seed, ALL, troubles=4),
+    "harmless": lambda seed: sequences.harmless(seed, ALL[seed % len(ALL)], acts=5),
+}
 
 
 def provision(folder, names):
@@ -22,7 +25,7 @@ def provision(folder, names):
 
 
 def play(start, names, sequence, program=(PROVISIONER,)):
-    """What went wrong, with the commands that led to it. Nothing if the invariant held."""
+    """Return what went wrong, with the commands that led to it, or nothing if the invariants held."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = shutil.copytree(start, Path(temporary, "work"), symlinks=True)
         with session.join(folder) as sandbox:
@@ -52,5 +55,5 @@ def shortest(start, names, sequence):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as base:
         provision(Path(base), ALL)
-        needed = shortest(base, ALL, steps.generate(int(sys.argv[1]), ALL, TROUBLES))
+        needed = shortest(base, ALL, KINDS[sys.argv[1]](int(sys.argv[2])))
         print(play(base, ALL, needed) or "That seed passes.")

@@ -1,126 +1,228 @@
 """What can happen to a stream. A step is a tuple: the name of a function here, and its arguments."""
 
-import random
 import re
+import shlex
+import shutil
+import subprocess
+from datetime import UTC, datetime
 
-from tests.model.world import PROJECT, ROOT
+from tests.model.world import FALSE_ALARM, PROJECT, ROOT
+from tests.support import PROVISIONER
 
 HOUR = 3600
-EDITS = {
-    "shorter": lambda spec: spec["subscriptions"]["reader"].update(retention="1d"),
-    "longer": lambda spec: spec["subscriptions"]["reader"].update(retention="7d"),
-    "filter": lambda spec: spec["subscriptions"]["reader"].update(filter='attributes.tenant = "eu"'),
-    "export": lambda spec: spec["subscriptions"].update(reader={"bigquery": {"table": f"{PROJECT}.cdc.orders"}}),
-    "plain": lambda spec: spec["subscriptions"].update(reader={}),
-    "add consumer": lambda spec: spec["subscriptions"].update(audit={}),
-    "drop consumer": lambda spec: spec["subscriptions"].pop("audit", None),
-    "topic keeps": lambda spec: spec.setdefault("topic", {}).update(retention="3d"),
-    "topic forgets": lambda spec: spec.setdefault("topic", {}).pop("retention", None),
+# Some acts show only in Monitoring, which lags, and only when they lie some minutes apart from a command.
+_PAUSE_HOURS = 0.2
+
+
+def _first(spec):
+    return next(iter(spec["subscriptions"].values()))
+
+
+def _set_first(spec, settings):
+    first = _first(spec)
+    for key in first.keys() - {"name"}:
+        del first[key]
+    first.update(settings)
+
+
+def _rename(spec, migration, keep_name):
+    (key, written), *others = spec["subscriptions"].items()
+    name = written.pop("name", f"{migration}-{key}")
+    if keep_name:
+        written["name"] = name
+    spec["subscriptions"] = {f"{key}x": written, **dict(others)}
+
+
+def _add_table(spec, _):
+    if "tables" in spec and "shop.items" not in spec["tables"]:
+        spec["tables"].append("shop.items")
+
+
+def _drop_table(spec, _):
+    if len(spec.get("tables", [])) > 1:
+        del spec["tables"][0]
+
+
+HARMLESS_EDITS = {
+    "longer": lambda spec, _: _first(spec).update(retention="7d"),
+    "add consumer": lambda spec, _: spec["subscriptions"].update(audit={}),
+    "topic keeps": lambda spec, _: spec.setdefault("topic", {}).update(retention="3d"),
+    "rename key": lambda spec, migration: _rename(spec, migration, keep_name=True),
+    "add table": _add_table,
 }
-INTERRUPTIBLE = (
-    "CreateSubscription",
-    "DeleteSubscription",
-    "UpdateSubscription",
-    "UpdateTopic",
-    "Seek",
-    "SetIamPolicy",
-)
+EDITS = HARMLESS_EDITS | {
+    "shorter": lambda spec, _: _first(spec).update(retention="1d"),
+    "filter": lambda spec, _: _first(spec).update(filter='attributes.tenant = "eu"'),
+    "export": lambda spec, _: _set_first(spec, {"bigquery": {"table": f"{PROJECT}.cdc.orders"}}),
+    "plain": lambda spec, _: _set_first(spec, {}),
+    "drop consumer": lambda spec, _: spec["subscriptions"].pop("audit", None),
+    "topic forgets": lambda spec, _: spec.setdefault("topic", {}).pop("retention", None),
+    "rename subscription": lambda spec, migration: _rename(spec, migration, keep_name=False),
+    "drop table": _drop_table,
+}
 
 
 def publish(world, migration):
-    """As a connector does. A refused publish is the connector's to retry, so nobody is owed it."""
+    """Publish as a connector does. A refused publish is the connector's to retry, so nobody is owed it."""
     messages = [{"data": "eA==", "orderingKey": "k", "attributes": {"tenant": tenant}} for tenant in ("eu", "us")]
-    began = world.sandbox.now(PROJECT)
-    answer = world.api("POST", f"{ROOT}/topics/{migration}:publish", {"messages": messages}, world.account(migration))
-    if not answer:
-        return
-    published = began, world.sandbox.now(PROJECT)
-    matching, other = answer["messageIds"]
-    world.filtered_out.add(other)
-    for consumer in world.consumers_of(migration):
-        if not consumer.retired:
-            consumer.owed |= dict.fromkeys([matching] if consumer.filtered else [matching, other], published)
+    for topic in sorted({consumer.topic for consumer in world.consumers_of(migration)}):
+        began = world.now()
+        answer = world.api("POST", f"{ROOT}/topics/{topic}:publish", {"messages": messages}, world.account(migration))
+        if not answer:
+            continue
+        published = began, world.now()
+        matching, other = answer["messageIds"]
+        world.filtered_out.add(other)
+        for consumer in world.consumers_of(migration):
+            if consumer.topic == topic and not consumer.retired:
+                consumer.owed[matching] = published
+                if not consumer.filtered:
+                    consumer.owed[other] = published
 
 
 def consume(world, migration):
     member, request = world.account(migration), {"maxMessages": 1000, "returnImmediately": True}
     for consumer in world.consumers_of(migration):
         while received := (world.api("POST", f"{consumer.path}:pull", request, member) or {}).get("receivedMessages"):
-            world.api("POST", f"{consumer.path}:acknowledge", {"ackIds": [one["ackId"] for one in received]}, member)
-            consumer.forget(one["message"]["messageId"] for one in received)
+            ack_ids = [delivery["ackId"] for delivery in received]
+            world.api("POST", f"{consumer.path}:acknowledge", {"ackIds": ack_ids}, member)
+            consumer.forget(delivery["message"]["messageId"] for delivery in received)
 
 
 def wait(world, hours):
     world.sandbox.advance(PROJECT, hours * HOUR)
+    for consumer in world.consumers.values():
+        if world.lost(consumer) or hours >= 12:
+            world.harmed.add(consumer.migration)
+
+
+def lose_samples(world, hours):
+    """From now on, Monitoring has no sample of any backlog for a while."""
+    world.missing_samples.append([world.now(), world.now() + hours * HOUR])
+    world.sandbox.switch(PROJECT, missing_samples=world.missing_samples)
+
+
+def lose_state(world, migration):
+    shutil.rmtree(world.sandbox.folder / ".provisioner/state/sandbox" / PROJECT / migration, ignore_errors=True)
 
 
 def by_hand(world, migration, what):
-    path = f"{ROOT}/subscriptions/{migration}-reader"
-    # Some of these show only in Monitoring, and only when they lie some minutes apart from a command.
-    wait(world, 0.12)
-    if live := world.api("GET", path):
+    if what not in HARMLESS_BY_HAND:
+        world.harmed.add(migration)
+    wait(world, _PAUSE_HOURS)
+    if live := world.api("GET", world.wanted(migration)[0].path):
         BY_HAND[what](world, migration, live)
-    wait(world, 0.12)
+    wait(world, _PAUSE_HOURS)
 
 
-def _remake(world, migration, live, *copied):
+def _update(world, live, **settings):
+    world.api("PATCH", f"{live['name']}?updateMask={','.join(settings)}", {"subscription": settings})
+
+
+def _purge(world, _, live):
+    world.api("POST", f"{live['name']}:seek", {"time": datetime.fromtimestamp(world.now(), UTC).isoformat()})
+
+
+def _purge_nothing(world, migration, live):
+    consume(world, migration)
+    wait(world, _PAUSE_HOURS)
+    _purge(world, migration, live)
+
+
+def _rewind(world, migration, live):
+    snapshot = f"{ROOT}/snapshots/by-hand"
+    world.api("PUT", snapshot, {"subscription": live["name"]})
+    consume(world, migration)
+    publish(world, migration)
+    wait(world, _PAUSE_HOURS)
+    world.api("POST", f"{live['name']}:seek", {"snapshot": snapshot})
+    world.api("DELETE", snapshot)
+
+
+def _topic_of(world, migration):
+    return f"{ROOT}/topics/{world.wanted(migration)[0].topic}"
+
+
+def _recreate(world, migration, live, *copied):
     world.api("DELETE", live["name"])
     publish(world, migration)
     kept = ("enableMessageOrdering", "enableExactlyOnceDelivery", "messageRetentionDuration", "filter", *copied)
     settings = {name: live[name] for name in kept if name in live}
-    world.api("PUT", live["name"], {"topic": f"{ROOT}/topics/{migration}", **settings})
+    world.api("PUT", live["name"], {"topic": _topic_of(world, migration), **settings})
 
 
-def _retain(world, live, duration):
-    change = {"subscription": {"messageRetentionDuration": duration}}
-    world.api("PATCH", f"{live['name']}?updateMask=messageRetentionDuration", change)
-
-
-def _cut_for_a_while(world, migration, live):
-    _retain(world, live, "3600s")
+def _shorten_for_a_while(world, _, live):
+    _update(world, live, messageRetentionDuration="3600s")
     wait(world, 2)
-    _retain(world, live, live["messageRetentionDuration"])
+    _update(world, live, messageRetentionDuration=live["messageRetentionDuration"])
 
 
-def _lengthen(world, migration, live):
-    # A cut that is undone by hand after the consumer has acked something leaves no trace. No command can find it.
-    if live["messageRetentionDuration"] != "3600s":
-        _retain(world, live, "604800s")
-
-
-BY_HAND = {
+HARMLESS_BY_HAND = {
+    "clear labels": lambda world, _, live: _update(world, live, labels={}),
+    "replace labels": lambda world, _, live: _update(world, live, labels={"team": "finance"}),
+    "change ack deadline": lambda world, _, live: _update(world, live, ackDeadlineSeconds=30),
+    "purge nothing": _purge_nothing,
+    "rewind": _rewind,
+}
+BY_HAND = HARMLESS_BY_HAND | {
     "delete": lambda world, _, live: world.api("DELETE", live["name"]),
-    "remake": _remake,
-    "remake with labels": lambda world, migration, live: _remake(world, migration, live, "labels"),
+    "re-create": _recreate,
+    "re-create with labels": lambda world, migration, live: _recreate(world, migration, live, "labels"),
     "detach": lambda world, _, live: world.api("POST", f"{live['name']}:detach"),
-    "purge": lambda world, _, live: world.api("POST", f"{live['name']}:seek", {"time": "2200-01-01T00:00:00Z"}),
-    "delete topic": lambda world, migration, _: world.api("DELETE", f"{ROOT}/topics/{migration}"),
-    "shorten": lambda world, _, live: _retain(world, live, "3600s"),
-    "shorten for a while": _cut_for_a_while,
-    "lengthen": _lengthen,
+    "purge": _purge,
+    "delete topic": lambda world, migration, _: world.api("DELETE", _topic_of(world, migration)),
+    "shorten": lambda world, _, live: _update(world, live, messageRetentionDuration="3600s"),
+    "shorten for a while": _shorten_for_a_while,
+    "lengthen": lambda world, _, live: _update(world, live, messageRetentionDuration="604800s"),
 }
 
 
 def edit(world, migration, what):
-    EDITS[what](world.specs[migration])
+    if what not in HARMLESS_EDITS:
+        world.harmed.add(migration)
+    EDITS[what](world.specs[migration], migration)
     world.save(migration)
 
 
 def look(world, migration, command):
-    world.run(command, migration, *(["--wait=1s"] if command == "verify" else []))
+    world.run(command, migration)
+
+
+def _selector(world, migration):
+    first = world.wanted(migration)[0]
+    if first.table:
+        return [f"--subscription={first.key}", f"--table={first.table}"]
+    return [f"--subscription={first.key}"]
 
 
 def change(world, migration, command, agree=False):
     """Run a command. A user who agrees runs it again with the --confirm that it asks for."""
-    options = [] if command == "destroy" else ["--wait=1s"]
+    options = []
     if command == "replace":
-        options.append("--subscription=reader")
+        options.append(f"--subscription={world.wanted(migration)[0].key}")
     outcome = world.run(command, migration, *options)
-    if agree and outcome.code:
-        confirm = [migration] if command == "destroy" else outcome.asked_for
-        if confirm:
-            outcome = world.run(command, migration, *options, confirm=confirm)
+    confirm = outcome.asked_for
+    if command == "destroy":
+        confirm = [migration]
+    if agree and outcome.code and confirm:
+        outcome = world.run(command, migration, *options, confirm=confirm)
     return outcome
+
+
+def drain(world, migration, then_undo):
+    selector = _selector(world, migration)
+    world.run("drain", migration, *selector)
+    outcome = world.run("drain", migration, *selector, confirm=[world.wanted(migration)[0].name])
+    wait(world, _PAUSE_HOURS)
+    if then_undo and outcome.code == 0:
+        (undo,) = _commands_in(outcome.output)
+        assert _run_printed(world, undo).code == 0, "the replay that drain printed does not work"
+        wait(world, _PAUSE_HOURS)
+
+
+def replay(world, migration, ago):
+    world.run("replay", migration, *_selector(world, migration), f"--time={ago}")
+    wait(world, _PAUSE_HOURS)
 
 
 def interrupted(world, migration, command, method, how):
@@ -134,64 +236,98 @@ def interrupted(world, migration, command, method, how):
     world.sandbox.switch(PROJECT, fail=None)
 
 
+def hand_over(world, migration):
+    """Follow docs/handover.md, which starts from a stream that passes."""
+    settle(world, migration)
+    if world.specs[migration].get("handed_over"):
+        return
+    shutil.rmtree(world.sandbox.folder / migration, ignore_errors=True)
+    assert world.run("render", migration, "--import", f"--out={migration}").code == 0
+    assert _terraform(world, migration, "init") and _terraform(world, migration, "apply", "-auto-approve")
+    world.specs[migration]["handed_over"] = True
+    world.save(migration)
+    lose_state(world, migration)
+
+
+def _terraform(world, migration, *arguments):
+    command = [PROVISIONER, "sandbox", "exec", "--", "terraform", f"-chdir={migration}", *arguments, "-no-color"]
+    done = subprocess.run(command, cwd=world.sandbox.folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    world.log.append(f"terraform {arguments[0]} -> {done.returncode} {done.stderr.strip()[-400:]}")
+    return done.returncode == 0
+
+
 def settle(world, migration):
-    """Do what the failures say until the stream passes. By then every loss must have been named."""
-    for _ in range(4):
+    """Run the printed fixes until the stream passes. By then every loss must have been named."""
+    spec = world.specs[migration]
+    for attempt in range(6):
         consume(world, migration)
-        outcome = change(world, migration, "provision", agree=True)
+        command = "verify" if spec.get("handed_over") else "provision"
+        outcome = world.run(command, migration)
         if outcome.code == 0:
             return
-        if any("provisioner replace" in one["fix"] for one in outcome.failed):
-            _keep_longer(world, migration, change(world, migration, "replace", agree=True))
-        if any("provisioner adopt" in one["fix"] for one in outcome.failed):
-            change(world, migration, "adopt")
-    raise AssertionError(f"doing as the failures say does not repair {migration}")
+        if command == "verify" and attempt == 0:
+            _terraform(world, migration, "apply", "-auto-approve")
+        elif command == "verify" and attempt == 2:
+            # Plain Terraform does not repair everything, so the stream is taken back as the manual says.
+            del spec["handed_over"]
+            world.save(migration)
+        _follow_fixes(world, migration, [command, migration], outcome)
+        wait(world, _PAUSE_HOURS)
+    raise AssertionError(f"the printed fixes do not repair {migration}")
 
 
-def _keep_longer(world, migration, refusal):
-    """Put into the spec any retention that a refusal asks for."""
-    spec = world.specs[migration]
-    for advice in (refusal.output, *(one["fix"] for one in refusal.failed)):
-        if asked := re.search(r"`retention: (\w+)`", advice):
-            section = spec.setdefault("topic", {}) if "under topic" in advice else spec["subscriptions"]["reader"]
-            section["retention"] = asked[1]
-    world.save(migration)
+def _follow_fixes(world, migration, words, outcome, depth=2):
+    advice = "\n".join([outcome.output, *(finding["fix"] for finding in outcome.objections)])
+    if asked := re.search(r"`retention: (\w+)`", advice):
+        spec = world.specs[migration]
+        section = spec.setdefault("topic", {}) if "under topic" in advice else _first(spec)
+        section["retention"] = asked[1]
+        world.save(migration)
+    if outcome.findings:
+        advice = "\n".join(finding["fix"] for finding in outcome.objections)
+    for path, member, role in re.findall(r"remove-iam-policy-binding (\S+) --member=(\S+) --role=([\w/.]+)`", advice):
+        _revoke(world, path, member, role)
+    commands = [printed for printed in _commands_in(advice) if printed[0] not in ("peek", "status", "cost")]
+    # These are asked for by "pass --confirm NAME", with no command around it.
+    if outcome.asked_for and re.search(r"(pass|add) --confirm", advice):
+        commands.append([*words, *(f"--confirm={name}" for name in outcome.asked_for)])
+    for printed in commands:
+        if printed == words:
+            continue
+        followed = _run_printed(world, printed)
+        assert followed.code != 2, f"a printed command is not valid: {shlex.join(printed)}"
+        if followed.code and depth:
+            _follow_fixes(world, migration, printed, followed, depth - 1)
 
 
-def generate(seed, names, troubles):
-    """Each trouble comes with traffic around it, and mostly with a command after it."""
-    chance, steps, touched = random.Random(seed), [], []
-    for _ in range(troubles):
-        # Staying with one migration lets troubles pile up on it.
-        name = touched[-1] if touched and chance.random() < 0.6 else chance.choice(names)
-        touched.append(name)
-        steps += [("publish", one) for one in names]
-        steps += _trouble(chance, name)
-        steps += [("publish", name)]
-        if chance.random() < 0.4:
-            steps += [("wait", chance.choice([2, 13, 21, 26]))]
-        if chance.random() < 0.3:
-            steps += [("consume", chance.choice(names))]
-        steps += chance.choice(
-            [[], [("look", name, "status")], [("look", name, "verify")], [("change", name, "provision", False)]]
-        )
-    # In the order of `names`, since the first migration makes the account that the second borrows.
-    ends = [("settle", name) if name in touched else ("look", name, "status") for name in names]
-    return steps + ends
+def _revoke(world, path, member, role):
+    """Do what the printed gcloud command does, since gcloud may not be installed."""
+    policy = world.api("GET", f"{path}:getIamPolicy") or {}
+    for binding in policy.get("bindings", ()):
+        if binding["role"] == role:
+            binding["members"] = [holder for holder in binding["members"] if holder != member]
+    world.api("POST", f"{path}:setIamPolicy", {"policy": policy})
 
 
-def _trouble(chance, name):
-    agree = chance.random() < 0.5
-    cut = chance.choice(INTERRUPTIBLE), chance.choice(["refused", "applied", "killed"])
-    hand = ("by_hand", name, chance.choice(sorted(BY_HAND)))
-    edited = ("edit", name, chance.choice(sorted(EDITS)))
-    choices = [
-        (3, [hand]),
-        (2, [("wait", chance.choice([21, 26, 50, 200]))]),
-        (3, [edited, ("change", name, "provision", agree)]),
-        (1, [("edit", name, "filter"), ("change", name, "replace", agree)]),
-        (2, [("edit", name, "filter"), ("interrupted", name, "replace", *cut)]),
-        (2, [chance.choice([hand, edited]), ("publish", name), ("interrupted", name, "provision", *cut)]),
-        (1, [("change", name, "destroy", agree)]),
-    ]
-    return chance.choices([steps for _, steps in choices], [weight for weight, _ in choices])[0]
+def _commands_in(text):
+    printed = dict.fromkeys(re.findall(r"`provisioner ([^`]+)`", text))
+    return [shlex.split(command.replace("--confirm ", "--confirm=")) for command in printed]
+
+
+def _run_printed(world, words):
+    confirm = [word.removeprefix("--confirm=") for word in words if word.startswith("--confirm=")]
+    return world.run(*(word for word in words if not word.startswith("--confirm=")), confirm=confirm)
+
+
+def stay_green(world, migration):
+    """After harmless acts, the stream passes with no --confirm."""
+    consume(world, migration)
+    wait(world, _PAUSE_HOURS)
+    commands = ["provision", "verify", "status"]
+    if world.specs[migration].get("handed_over"):
+        _terraform(world, migration, "apply", "-auto-approve")
+        commands.remove("provision")
+    for command in commands:
+        code = world.run(command, migration).code
+        assert code == 0 or (code == 3 and world.missing_samples), f"{command} {FALSE_ALARM}"
+        wait(world, _PAUSE_HOURS)
