@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from provisioner import connectors
-from provisioner.cli import options
+from provisioner.cli import init_from_topics, options
 from provisioner.errors import BadInput, ProvisionerError
 
 if TYPE_CHECKING:
@@ -15,14 +15,23 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("name")
+@click.option(
+    "--from",
+    "url",
+    metavar="SOURCE",
+    help="A live topic to describe, as projects/P/topics/ID. For a topic for each table, ID is a pattern.",
+)
 @click.option("--project", help="The Google Cloud project's id. Without it, the spec is for the sandbox.")
 @click.option("--region", default="us-central1", show_default=True)
 @click.option("--connector", type=click.Choice(connectors.NAMES, case_sensitive=False), help="What will publish.")
 @click.option("--source", help="Wirekite's source, such as mysql. With --destination, it names the topic.")
 @click.option("--destination", help="Wirekite's destination, such as snowflake.")
-@click.option("--target", type=click.Choice(["gcp", "sandbox"]), help="Default: gcp where --project is given.")
+@click.option(
+    "--target", type=click.Choice(["gcp", "sandbox"]), help="Default: gcp where --project or a live topic is given."
+)
 def init(
     name: str,
+    url: str | None,
     project: str | None,
     region: str,
     connector: str | None,
@@ -33,6 +42,11 @@ def init(
     """Write a commented spec, migrations/NAME.yaml."""
     from provisioner.spec import fields, starter
 
+    if url is not None:
+        if source or destination:
+            raise BadInput("--source and --destination name a new topic, so they cannot go with --from.")
+        init_from_topics.run(name, url, project, region, connector, target)
+        return
     if bool(source) != bool(destination):
         raise BadInput("Give both --source and --destination, or neither.")
     if source and connector not in (None, starter.ROUTED):

@@ -11,7 +11,7 @@ from provisioner.cli import options
 if TYPE_CHECKING:
     from provisioner.lifecycle.context import RunOptions
     from provisioner.report import Report
-    from provisioner.spec import Migration
+    from provisioner.spec import LoadedSpecs
 
 _wait = click.option(
     "--wait", type=options.Duration(), default="10m", show_default=True, help="How long to wait for IAM to spread."
@@ -26,7 +26,7 @@ def _common(command: options.F) -> options.F:
 
 
 def _run_and_report(
-    command: Callable[[Sequence["Migration"], "RunOptions"], "Report"],
+    command: Callable[["LoadedSpecs", "RunOptions"], "Report"],
     names: Sequence[str],
     target: str | None,
     output_format: str,
@@ -36,14 +36,25 @@ def _run_and_report(
     strict: bool = True,
     **flags: Any,
 ) -> int:
-    from provisioner import report, spec
+    from provisioner import fleet, report
     from provisioner.lifecycle import saved_plan
     from provisioner.lifecycle.context import RunOptions
 
-    migrations = spec.load_managed(names, every, target, strict=strict)
-    files = saved_plan.files(migrations, plans, several=every or len(names) > 1)
+    loaded = fleet.load(names, every, target, strict, managed=True)
+    if not loaded.migrations:
+        return report.emit(fleet.combined([], [], {}, broken=loaded.broken), output_format)
+    several = every or len(names) > 1 or len(loaded.migrations) + len(loaded.broken) > 1
+    files = saved_plan.files(loaded.migrations, plans, several)
     chosen = RunOptions(confirmed=frozenset(confirmed), plan_files=files, **flags)
-    return report.emit(command(migrations, chosen), output_format)
+    return report.emit(command(loaded, chosen), output_format)
+
+
+def _only_one(migration: str, target: str | None) -> list[str]:
+    """Refuse a folder of specs, for a command that is too drastic to run on several at once."""
+    from provisioner import spec
+
+    spec.load(migration, target, strict=False)
+    return [migration]
 
 
 @click.command()
@@ -102,11 +113,17 @@ def replace(migration: str, **arguments: Any) -> int:
     """
     from provisioner.lifecycle.replace import run
 
-    return _run_and_report(run, [migration], **arguments)
+    return _run_and_report(run, _only_one(migration, arguments["target"]), **arguments)
 
 
 @click.command()
 @options.migration
+@click.option(
+    "--old-state",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="The state of the Terraform that made these resources, from which to write its `removed` blocks.",
+)
 @options.yes
 @options.confirm
 @_wait
@@ -118,7 +135,7 @@ def adopt(migration: str, **arguments: Any) -> int:
     """
     from provisioner.lifecycle.adopt import run
 
-    return _run_and_report(run, [migration], **arguments)
+    return _run_and_report(run, _only_one(migration, arguments["target"]), **arguments)
 
 
 @click.command()
@@ -130,4 +147,4 @@ def destroy(migration: str, **arguments: Any) -> int:
     """Remove all that a migration made. Needs --confirm MIGRATION."""
     from provisioner.lifecycle.destroy import run
 
-    return _run_and_report(run, [migration], strict=False, **arguments)
+    return _run_and_report(run, _only_one(migration, arguments["target"]), strict=False, **arguments)

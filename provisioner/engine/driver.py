@@ -119,10 +119,17 @@ class Terraform:
     """Runs Terraform in one folder. Nothing is fetched until then, so a run that needs none needs no download."""
 
     def __init__(
-        self, folder: Path, environment: Mapping[str, str], own: str | None, provider: SharedProvider | None = None
+        self,
+        folder: Path,
+        environment: Mapping[str, str],
+        own: str | None,
+        engine: str,
+        provider: SharedProvider | None = None,
     ) -> None:
+        """`own` is the program that --terraform names. It overrides the spec's `engine`."""
         self.folder = folder
         self._own = own
+        self._engine = engine
         self._provider = provider
         self._inherited = {name: value for name, value in environment.items() if not name.startswith(_IGNORED)}
         self._log = folder / _LOG
@@ -132,13 +139,17 @@ class Terraform:
 
     @property
     def program(self) -> Path:
+        if self._own is None and self._engine == "opentofu":
+            return toolchain.opentofu()
         return toolchain.terraform(self._own)
 
     def environment(self, purpose: str = "apply") -> dict[str, str]:
         # The audit log keeps the user agent, which is how any machine can tell our own deletions from anyone else's.
         agent = f"{self._inherited.get('TF_APPEND_USER_AGENT', '')} pubsub-provisioner/{purpose}".strip()
         ours = {"TF_IN_AUTOMATION": "1", "TF_INPUT": "0", "TF_APPEND_USER_AGENT": agent}
-        return self._inherited | toolchain.environment(self._own) | ours
+        # Without this, the toolchain would fetch the pinned Terraform for a run that uses OpenTofu.
+        own = str(self.program) if self._engine == "opentofu" else self._own
+        return self._inherited | toolchain.environment(own) | ours
 
     def installation(self) -> list[str]:
         """Return where the program and its provider are. If either moves, `init` must run again."""
@@ -206,7 +217,7 @@ class Terraform:
         text = "\n".join(dict.fromkeys(causes)) or errors.decode(errors="replace").strip() or f"exit status {code}"
         if "state lock" in text:
             text += f"\nIf no other run is at work, free it: {self.program} -chdir={self.folder} force-unlock ID"
-        return f"terraform {command} failed: {masked(text)[:4000]}"
+        return f"{self.program.name} {command} failed: {masked(text)[:4000]}"
 
 
 def _events(output: bytes) -> list[Event]:

@@ -88,5 +88,15 @@ def ids_in(state: State, resource_type: str) -> set[str]:
     return ids
 
 
+def address_of(resource: State, instance: State) -> str:
+    """Return the Terraform address of one instance of a resource in a state."""
+    address = f"{resource['type']}.{resource['name']}"
+    if "module" in resource:
+        address = f"{resource['module']}.{address}"
+    if "index_key" in instance:
+        address += f"[{json.dumps(instance['index_key'], ensure_ascii=False)}]"
+    return address
+
+
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -9,9 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import platformdirs
-
-from provisioner import progress
+from provisioner import folders, progress
 from provisioner.errors import BadInput, CannotFinish
 
 PROVIDER = "terraform-provider-google"
@@ -26,8 +24,7 @@ class NotBuilt(CannotFinish):
 
 
 def cache() -> Path:
-    folder = os.environ.get("PROVISIONER_CACHE") or platformdirs.user_cache_dir("pubsub-provisioner")
-    return Path(folder).absolute() / platform.machine()
+    return folders.cache_folder() / platform.machine()
 
 
 def prefix(package: str, fetch: Callable[[Path], None] | None = None) -> Path:
@@ -150,12 +147,14 @@ def environment(own: str | None = None) -> dict[str, str]:
 
 
 def _mirror_settings(provider: Path) -> Path:
-    settings = provider / "mirror.tfrc"
+    settings = provider / "both-engines.tfrc"
     quoted = json.dumps(str(provider / "plugins"), ensure_ascii=False)
+    # State that one engine wrote names the provider under its own namespace, which the other must then find too.
+    sources = json.dumps([f"{namespace}/hashicorp/google" for namespace in NAMESPACES])
     text = (
         "provider_installation {\n"
-        f'  filesystem_mirror {{\n    path    = {quoted}\n    include = ["hashicorp/google"]\n  }}\n'
-        '  direct {\n    exclude = ["hashicorp/google"]\n  }\n}\n'
+        f"  filesystem_mirror {{\n    path    = {quoted}\n    include = {sources}\n  }}\n"
+        f"  direct {{\n    exclude = {sources}\n  }}\n}}\n"
     )
     # The file holds an absolute path, which goes stale when a CI cache is restored to another folder.
     if not settings.exists() or settings.read_text(encoding="utf-8") != text:

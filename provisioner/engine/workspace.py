@@ -71,7 +71,9 @@ class Workspace:
         self._target = target
         self._migration = migration
         self._own = own_terraform
-        self._terraform = Terraform(folder, target.terraform_environment, own_terraform, provider)
+        self._terraform = Terraform(
+            folder, target.terraform_environment, own_terraform, migration.spec.engine, provider
+        )
         self.folder = folder
         self.spec = os.path.relpath(migration.path.resolve(), target.folder.resolve())
         self.bucket = None if target.rehearsal else migration.spec.state.bucket
@@ -136,7 +138,7 @@ class Workspace:
         state, chosen = json.loads(self._terraform.run("state pull")), set(addresses)
         for resource in state["resources"]:
             for instance in resource["instances"]:
-                if _address(resource, instance) in chosen:
+                if record.address_of(resource, instance) in chosen:
                     instance["attributes"]["deletion_policy"] = policy
         _push(self._terraform, {**state, "serial": state["serial"] + 1})
 
@@ -144,7 +146,7 @@ class Workspace:
         """Copy local state into the bucket, but never over other state."""
         local = self.local_state()
         with tempfile.TemporaryDirectory(dir=self.folder) as folder:
-            remote = Terraform(Path(folder), self._target.terraform_environment, self._own)
+            remote = Terraform(Path(folder), self._target.terraform_environment, self._own, self._migration.spec.engine)
             _initialise(remote, render.files(self._migration, self.bucket, render.Extras(empty=True)))
             there = json.loads(remote.run("state pull") or b"{}")
             # The same lineage means that an interrupted run has pushed it already.
@@ -177,12 +179,3 @@ def _push(terraform: Terraform, state: State) -> None:
         json.dump(state, file)
         file.flush()
         terraform.run("state push", file.name, lock_timeout="60s")
-
-
-def _address(resource: State, instance: State) -> str:
-    address = f"{resource['type']}.{resource['name']}"
-    if "module" in resource:
-        address = f"{resource['module']}.{address}"
-    if "index_key" in instance:
-        address += f"[{json.dumps(instance['index_key'], ensure_ascii=False)}]"
-    return address

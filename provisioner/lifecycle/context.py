@@ -8,7 +8,7 @@ from typing import TypeVar
 from google import pubsub_v1 as pubsub
 
 from provisioner.cloud import Cloud, errors
-from provisioner.cloud.project import Project, Projects, read_ahead
+from provisioner.cloud.project import Project, Projects
 from provisioner.concurrency import Once
 from provisioner.cost import brief
 from provisioner.engine.workspace import Workspace
@@ -31,6 +31,8 @@ class RunOptions:
     # Each spec has a file where `plan` saves its plan, and from which `provision` reads it.
     plan_files: Mapping[Path, Path] = field(default_factory=dict)
     save_digests: bool = False
+    # This is the state of the Terraform from which `adopt` takes the stream.
+    old_state: Path | None = None
     # These two tell `replace` what to work on.
     subscription: str | None = None
     table: str | None = None
@@ -39,9 +41,10 @@ class RunOptions:
 class Run:
     """Holds all that is read once and shared, so that no answer outlives the run."""
 
-    def __init__(self, migrations: Sequence[Migration], options: RunOptions) -> None:
+    def __init__(self, migrations: Sequence[Migration], options: RunOptions, is_fleet: bool = False) -> None:
         self.migrations = migrations
         self.options = options
+        self.is_fleet = is_fleet
         self.forecast = brief.summarise(migrations)
         self.projects = Projects()
         self.verifier = Verifier(self.projects, migrations)
@@ -88,6 +91,9 @@ class Job:
     def subscriptions(self) -> Mapping[str, pubsub.Subscription]:
         return self.unless_api_is_off(self.project.subscriptions, {})
 
+    def topics_and_subscriptions(self) -> Mapping[str, pubsub.Topic | pubsub.Subscription]:
+        return self.unless_api_is_off(self.project.topics_and_subscriptions, {})
+
     def snapshots(self) -> Mapping[str, pubsub.Snapshot]:
         return self.unless_api_is_off(self.project.snapshots, {})
 
@@ -102,9 +108,7 @@ class Job:
 
     def fresh_topics_and_subscriptions(self) -> list[pubsub.Topic | pubsub.Subscription]:
         """List the project again, for a decision that must not rest on what was read before the plan."""
-        project = Project(self.cloud)
-        read_ahead(project.topics, project.subscriptions)
-        return [*project.topics().values(), *project.subscriptions().values()]
+        return list(Project(self.cloud).topics_and_subscriptions().values())
 
 
 def stops(findings: list[Finding]) -> bool:

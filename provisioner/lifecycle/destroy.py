@@ -1,6 +1,6 @@
 """`destroy`: removes all that a migration made, and nothing else."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from google.api_core import exceptions
@@ -15,20 +15,20 @@ from provisioner.lifecycle.pipeline import Command, Review
 from provisioner.lifecycle.proposal import PlanRequest, Proposal, propose
 from provisioner.report import Report
 from provisioner.report.common import printable
-from provisioner.spec import Migration
+from provisioner.spec import LoadedSpecs
 from provisioner.stream import snapshots
 from provisioner.watch import journals
 from pubsub_policies.findings import Finding
-from pubsub_policies.paths import short_id
+from pubsub_policies.paths import kind_of, short_id
 from pubsub_policies.units import format_list
 
 
-def run(migrations: Sequence[Migration], options: RunOptions) -> Report:
-    return pipeline.run(Command(_preflight, _plan, _review, _finish), migrations, options).combined
+def run(specs: LoadedSpecs, options: RunOptions) -> Report:
+    return pipeline.run(Command(_preflight, _plan, _review, _finish), specs, options).combined
 
 
 def _preflight(job: Job) -> list[Finding]:
-    return [*left_behind.lost_bucket(job), *ownership.namesakes(job)]
+    return [*left_behind.moved_state(job), *ownership.namesakes(job)]
 
 
 def _plan(job: Job) -> Proposal:
@@ -40,7 +40,7 @@ def _review(job: Job, proposal: Proposal) -> Review:
     if names := [printable(short_id(path)) for path in _snapshots(job)]:
         description.append(f"  - snapshots: {format_list(names)}")
     if not applying.is_needed(job, proposal):
-        findings = [*left_behind.on_this_machine(job), *_topics_outside_the_state(job)]
+        findings = [*left_behind.on_this_machine(job), *_outside_the_state(job)]
         return Review(proposal, description, findings, has_work=False)
     findings = [*_losses(job, proposal), *ownership.taken_over(job, proposal.changes), *_other_readers(job, proposal)]
     return Review(proposal, description, findings, has_work=True)
@@ -67,16 +67,17 @@ def _losses(job: Job, proposal: Proposal) -> Iterator[Finding]:
 def _is_the_specs_stream(job: Job) -> bool:
     """If the state has no topic in common with the spec, the user may have another stream in mind."""
     in_state = stored.ids(job, planned.TOPIC)
-    return not in_state or any(topic.path in in_state for topic in job.migration.all_topics)
+    return not in_state or any(topic.path in in_state for topic in (*job.migration.topics, *job.migration.all_topics))
 
 
-def _topics_outside_the_state(job: Job) -> Iterator[Finding]:
-    for topic in job.migration.topics:
-        live = job.topics().get(topic.path)
+def _outside_the_state(job: Job) -> Iterator[Finding]:
+    listed = job.topics_and_subscriptions()
+    for path in ownership.anchors(job.migration):
+        live = listed.get(path)
         if live is not None and live.labels.get("migration", job.label) == job.label:
-            message = "the topic exists, but not in this migration's state"
+            message = f"the {kind_of(path)} exists, but not in this migration's state"
             fix = f"To destroy it, first run {suggest.command('adopt', job.migration)}."
-            yield Finding("unmanaged", "fail", topic.path, message, fix)
+            yield Finding("unmanaged", "fail", path, message, fix)
 
 
 def _other_readers(job: Job, proposal: Proposal) -> Iterator[Finding]:
@@ -109,12 +110,12 @@ def _finish(job: Job, review: Review) -> Report:
     migration, proposal = job.migration, review.proposal
     if not review.has_work:
         stored.forget(job)
-        lead = [f"The state of {migration.name} in {migration.project} is empty: nothing to destroy."]
+        lead = [f"The state of {migration.title} in {migration.project} is empty: nothing to destroy."]
         return Report(review.findings, lead=lead)
 
     applying.apply(job, proposal)
     concurrency.each(lambda path: snapshots.delete(job.cloud, path), _snapshots(job))
     stored.forget(job)
-    lead = [f"Destroyed {migration.name} in project {migration.project}: {proposal.counts['destroy']} removed"]
+    lead = [f"Destroyed {migration.title} in project {migration.project}: {proposal.counts['destroy']} removed"]
     lead += [f"  {reason}" for reason in proposal.reasons_to_keep]
     return Report(review.findings, lead=lead)

@@ -63,7 +63,8 @@ def on_other_topics(job: Job) -> Iterator[Finding]:
 def shorter_retentions(job: Job) -> Iterator[Finding]:
     """Find where taking over or re-creating what is live would discard its older changes."""
     for topic in job.migration.topics:
-        if live_topic := job.topics().get(topic.path):
+        live_topic = job.topics().get(topic.path)
+        if topic.managed and live_topic is not None:
             yield from _shortened(job, "topic-loss", "topic", live_topic, topic.retention or 0)
     for wanted, live in _wanted_and_live(job):
         yield from _shortened(job, "backlog-loss", f"subscriptions.{wanted.key}", live, wanted.retention)

@@ -37,21 +37,50 @@ def refuse_local_state_in_ci(migrations: Sequence[Migration]) -> None:
 
 
 def by_edits(job: Job) -> Iterator[Finding]:
-    yield from lost_bucket(job)
+    yield from moved_state(job)
     yield from on_this_machine(job)
     yield from _in_the_bucket(job)
 
 
-def lost_bucket(job: Job) -> Iterator[Finding]:
+def moved_state(job: Job) -> Iterator[Finding]:
+    """Find state that an edit of `state.bucket` or `state.prefix` would leave behind.
+
+    It is not moved unasked, since state that was found by its name alone may be another team's.
+    """
+    if stored.holds_resources(job):
+        return
+    migration, bucket = job.migration, job.workspace.bucket
     record = record_in(job.workspace.folder)
-    if record and record.bucket and record.bucket != job.workspace.bucket:
+    if record and record.bucket and not bucket:
         message = f"its state is in gs://{record.bucket}, which the spec no longer names"
         fix = (
-            f"Restore `state: {{bucket: {record.bucket}}}`. Or, to start new state, delete {job.workspace.folder} and "
-            f"gs://{record.bucket}/{render.state_prefix(job.migration)}, then run "
-            f"{suggest.command('adopt', job.migration)}."
+            f"Restore `state: {{bucket: {record.bucket}}}`. Or, to start new state on this machine, delete "
+            f"{job.workspace.folder} and run {suggest.command('adopt', migration)}."
         )
-        yield Finding(RULE, "fail", job.migration.name, message, fix)
+        yield Finding(RULE, "fail", migration.name, message, fix)
+        return
+    if not bucket:
+        return
+
+    buckets = {bucket}
+    if record and record.bucket:
+        buckets.add(record.bucket)
+    new_place = f"gs://{bucket}/{render.state_prefix(migration)}"
+    for old_place in _places_with_state(job, buckets):
+        message = f"its state is in {old_place}, which the spec no longer names"
+        move = suggest.shell("gcloud", "storage", "mv", f"{old_place}/*", f"{new_place}/")
+        fix = f"Restore the old `state` in the spec. Or, while no other run is at work, move the state: {move}."
+        yield Finding(RULE, "fail", migration.name, message, fix)
+
+
+def _places_with_state(job: Job, buckets: set[str]) -> Iterator[str]:
+    """Find this migration's state under any prefix. A fresh CI runner has no other way to know the old one."""
+    migration = job.migration
+    ending = f"/{migration.target}/{migration.name}/{migration.project}/{stored.STATE}"
+    for bucket in sorted(buckets):
+        for name in stored.states_in(job, bucket):
+            if name.endswith(ending) and holds_resources(stored.download(job, bucket, name)):
+                yield f"gs://{bucket}/{name.removesuffix(f'/{stored.STATE}')}"
 
 
 def on_this_machine(job: Job) -> Iterator[Finding]:
@@ -67,7 +96,7 @@ def on_this_machine(job: Job) -> Iterator[Finding]:
 
         target, project = folder.parts[-3:-1]
         message = f"it still has resources in project {project} on {target}, which the spec no longer names"
-        destroy = suggest.shell("provisioner", "destroy", name, "--target", target)
+        destroy = suggest.shell("provisioner", "destroy", job.migration.title, "--target", target)
         fix = f"To remove them, set `project: {project}` and run {destroy}."
         if target == job.target.name:
             yield Finding(RULE, "fail", name, message, f"{fix} To keep both, keep a spec for each.")
@@ -81,12 +110,13 @@ def on_this_machine(job: Job) -> Iterator[Finding]:
 
 def _in_the_bucket(job: Job) -> Iterator[Finding]:
     """A fresh CI runner has no record of the old project, but the bucket has."""
-    if record_in(job.workspace.folder):
+    bucket = job.workspace.bucket
+    if not bucket or record_in(job.workspace.folder):
         return
     for (name, project), path in _states_in_bucket(job).items():
         if name != job.migration.name or project == job.migration.project:
             continue
-        if holds_resources(stored.download(job, path)):
+        if holds_resources(stored.download(job, bucket, path)):
             message = f"gs://{job.workspace.bucket} also holds a migration of this name, in project {project}"
             fix = "If `project` was edited, restore the old one and destroy that stream."
             yield Finding(RULE, "warn", name, message, fix)
@@ -99,9 +129,9 @@ def _states_in_bucket(job: Job) -> dict[tuple[str, str], str]:
         return {}
     prefix = render.state_prefix(migration).removesuffix(f"{migration.name}/{migration.project}")
     states = {}
-    for path in job.run.once.get((bucket, prefix), lambda: stored.names_in_bucket(job, prefix)):
+    for path in stored.states_in(job, bucket):
         parts = path.removeprefix(prefix).split("/")
-        if parts[2:] == [stored.STATE]:
+        if path.startswith(prefix) and parts[2:] == [stored.STATE]:
             states[parts[0], parts[1]] = path
     return states
 
@@ -130,8 +160,8 @@ def forgotten_subscriptions(job: Job, owners: Collection[str]) -> Iterator[Findi
 
 def without_a_spec(job: Job, changes: list[Change]) -> Iterator[Finding]:
     """Find live streams whose spec was renamed or deleted. One stops a new stream, which may be it by a new name."""
-    creates_topic = any(change.type == planned.TOPIC and change.action == "create" for change in changes)
-    is_new = creates_topic and not stored.holds_resources(job)
+    creates_stream = any(change.holds_messages and change.action == "create" for change in changes)
+    is_new = creates_stream and not stored.holds_resources(job)
     # One migration of a run is enough to give the warning.
     if not is_new and job.neighbours[0] is not job.migration:
         return
@@ -152,9 +182,9 @@ def without_a_spec(job: Job, changes: list[Change]) -> Iterator[Finding]:
 def _streams_without_a_spec(job: Job) -> dict[str, bool]:
     """Return each stream's name, and whether we hold its state. If we do not, it may be another repository's."""
     folders: dict[str, str | None] = {}
-    for topic in job.topics().values():
-        if label := topic.labels.get("migration"):
-            folders[label] = topic.labels.get(FOLDER) or folders.get(label)
+    for live in job.topics_and_subscriptions().values():
+        if (label := live.labels.get("migration")) and not is_throwaway(live):
+            folders[label] = live.labels.get(FOLDER) or folders.get(label)
 
     our_folder = ownership.folder_label(job)
     labels = {label for label, folder in folders.items() if folder in (None, our_folder)}

@@ -1,7 +1,7 @@
 """Who owns what is live.
 
 Each resource has its migration's name in the label `migration`, or for an account in its display name. Two specs in
-different folders can have one name, so one topic also has the spec's folder in a label.
+different folders can have one name, so one topic or subscription also has the spec's folder in a label.
 """
 
 import os
@@ -13,7 +13,7 @@ from provisioner.engine.changes import Change
 from provisioner.formats import suggest
 from provisioner.lifecycle import stored
 from provisioner.lifecycle.context import Job
-from provisioner.spec import account_names
+from provisioner.spec import Migration, account_names
 from provisioner.spec.resolve import label_of
 from pubsub_policies.findings import Finding
 
@@ -48,16 +48,23 @@ def owner_of_account(job: Job, display_name: str) -> str | None:
 
 def labelled_owner(change: Change) -> str | None:
     """Return the `migration` label that Terraform found on a live topic or subscription."""
-    labels: dict[str, str] = change.before.get("effective_labels") or {}
-    return labels.get("migration")
+    found: dict[str, str] = change.before.get("effective_labels") or {}
+    return found.get("migration")
+
+
+def anchors(migration: Migration) -> list[str]:
+    """Return the paths that stand for the stream: its topics, or its subscriptions if the topics are someone else's."""
+    if migration.subscribes_only:
+        return [subscription.path for subscription in migration.subscriptions]
+    return [topic.path for topic in migration.topics]
 
 
 def _recorded_folders(job: Job) -> dict[str, str]:
-    """Return the folder that each of this migration's topics is labelled with."""
+    """Return the folder that each of this migration's topics and subscriptions is labelled with."""
     folders = {}
-    for topic in job.topics().values():
-        if topic.labels.get("migration") == job.label and FOLDER in topic.labels:
-            folders[topic.name] = topic.labels[FOLDER]
+    for path, live in job.topics_and_subscriptions().items():
+        if live.labels.get("migration") == job.label and FOLDER in live.labels:
+            folders[path] = live.labels[FOLDER]
     return folders
 
 
@@ -99,20 +106,20 @@ def taken_over(job: Job, changes: list[Change]) -> Iterator[Finding]:
             yield Finding(RULE, "fail", change.path, message, fix)
 
 
-def topics_to_label(job: Job) -> list[str]:
-    """Return the topics on which the spec's folder has yet to be recorded."""
-    folders = _recorded_folders(job)
-    labelled = [topic.path for topic in job.migration.topics if topic.path in folders]
-    if not labelled:
-        first = job.migration.topics[0].path
-        live = job.topics().get(first)
-        # The label only tells two specs of one name apart, so a topic that is full goes without it.
-        if live is not None and not labels.has_room_beside_history(live):
-            return []
-        return [first]
-    return [path for path in labelled if folders[path] != folder_label(job)]
+def paths_to_label(job: Job) -> list[str]:
+    """Return the resources on which the spec's folder has yet to be recorded."""
+    migration, folders = job.migration, _recorded_folders(job)
+    ours = [*anchors(migration), *(subscription.path for subscription in migration.subscriptions)]
+    labelled = [path for path in dict.fromkeys(ours) if path in folders]
+    if labelled:
+        return [path for path in labelled if folders[path] != folder_label(job)]
+    live = job.topics_and_subscriptions().get(ours[0])
+    # The label only tells two specs of one name apart, so a resource that is full goes without it.
+    if live is not None and not labels.has_room_beside_history(live):
+        return []
+    return [ours[0]]
 
 
 def claim(job: Job) -> None:
-    for path in topics_to_label(job):
+    for path in paths_to_label(job):
         labels.update(job.cloud, path, {FOLDER: folder_label(job)})

@@ -5,21 +5,23 @@ Each command supplies its own steps as a `Command`. Nothing is written before co
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from provisioner import concurrency, consent, fleet, progress
-from provisioner.cloud import Cloud
+from provisioner.cloud import Cloud, errors
+from provisioner.cloud.deployer import cloud_for
 from provisioner.engine import driver, workspace
 from provisioner.engine.shared_provider import SharedProvider
-from provisioner.lifecycle import applying, left_behind
+from provisioner.lifecycle import applying, left_behind, sharing, stand_ins
 from provisioner.lifecycle.context import Job, Run, RunOptions, stops
 from provisioner.lifecycle.proposal import Proposal, waived
 from provisioner.report import Report
 from provisioner.report.common import printable
-from provisioner.spec import Migration
+from provisioner.spec import LoadedSpecs, Migration
 from provisioner.target import Target
 from pubsub_policies.findings import Finding
 from pubsub_policies.losses import accept_losses, unused_confirmations
@@ -75,13 +77,14 @@ class RunResult:
     combined: Report
 
 
-def run(command: Command, migrations: Sequence[Migration], options: RunOptions) -> RunResult:
+def run(command: Command, specs: LoadedSpecs, options: RunOptions) -> RunResult:
+    migrations = specs.migrations
     left_behind.refuse_local_state_in_ci(migrations)
-    context = Run(migrations, options)
+    context = Run(migrations, options, is_fleet=len(migrations) > 1 or bool(specs.broken))
     with fleet.targets_of(migrations) as targets, ExitStack() as locks, driver.supervised():
-        jobs = _lock(context, targets, locks)
-        reports = _carry_out_in_order(command, jobs)
-        combined = fleet.combined(migrations, reports, targets)
+        by_spec = _connect_and_carry_out(command, context, targets, locks)
+        reports = [by_spec[migration.path] for migration in migrations]
+        combined = fleet.combined(migrations, reports, targets, broken=specs.broken)
 
     if all("changes" in report.data for report in reports):
         combined.findings += unused_confirmations(combined.findings, options.confirmed)
@@ -96,7 +99,23 @@ def _without_made_up_address(finding: Finding) -> Finding:
     return replace(finding, address="")
 
 
-def _lock(context: Run, targets: dict[str, Target], locks: ExitStack) -> list[Job]:
+def _connect_and_carry_out(
+    command: Command, context: Run, targets: dict[str, Target], locks: ExitStack
+) -> dict[Path, Report]:
+    """Return each spec's report. A deployer that cannot be impersonated stops only its own migrations."""
+    clouds, reports = {}, {}
+    connections = fleet.each(
+        context.migrations, lambda migration: cloud_for(targets[migration.target], migration), not context.is_fleet
+    )
+    for migration, connection in zip(context.migrations, connections, strict=True):
+        if isinstance(connection, Report):
+            reports[migration.path] = connection
+        else:
+            clouds[migration.path] = connection
+    return reports | _carry_out_in_order(command, _lock(context, clouds, locks))
+
+
+def _lock(context: Run, clouds: dict[Path, Cloud], locks: ExitStack) -> list[Job]:
     def place(migration: Migration) -> tuple[str, str, str]:
         return migration.target, migration.project, migration.name
 
@@ -105,57 +124,75 @@ def _lock(context: Run, targets: dict[str, Target], locks: ExitStack) -> list[Jo
         if count > 1:
             providers[project] = locks.enter_context(closing(SharedProvider()))
 
+    migrations = [migration for migration in context.migrations if migration.path in clouds]
     jobs = {}
     # Every run takes its locks in one order, so two runs cannot each hold what the other waits for.
-    for migration in sorted(context.migrations, key=place):
-        target = targets[migration.target]
+    for migration in sorted(migrations, key=place):
+        cloud = clouds[migration.path]
         provider = providers.get(_provider_settings(migration))
-        locked = locks.enter_context(workspace.locked(target, migration, context.options.terraform, provider))
-        cloud = Cloud(target, migration.project, migration.region)
-        jobs[migration.path] = Job(context, migration, target, locked, cloud)
-    return [jobs[migration.path] for migration in context.migrations]
+        locked = locks.enter_context(workspace.locked(cloud.target, migration, context.options.terraform, provider))
+        jobs[migration.path] = Job(context, migration, cloud.target, locked, cloud)
+    return [jobs[migration.path] for migration in migrations]
 
 
-def _provider_settings(migration: Migration) -> tuple[str, ...]:
+def _provider_settings(migration: Migration) -> tuple[str | None, ...]:
     """Return all that the provider's configuration depends on."""
-    return migration.target, migration.project
+    return migration.target, migration.project, migration.spec.deployer
 
 
-def _carry_out_in_order(command: Command, jobs: list[Job]) -> list[Report]:
-    """A migration that borrows an account goes after the one that has yet to create it."""
+def _carry_out_in_order(command: Command, jobs: list[Job]) -> dict[Path, Report]:
+    """A migration that borrows an account or a topic goes after the one that has yet to create it."""
     first, later = [], []
     reports: dict[Path, Report] = {}
     for job in jobs:
-        creator = _pending_creator_of_account(job)
+        creator = _pending_creator(job)
         if creator is None:
             first.append(job)
         elif command.changes_streams:
             later.append(job)
         else:
-            message = f"it cannot be planned until {creator.name} has created the account that they share"
-            finding = Finding("run", "unknown", job.migration.name, message, f"Provision {creator.name} first.")
+            message = f"it cannot be planned until {creator.title} has created the account or topic that it uses"
+            finding = Finding("run", "unknown", job.migration.title, message, f"Provision {creator.title} first.")
             reports[job.migration.path] = Report([finding])
 
     for group in (first, later):
         if group:
             reports.update(_carry_out(command, group))
-    return [reports[job.migration.path] for job in jobs]
+    return reports
 
 
-def _pending_creator_of_account(job: Job) -> Migration | None:
-    account = job.migration.account
-    if account.managed:
-        return None
-    for neighbour in job.neighbours:
-        creates_it = neighbour.account.managed and neighbour.account.email == account.email
-        if creates_it and job.unless_api_is_off(lambda: job.project.account(account.email), None) is None:
-            return neighbour
+def _pending_creator(job: Job) -> Migration | None:
+    """Return the migration of this run that has yet to create the account or a topic that this one only uses."""
+    migration = job.migration
+    borrowed_topics = sharing.borrowed_topics(migration)
+    for other in job.run.migrations:
+        if other is migration or other.target != migration.target:
+            continue
+        shares_account = other.account.managed and other.account.email == migration.account.email
+        if shares_account and not _exists(lambda: job.project.account(migration.account.email)):
+            return other
+        shared_topics = [topic.path for topic in other.all_topics if topic.path in borrowed_topics]
+        if shared_topics and not _exists(partial(_are_listed, job, other, shared_topics)):
+            return other
     return None
+
+
+def _are_listed(job: Job, owner: Migration, topics: list[str]) -> bool:
+    project = job.run.projects.of(Cloud(job.target, owner.project, owner.region))
+    return project.topics().keys() >= set(topics)
+
+
+def _exists(read: Callable[[], object]) -> bool:
+    """What cannot be read may not exist yet. Going later does no harm, and the preflight reports the cause."""
+    try:
+        return bool(read())
+    except errors.UNREADABLE:
+        return False
 
 
 def _carry_out(command: Command, jobs: list[Job]) -> dict[Path, Report]:
     options = jobs[0].options
-    alone = len(jobs[0].run.migrations) == 1
+    alone = not jobs[0].run.is_fleet
     jobs_by_spec = {job.migration.path: job for job in jobs}
 
     def for_each(step: Callable[[Job], Review | Report]) -> dict[Path, Review | Report]:
@@ -186,7 +223,7 @@ def _carry_out(command: Command, jobs: list[Job]) -> dict[Path, Report]:
 
 
 def _review(command: Command, job: Job) -> Review | Report:
-    _make_stand_ins(job)
+    stand_ins.make(job)
     planning = concurrency.start(lambda: command.plan(job))
     try:
         preflight = waived(job.migration, command.preflight(job))
@@ -206,22 +243,6 @@ def _review(command: Command, job: Job) -> Review | Report:
         notices=waived(migration, review.notices),
         gaps=waived(migration, review.gaps),
     )
-
-
-def _make_stand_ins(job: Job) -> None:
-    """A rehearsal lacks the accounts that the spec only names, so it makes them before the first apply."""
-    migration = job.migration
-    if not job.target.rehearsal or workspace.record_in(job.workspace.folder):
-        return
-    emails = set()
-    for subscription in migration.subscriptions:
-        delivery = subscription.push or subscription.bigquery or subscription.cloud_storage
-        if delivery and delivery.service_account and delivery.service_account != migration.account.email:
-            emails.add(delivery.service_account)
-    if not migration.account.managed and migration.spec.target != job.target.name:
-        emails.add(migration.account.email)
-    for email in emails:
-        job.target.stand_in(email)
 
 
 def _confirm(results: list[Review | Report], options: RunOptions) -> list[Review | Report]:

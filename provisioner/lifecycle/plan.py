@@ -1,6 +1,5 @@
 """`plan`: shows what `provision` would do, and changes nothing."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from provisioner.cost.brief import cost_change
@@ -8,18 +7,18 @@ from provisioner.lifecycle import pipeline, saved_plan, steps, stored
 from provisioner.lifecycle.context import Job, RunOptions
 from provisioner.lifecycle.pipeline import Command, Review
 from provisioner.report import Report
-from provisioner.spec import Migration
+from provisioner.spec import LoadedSpecs
 
 
-def run(migrations: Sequence[Migration], options: RunOptions) -> Report:
+def run(specs: LoadedSpecs, options: RunOptions) -> Report:
     for file in options.plan_files.values():
         saved_plan.refuse_to_overwrite(file)
     preflight = partial(steps.preflight, will_apply=False)
     command = Command(preflight, steps.plan_the_spec, steps.review_the_spec, _save_and_report, changes_streams=False)
-    result = pipeline.run(command, migrations, options)
+    result = pipeline.run(command, specs, options)
 
     report = result.combined
-    if len(result.reports) > 1:
+    if result.run.is_fleet:
         # A reviewer wants every change in cost first, and then the plans.
         costs, plans = [], []
         for own_report in result.reports:

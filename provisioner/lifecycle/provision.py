@@ -1,6 +1,5 @@
 """`provision`: makes the live stream match its spec, and verifies it."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,16 +9,16 @@ from provisioner.lifecycle.context import Job, RunOptions
 from provisioner.lifecycle.pipeline import Command, Review
 from provisioner.lifecycle.proposal import PlanRequest, Proposal
 from provisioner.report import Report
-from provisioner.spec import Migration
+from provisioner.spec import LoadedSpecs
 
 
-def run(migrations: Sequence[Migration], options: RunOptions) -> Report:
+def run(specs: LoadedSpecs, options: RunOptions) -> Report:
     # A file that is missing or wrong should stop the run before any migration is changed.
-    for migration in migrations:
+    for migration in specs.migrations:
         if migration.path in options.plan_files:
             saved_plan.load(migration, options.plan_files[migration.path])
     command = Command(partial(steps.preflight, will_apply=True), plan, _review, steps.apply_and_verify)
-    return steps.with_forecast_and_next_step(pipeline.run(command, migrations, options))
+    return steps.with_forecast_and_next_step(pipeline.run(command, specs, options))
 
 
 def plan(job: Job) -> Proposal:

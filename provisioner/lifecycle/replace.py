@@ -1,6 +1,6 @@
 """`replace`: gives subscriptions another ordering or filter, and keeps their backlogs and grants."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from provisioner import concurrency
@@ -22,7 +22,8 @@ from provisioner.lifecycle.context import Job, RunOptions
 from provisioner.lifecycle.pipeline import Command, Review
 from provisioner.lifecycle.proposal import PlanRequest, Proposal, propose
 from provisioner.report import Report
-from provisioner.spec.migration import Migration, WantedSubscription
+from provisioner.spec import LoadedSpecs
+from provisioner.spec.migration import WantedSubscription
 from provisioner.stream import snapshots
 from pubsub_policies.findings import Finding
 from pubsub_policies.units import format_list
@@ -32,8 +33,8 @@ _AT_ONCE = 64
 _JUDGED_AS_RISKS = ("filter", "enable_message_ordering", "retain_acked_messages")
 
 
-def run(migrations: Sequence[Migration], options: RunOptions) -> Report:
-    return pipeline.run(Command(_preflight, _plan, _review, _finish), migrations, options).combined
+def run(specs: LoadedSpecs, options: RunOptions) -> Report:
+    return pipeline.run(Command(_preflight, _plan, _review, _finish), specs, options).combined
 
 
 def _chosen(job: Job) -> list[WantedSubscription]:

@@ -42,7 +42,8 @@ def files(migrations: Sequence[Migration], path: Path | None, several: bool) -> 
         return {}
     if not several:
         return {migration.path: path for migration in migrations}
-    found = {migration.path: path / f"{migration.name}.json" for migration in migrations}
+    # The plan of dev/shop is dev--shop.json, so that all the plans are in one folder.
+    found = {migration.path: path / f"{migration.title.replace('/', '--')}.json" for migration in migrations}
     if len(set(found.values())) < len(found):
         raise BadInput(f"Two of these migrations have one name, so their plans cannot share {path}. Run them apart.")
     return found

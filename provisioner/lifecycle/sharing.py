@@ -45,6 +45,15 @@ def released(job: Job, migration: Migration | None, changes: list[Change]) -> di
     return reasons
 
 
+def borrowed_topics(migration: Migration) -> set[str]:
+    """Return the topics that the spec names as someone else's, which it must never change or delete."""
+    topics = {topic.path for topic in migration.topics if not topic.managed}
+    for subscription in migration.one_for_each_key:
+        if subscription.dead_letter and subscription.dead_letter.reader is None:
+            topics.add(subscription.dead_letter.topic_path)
+    return topics
+
+
 def label_old_keys(job: Job, changes: list[Change]) -> None:
     """Label each topic with the key that it leaves, so that no other migration revokes that key's grant too soon."""
     old_keys = {}
@@ -82,10 +91,11 @@ def _grants_of(migration: Migration) -> set[_RoleOnResource]:
 
 
 def _named_in_settings(live: _Live) -> set[str]:
-    """Return the schema, key, table, bucket and accounts that a resource's settings name."""
+    """Return the schema, key, dead-letter topic, table, bucket and accounts that a resource's settings name."""
     if isinstance(live, pubsub.Topic):
         return {live.kms_key_name, live.schema_settings.schema}
     return {
+        live.dead_letter_policy.dead_letter_topic,
         live.bigquery_config.table.replace(":", "."),
         live.bigquery_config.service_account_email,
         live.cloud_storage_config.bucket,
@@ -105,6 +115,8 @@ class _Users:
     def reason_to_keep(self, change: Change) -> str | None:
         if change.type == planned.API:
             return f"{change.title} stays on"
+        if change.path in self._borrowed:
+            return f"{change.title} stays: the spec now names it as an existing topic"
         if change.type == planned.ACCOUNT and (reason := self._why_account_stays(change)):
             return f"account {change.before['email']} stays: {reason}"
         if change.type == planned.SCHEMA and (users := self._users_of(change.path)):
@@ -130,7 +142,9 @@ class _Users:
             return None
         if grant in self._own_grants:
             return "the spec still needs it"
-        if change.noun in ("topic", "subscription"):
+        # Of the grants on topics and subscriptions, only the agent's on a shared dead-letter topic serves others too.
+        is_shared = change.noun == "topic" and grant.member == _AGENT and grant.resource not in self._doomed
+        if change.noun in ("topic", "subscription") and not is_shared:
             return None
         if change.noun == "key" and self.migration:
             until = clock.format_time(self.job.cloud.now() + _LONGEST_RETENTION)
@@ -143,6 +157,14 @@ class _Users:
         elif users := self._users_of(grant.resource):
             return f"Pub/Sub still needs it for {users}"
         return None
+
+    @cached_property
+    def _borrowed(self) -> set[str]:
+        return borrowed_topics(self.job.migration)
+
+    @cached_property
+    def _doomed(self) -> set[str]:
+        return {change.path for change in self.changes if change.deletes} - self._borrowed
 
     @cached_property
     def _own_grants(self) -> set[_RoleOnResource]:
@@ -162,12 +184,15 @@ class _Users:
     @cached_property
     def _survivors(self) -> list[_Live]:
         """These are read afresh, since the answer decides a deletion. What this plan deletes needs nothing."""
-        doomed = {change.path for change in self.changes if change.deletes}
-        return [live for live in self.job.fresh_topics_and_subscriptions() if live.name not in doomed]
+        return [live for live in self.job.fresh_topics_and_subscriptions() if live.name not in self._doomed]
 
     @cached_property
     def _others(self) -> list[_Live]:
-        return [live for live in self._survivors if live.labels.get("migration") != self.job.label]
+        others = []
+        for live in self._survivors:
+            if live.labels.get("migration") != self.job.label or live.name in self._borrowed:
+                others.append(live)
+        return others
 
     @cached_property
     def _members_by_path(self) -> dict[str, set[str]]:

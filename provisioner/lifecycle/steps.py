@@ -1,6 +1,6 @@
 """The steps that several commands share."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -116,7 +116,7 @@ def has_work(job: Job, proposal: Proposal) -> bool:
 
 
 def _has_labels_to_write(job: Job) -> bool:
-    return bool(ownership.topics_to_label(job)) or gap_steps.has_labels_to_write(job)
+    return bool(ownership.paths_to_label(job)) or gap_steps.has_labels_to_write(job)
 
 
 def describe_changes(job: Job, proposal: Proposal) -> list[str]:
@@ -130,7 +130,7 @@ def describe_changes(job: Job, proposal: Proposal) -> list[str]:
     summary = "no changes"
     if lines:
         summary = ", ".join(f"{count} to {verb}" for verb, count in proposal.counts.items())
-    title = f"Plan for {migration.name} in project {migration.project} on {job.target.name}: {summary}"
+    title = f"Plan for {migration.title} in project {migration.project} on {job.target.name}: {summary}"
     return [title, *(f"  {printable(line)}" for line in lines)]
 
 
@@ -165,15 +165,15 @@ def keeping_labels_current(job: Job, review: Review) -> Iterator[None]:
     ownership.claim(job)
 
 
-def apply_and_verify(job: Job, review: Review) -> Report:
+def apply_and_verify(job: Job, review: Review, only_warn: Collection[str] = ()) -> Report:
     if review.has_work:
         with keeping_labels_current(job, review):
             applying.apply(job, review.proposal)
-    return verify(job, review)
+    return verify(job, review, only_warn)
 
 
-def verify(job: Job, review: Review) -> Report:
-    """Verify the live stream, and record what was applied."""
+def verify(job: Job, review: Review, only_warn: Collection[str] = ()) -> Report:
+    """Verify the live stream, and record what was applied. A failure of a rule in `only_warn` is a warning."""
     proposal = review.proposal
     migration = proposal.migration
     receipt = stored.receipt(job)
@@ -181,10 +181,14 @@ def verify(job: Job, review: Review) -> Report:
         if proposal.changes:
             # What the last probe proved may no longer hold.
             receipt = None
-        result = job.run.verifier.verify(job.cloud, migration, receipt=receipt, wait=job.options.wait)
+        result = job.run.verifier.verify(
+            job.cloud, migration, receipt=receipt, wait=job.options.wait, only_warn=only_warn
+        )
         state = stored.current_state(job)
     else:
-        result = job.run.verifier.verify(job.cloud, migration, stream=proposal.unchanged, receipt=receipt)
+        result = job.run.verifier.verify(
+            job.cloud, migration, stream=proposal.unchanged, receipt=receipt, only_warn=only_warn
+        )
         state = stored.before(job).state
     stored.finish(job, migration, result.receipt, state)
 
@@ -204,7 +208,7 @@ def verify(job: Job, review: Review) -> Report:
 def with_forecast_and_next_step(result: RunResult) -> Report:
     report, forecast = result.combined, result.run.forecast
     report.data |= forecast.data
-    if len(result.reports) > 1:
+    if result.run.is_fleet:
         report.closing += forecast.lines
     elif report.exit_code == 0:
         (migration,) = result.run.migrations

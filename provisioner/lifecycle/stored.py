@@ -36,7 +36,7 @@ def _read(job: Job) -> Stored:
     if not workspace.bucket or workspace.must_move:
         return Stored(workspace.local_state(), record_in(workspace.folder))
     state_name, record_name = _object_name(job, STATE), _object_name(job, record.FILE)
-    state, last = concurrency.each(partial(download, job), [state_name, record_name])
+    state, last = concurrency.each(partial(download, job, workspace.bucket), [state_name, record_name])
     return Stored(
         record.checked(state, f"gs://{workspace.bucket}/{state_name}"),
         record.parse(last, f"gs://{workspace.bucket}/{record_name}"),
@@ -45,7 +45,7 @@ def _read(job: Job) -> Stored:
 
 def current_state(job: Job) -> State:
     if job.workspace.bucket:
-        return download(job, _object_name(job, STATE))
+        return download(job, job.workspace.bucket, _object_name(job, STATE))
     return job.workspace.local_state()
 
 
@@ -96,7 +96,7 @@ def forget(job: Job) -> None:
     job.workspace.forget()
     if job.workspace.bucket:
         with suppress(exceptions.NotFound):
-            job.cloud.rest("DELETE", "storage", _rest_path(job, _object_name(job, record.FILE)))
+            job.cloud.rest("DELETE", "storage", _rest_path(job.workspace.bucket, _object_name(job, record.FILE)))
 
 
 def _record(job: Job, migration: Migration, **fields: Any) -> Record:
@@ -120,18 +120,25 @@ def _digest(state: State) -> str:
     return record.digest(state.get("resources"))
 
 
-def names_in_bucket(job: Job, prefix: str) -> list[str]:
-    """List objects. A bucket that is missing or closed to us counts as empty, as Terraform's own error says more."""
-    with suppress(exceptions.Forbidden, exceptions.NotFound):
-        items = job.cloud.pages("storage", f"storage/v1/b/{job.workspace.bucket}/o", "items", {"prefix": prefix})
-        return [item["name"] for item in items]
-    return []
+def states_in(job: Job, bucket: str) -> list[str]:
+    """Return the name of every Terraform state in a bucket.
+
+    A bucket that is missing or closed to us counts as empty, because Terraform's own error says more.
+    """
+
+    def list_states() -> list[str]:
+        with suppress(exceptions.Forbidden, exceptions.NotFound):
+            items = job.cloud.pages("storage", f"storage/v1/b/{bucket}/o", "items", {"matchGlob": f"**/{STATE}"})
+            return [item["name"] for item in items]
+        return []
+
+    return job.run.once.get(("states", bucket, job.migration.spec.deployer), list_states)
 
 
-def download(job: Job, name: str) -> State:
+def download(job: Job, bucket: str, name: str) -> State:
     """Read an object. One that is absent or unreadable counts as empty, which always leads to starting Terraform."""
     with suppress(exceptions.Forbidden, exceptions.NotFound, ValueError, TypeError):
-        return job.cloud.rest("GET", "storage", _rest_path(job, name), query={"alt": "media"})
+        return job.cloud.rest("GET", "storage", _rest_path(bucket, name), query={"alt": "media"})
     return {}
 
 
@@ -139,5 +146,5 @@ def _object_name(job: Job, file: str) -> str:
     return f"{render.state_prefix(job.migration)}/{file}"
 
 
-def _rest_path(job: Job, name: str) -> str:
-    return f"storage/v1/b/{job.workspace.bucket}/o/{quote(name, safe='')}"
+def _rest_path(bucket: str, name: str) -> str:
+    return f"storage/v1/b/{bucket}/o/{quote(name, safe='')}"

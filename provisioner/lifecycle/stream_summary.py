@@ -10,17 +10,19 @@ from provisioner.spec.migration import Migration, WantedSubscription
 from pubsub_policies.units import format_count, format_duration, format_list
 
 _DONE = {"add": "added", "change": "changed", "destroy": "destroyed"}
-# The example specs and `init` use this project until the user names theirs.
-_PLACEHOLDER_PROJECT = "acme-prod"
+# `init` writes this project until the user names theirs.
+_PLACEHOLDER_PROJECT = "my-project"
 
 
 def lines(migration: Migration, counts: dict[str, int]) -> Iterator[str]:
     done = ", ".join(f"{count} {_DONE[action]}" for action, count in counts.items() if count)
-    yield f"Stream {migration.name} in project {migration.project}, {migration.region}: {done or 'nothing to change'}"
+    yield f"Stream {migration.title} in project {migration.project}, {migration.region}: {done or 'nothing to change'}"
+    topic = migration.spec.topic.existing or migration.topic_name
     if migration.tables:
-        yield f"  topic         {migration.topic_name}.TABLE, for {format_count(len(migration.tables), 'table')}"
-    else:
-        yield f"  topic         {migration.topic_name}"
+        topic += f".TABLE, for {format_count(len(migration.tables), 'table')}"
+    if migration.subscribes_only:
+        topic += " (someone else's, so it is never changed)"
+    yield f"  topic         {topic}"
     if migration.side_topic:
         yield f"  topic         {migration.side_topic.name}, for the connector's heartbeats and other non-changes"
     for name, subscription in _one_for_each_key(migration).items():
@@ -78,6 +80,8 @@ def outage(migration: Migration) -> str:
 
 
 def next_step(migration: Migration) -> str:
+    if migration.target == "gcp" and migration.subscribes_only:
+        return "Next: start the consumers."
     if migration.target == "gcp":
         connector = migration.spec.connector or "CONNECTOR"
         return f"Next: {suggest.command('config', migration, '--for', connector)} prints the connector's settings."

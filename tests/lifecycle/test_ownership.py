@@ -151,3 +151,15 @@ def test_one_id_cannot_accept_losses_in_two_projects(stage):
     stage("provision", "--all", code=0)
     write("1d")
     assert "names 2 resources" in stage("provision", "--all", "--confirm", "reader", code=1).stdout
+
+
+def test_the_agents_grant_on_a_shared_dead_letter_topic_stays_while_anyone_forwards_there(stage):
+    parking = f"projects/{PROJECT}/topics/parking"
+    grant = deletion(f"{planned.TOPIC}_iam_member", topic=parking, role="roles/pubsub.publisher", member=AGENT)
+    stage.write("subscriptions: {reader: {dead_letter: {topic: parking}}}")
+    for topic in ("parking", "stock"):
+        stage.api("PUT", f"topics/{topic}", {})
+    assert kept(stage, grant) is None
+    forwarding = {"topic": f"projects/{PROJECT}/topics/stock", "deadLetterPolicy": {"deadLetterTopic": parking}}
+    stage.api("PUT", "subscriptions/theirs", forwarding)
+    assert "Pub/Sub still needs it for theirs" in kept(stage, grant)

@@ -1,6 +1,7 @@
 """`adopt` and `replace`, on what someone built by hand."""
 
 import random
+import re
 import shutil
 from datetime import UTC, datetime
 
@@ -71,7 +72,7 @@ def test_adopt_refuses_what_it_would_break(stage):
     by_hand(stage, pushConfig={"pushEndpoint": "https://example.com/"}, labels={"migration": "other"})
     refused = stage.judged("adopt", "orders", code=1)
     assert refused.rules("fail") == {"adopt-setting", "unmanaged"}
-    assert "`push.endpoint`" in refused.stdout
+    assert 'set `subscriptions.reader.push.endpoint` to "https://example.com/"' in str(refused.json["findings"])
 
     stage.write(WEEK + "topic: {name: elsewhere}")
     assert stage.judged("adopt", "orders", code=1).rules("fail") == {"orphaned"}
@@ -96,8 +97,12 @@ def test_adopt_names_each_setting_that_the_spec_would_strip_and_keeps_it_once_gi
 
     write()
     refused = stage.judged("adopt", "orders", code=1)
-    keys = [one["fix"].split("`")[1] for one in refused.json["findings"] if one["status"] == "fail"]
-    assert sorted(keys) == ["ack_deadline", "bigquery.drop_unknown_fields", "bigquery.service_account"]
+    fixes = " ".join(finding["fix"] for finding in refused.json["findings"] if finding["status"] == "fail")
+    assert dict(re.findall(r"set `subscriptions.reader.(\S+)` to (\S+)", fixes)) == {
+        "ack_deadline": '"120s"',
+        "bigquery.drop_unknown_fields": "true",
+        "bigquery.service_account": f'"{writer}"',
+    }
     write("ack_deadline: 2m", f"drop_unknown_fields: true, service_account: {writer}")
     stage("adopt", "orders", code=0)
     assert export.items() <= stage.api("GET", READER)["bigqueryConfig"].items()

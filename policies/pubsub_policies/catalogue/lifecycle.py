@@ -39,6 +39,20 @@ ENTRIES = (
         waivable=False,
     ),
     CatalogueEntry(
+        "adopt-neighbour",
+        "`adopt` would add a subscription to a topic, and take over none of those that it has.",
+        "The spec probably has their names wrong, and nobody would read the new one.",
+        "Set the subscription's `name`, or write the spec with `provisioner init NAME --from TOPIC`.",
+        waivable=False,
+    ),
+    CatalogueEntry(
+        "restart-connector",
+        "Warns: an edit changes the settings that `config` prints.",
+        "Until it is restarted on them, the connector goes on sending what the old spec asked for.",
+        "Restart the connector on the new output of `provisioner config`.",
+        waivable=False,
+    ),
+    CatalogueEntry(
         "stranded",
         "An edit of `project`, `target`, `state` or the spec's file name would leave resources or state behind.",
         "Nothing would manage them, and they would go on costing money.",
