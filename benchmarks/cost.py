@@ -18,9 +18,16 @@ def run(folder: Path) -> Iterator[Row]:
     rows = (f"shop.t{number},{10 ** rng.uniform(-3, 1):.4f},{rng.randint(80, 900)}\n" for number in range(10_000))
     tables = folder / "tables.csv"
     tables.write_text("table,changes_per_second,change_bytes\n" + "".join(rows))
-    # Small changes without batching are the slow case: every table bends the cost curve.
+    # Small changes without batching are the slow case, because the minimum on a request applies to every table.
     listed = timed([PROVISIONER, "cost", "--tables", tables], folder, runs=5)
     yield under("`cost` of 10,000 tables", listed.seconds, 1, "s")
+
+    rows = (
+        f"shop.t{number},{10 ** rng.uniform(-3, 1):.4f},{rng.randint(450, 1500)},1000\n" for number in range(10_000)
+    )
+    tables.write_text("table,changes_per_second,change_bytes,rows\n" + "".join(rows))
+    by_row = timed([PROVISIONER, "cost", "--tables", tables, "--connector", "debezium"], folder, runs=5)
+    yield under("`cost` of 10,000 tables, keyed by row", by_row.seconds, 1.5, "s")
 
     block = b"".join((b"I\tshop\tt%d\t" % (number % 50)).ljust(249, b"x") + b"\n" for number in range(4000))
     sample = folder / "sample.ckt"

@@ -51,8 +51,8 @@ def _input(
 @_input("--table-count", inputs.TABLE_COUNT.read_whole, "N", "How many tables share the rate, if not listed.")
 @_input("--snapshot-rows", inputs.ROWS.read_whole, "N", "Rows in the first snapshot, if the tables' file has none.")
 @_input("--batch-size", inputs.BATCH.read_whole, "N", "Changes in a message. Default: 1.")
-@_input("--messages-per-request", inputs.PER_REQUEST.read_whole, "N", "In a publish request. Default: a range.")
-@_input("--messages-per-pull", inputs.PER_REQUEST.read_whole, "N", "In a response to a consumer. Default: a range.")
+@_input("--messages-per-request", inputs.PER_REQUEST.read_whole, "N", "In a publish request. Default: estimated.")
+@_input("--messages-per-pull", inputs.PER_REQUEST.read_whole, "N", "In a response to a consumer. Default: estimated.")
 @_input("--attribute-bytes", inputs.ATTRIBUTES.read, "SIZE", "A message's attributes. Default: the connector's.")
 @click.option("--ordering-key", type=click.Choice(["table", "row"]), help="Default: the connector's, or table.")
 @_input("--peak-factor", inputs.PEAK.read, "N", "The peak rate over the average. Default: as measured, or 1.")
@@ -63,8 +63,8 @@ def _input(
 @_input("--outage", inputs.outage, "DURATION", "Price consumers being down this long once a month.")
 @_input("--region", inputs.region, "REGION", "Default: us-central1.")
 @_input("--consumer-location", inputs.location, "PLACE", "Another region, or internet.")
-@_input("--compression", inputs.COMPRESSION.read, "RATIO", "Kafka's; 1 is none. Default: a range.", "kafka_compression")
-@click.option("--kafka-reads", type=click.Choice(["local", "leader"]), help="Which replica. Default: a range.")
+@_input("--compression", inputs.COMPRESSION.read, "RATIO", "Kafka's; 1 is none. Default: zstd's.", "kafka_compression")
+@click.option("--kafka-reads", type=click.Choice(["local", "leader"]), default="local", help="Default: own zone.")
 @click.option("--commitment", type=click.Choice(["none", "1y", "3y"]), default="none", help="On Kafka's compute.")
 @_input(
     "--labour",
@@ -78,6 +78,7 @@ def _input(
 @_input("--budget", inputs.USD.read, "USD", "Fail if Pub/Sub costs more than this a month.")
 @click.option("--prices", type=_FILE, help="A TOML file of prices to use in place of ours.")
 @click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page with a chart.")
+@click.option("--details", is_flag=True, help="Also show the savings, line items and assumptions.")
 @options.output_format()
 def cost(
     names: tuple[str, ...],
@@ -87,17 +88,18 @@ def cost(
     actual: bool,
     over: int | None,
     target: str | None,
-    kafka_reads: Literal["local", "leader"] | None,
+    kafka_reads: Literal["local", "leader"],
     commitment: Literal["none", "1y", "3y"],
     labour: tuple[OwnLine, ...],
     line: tuple[OwnLine, ...],
     budget: Decimal | None,
     prices: Path | None,
     html: Path | None,
+    details: bool,
     output_format: str,
     **flags: Any,
 ) -> int:
-    """Forecast the monthly cost on Pub/Sub beside Kafka, and the fit.
+    """Recommend Pub/Sub or Kafka, by monthly cost and Pub/Sub's limits.
 
     Works from specs, or from flags alone. A flag beside a spec overrides it. Only --actual needs an account or network.
     """
@@ -141,7 +143,7 @@ def cost(
     if output_format == "json":
         report.data |= formats.as_data(forecast)
     else:
-        report.lead = [*(formats.actual_lines(seen) if seen else []), *formats.text_lines(forecast, report.findings)]
+        report.lead = [*(formats.actual_lines(seen) if seen else []), *formats.text_lines(forecast, details)]
     return emit(report, output_format)
 
 

@@ -34,7 +34,7 @@ _LONGEST = 31 * DAY
     show_default=True,
     help="Whose messages to size.",
 )
-@click.option("--events", type=click.Choice(inputs.SHAPES), help="As `events` in a spec. Default: envelope.")
+@click.option("--events", type=click.Choice(inputs.SHAPES), help="The shape to show. The file serves every shape.")
 @click.option(
     "--table", "patterns", multiple=True, metavar="PATTERN", help="Only these, such as 'sales.*'. Repeatable."
 )
@@ -48,6 +48,8 @@ def measure(url: str, seconds: int, out: Path, name: str, events: str | None, pa
     USER. On MySQL, GRANT SELECT ON DATABASE.* TO USER, and on these tables of performance_schema:
     table_io_waits_summary_by_table, setup_instruments, setup_consumers, setup_objects and
     events_statements_summary_by_digest.
+
+    For SQL Server, Oracle, or a database that you may not connect to, docs/measuring.md has a query for its DBA.
     """
     from provisioner.source.workload import database, output
 
@@ -64,6 +66,11 @@ def measure(url: str, seconds: int, out: Path, name: str, events: str | None, pa
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, _hang_up)
+    if not url.strip().lower().removeprefix("jdbc:").startswith(("postgres", "mysql", "mariadb")):
+        raise BadInput(
+            "The URL must start postgresql:// or mysql://, as in postgresql://USER@HOST/DATABASE. For SQL Server or "
+            'Oracle, give a DBA the query under "If you cannot run measure" in docs/measuring.md.'
+        )
     with database.connect(url) as source:
         result = database.measure(source, seconds, connector, events or next(iter(connector.shapes), None), patterns)
     out.write_text(output.as_csv(result), encoding="utf-8")

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from provisioner.cost.bill import dollars, option_data, total, with_range
+from provisioner.cost.bill import dollars, option_data, with_range
 from provisioner.cost.doubts import ESTIMATE
 from provisioner.cost.model import ONE, ZERO, PricedStream, TableLoad, Terms, added
 from provisioner.cost.prices import Prices
 from provisioner.cost.pricing import Pricing
-from provisioner.cost.traffic import flows, measured_key
+from provisioner.cost.traffic import measured_key, messages_per_request
 from provisioner.formats.quantities import format_number
 from pubsub_policies.units import format_duration
 
@@ -47,13 +47,13 @@ class Actual:
         self.usage, self._why_unpriced = usage, stream.why_unpriced
         has_forecast = bool(stream.tables)
         stream = _as_messages(stream, usage)
-        cost = total(Pricing([stream], prices, terms).pubsub_bill())
+        cost = Pricing([stream], prices, terms).pubsub()
         self.forecast = cost if has_forecast else None
         before = _inputs(stream)
         effects = []
         for correct in (_seen_rate, _seen_size, _seen_requests, _seen_deliveries):
             stream = correct(stream, usage)
-            corrected = total(Pricing([stream], prices, terms).pubsub_bill())
+            corrected = Pricing([stream], prices, terms).pubsub()
             effects.append(corrected - cost)
             cost = corrected
         self.pubsub = Pricing([stream], prices, terms).options()[0]
@@ -121,12 +121,11 @@ def _as_messages(stream: PricedStream, usage: ObservedTraffic) -> PricedStream:
 
 def _inputs(stream: PricedStream) -> dict[str, Decimal]:
     rate = stream.changes_per_second
-    requests = added(flow.requests(flow.per_second) for flow in flows(stream, stream.active, ESTIMATE))
     deliveries = added(reader.share(ESTIMATE) * _published(stream, reader.tables) for reader in stream.subscriptions)
     return {
         "messages a second": rate,
-        "bytes in a message": stream.bytes_per_second / rate,
-        "messages in a request": rate / requests,
+        "bytes in a message": stream.average_change,
+        "messages in a request": messages_per_request(stream),
         "deliveries of a message": deliveries / rate,
     }
 
@@ -144,7 +143,7 @@ def _seen_size(stream: PricedStream, usage: ObservedTraffic) -> PricedStream:
     if stream.topic_tables:
         return replace(stream, tables=usage.topics)
     # One topic does not show its tables apart, so the forecast's mix of them is kept.
-    factor = usage.topics[0].change_bytes * stream.changes_per_second / stream.bytes_per_second
+    factor = usage.topics[0].change_bytes / stream.average_change
     tables = [replace(table, change_bytes=table.change_bytes * factor) for table in stream.tables]
     return replace(stream, tables=tuple(tables))
 

@@ -1,18 +1,17 @@
-"""A month's bill: lines of quantity × unit price, and the range around them."""
+"""Describes a month's bill: its lines of quantity × unit price, and the range around its total."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import ROUND_HALF_UP, Context, Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
-from provisioner.cost.model import TITLES, ZERO, added
+from provisioner.cost.model import TITLES, added
 from provisioner.cost.prices import Price
 from pubsub_policies.units import HOUR
 
 MONTH_HOURS = 730
 MONTH = MONTH_HOURS * HOUR
 
-# Wide enough for the largest inputs at the largest prices.
+# This is wide enough for the largest inputs at the largest prices.
 _MONEY = Context(prec=60, rounding=ROUND_HALF_UP)
 _CENT = Decimal("0.01")
 
@@ -22,16 +21,15 @@ def cents(usd: Decimal) -> Decimal:
 
 
 def dollars(usd: Decimal) -> str:
-    """For a sentence, where cents matter only in a small sum."""
+    """In a sentence, cents matter only in a small sum."""
     return f"${usd:,.0f}" if usd >= 100 or usd == int(usd) else f"${usd:,.2f}"
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     name: str
     quantity: Decimal
     price: Price
-    # How much was bought, where the quantity does not show it: "3 vCPUs".
+    # This says how much was bought, such as "3 vCPUs", where the quantity does not show it.
     size: str = ""
 
     @property
@@ -47,14 +45,22 @@ def total(lines: Iterable[Line]) -> Decimal:
     return added(line.monthly for line in lines)
 
 
-@dataclass(frozen=True)
-class Option:
-    """One way to carry the workload: its bill at the estimate, and with every doubt at either end."""
+def tiered(name: str, gib: Decimal, tiers: Iterable[tuple[Price, int | None]]) -> Iterator[Line]:
+    """Split a volume among tiers, each given as its price and the GiB a month at which it ends."""
+    start = 0
+    for price, end in tiers:
+        if gib > start:
+            yield Line(name, gib.min(end or gib) - start, price, f"from {start:,} GiB" if start else "")
+        start = end or start
+
+
+class Option(NamedTuple):
+    """One way to carry the workload: its bill at the estimate, and its total with every doubt at either end."""
 
     name: str
-    estimate: Sequence[Line]
-    cheap: Sequence[Line]
-    dear: Sequence[Line]
+    lines: Sequence[Line]
+    low: Decimal
+    high: Decimal
 
     @property
     def title(self) -> str:
@@ -62,32 +68,15 @@ class Option:
 
     @property
     def monthly(self) -> Decimal:
-        return total(self.estimate)
+        return total(self.lines)
 
     @property
     def yearly(self) -> Decimal:
         return 12 * self.monthly
 
-    @property
-    def low(self) -> Decimal:
-        return total(self.cheap)
-
-    @property
-    def high(self) -> Decimal:
-        return total(self.dear)
-
-    def items(self) -> list[tuple[Line, Decimal, Decimal]]:
-        """Each line at the estimate, with its low and high. One that only the dear end has is there at zero."""
-        estimate, cheap, dear = ({line.name: line for line in each} for each in (self.estimate, self.cheap, self.dear))
-        absent = {name: replace(line, quantity=ZERO) for name, line in dear.items()}
-        return [
-            (line, cheap.get(name, absent[name]).monthly, dear[name].monthly)
-            for name, line in (absent | estimate).items()
-        ]
-
 
 def span(low: Decimal, high: Decimal) -> str:
-    """Empty where there is no range to speak of."""
+    """Return nothing where there is no range to speak of."""
     return "" if dollars(low) == dollars(high) else f"{dollars(low)} to {dollars(high)}"
 
 
@@ -111,14 +100,12 @@ def option_data(option: Option) -> dict[str, Any]:
                 "unit": line.price.unit,
                 "unit_price_usd": float(line.price.value),
                 "monthly_usd": float(line.monthly),
-                "low_usd": float(low),
-                "high_usd": float(high),
                 "price": line.price.name,
                 "price_source": line.price.source,
                 "price_date": line.price.date,
                 "price_second_hand": line.price.second_hand,
                 "price_borrowed_from": line.price.borrowed_from,
             }
-            for line, low, high in option.items()
+            for line in option.lines
         ],
     }

@@ -6,7 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from provisioner.cost.bill import dollars, option_data, total, with_range
+from provisioner.cost.bill import dollars, option_data, with_range
 from provisioner.cost.fit import check_fit
 from provisioner.cost.inputs import USD
 from provisioner.cost.model import PricedStream, PricedSubscription, Terms, added
@@ -58,7 +58,9 @@ def how_to_price(stream: PricedStream) -> str:
 
 
 def leaves_out(unpriced: Sequence[str]) -> str:
-    return f"That leaves out {format_list(unpriced)}: with no workload, or an idle one, there is nothing to price."
+    return (
+        f"The forecast leaves out {format_list(unpriced)}: with no workload, or an idle one, there is nothing to price."
+    )
 
 
 def record(migration: "Migration") -> dict[str, Any]:
@@ -66,7 +68,7 @@ def record(migration: "Migration") -> dict[str, Any]:
     stream = from_migration(migration)
     if not stream.tables:
         return {"monthly_usd": None, "inputs": {}}
-    monthly = total(Pricing([stream], load_prices(), Terms()).pubsub_bill())
+    monthly = Pricing([stream], load_prices(), Terms()).pubsub()
     return {"monthly_usd": str(monthly), "inputs": _inputs(stream)}
 
 
@@ -74,7 +76,7 @@ def _inputs(stream: PricedStream) -> dict[str, str]:
     tables = len(stream.active) if stream.lists_tables else stream.table_count
     inputs = {
         "the rate": f"{format_number(stream.changes_per_second)} changes/s",
-        "the average change": format_size(stream.bytes_per_second / stream.changes_per_second),
+        "the average change": format_size(stream.average_change),
         "the number of busy tables": f"{tables:,}" if tables else "unknown",
         "the batch size": f"{stream.batch_size:,}",
         "the number of messages in a request": str(stream.messages_per_request or "estimated"),

@@ -1,6 +1,5 @@
-"""The inputs that are known only as a range, and a choice of value for each."""
+"""Lists the inputs that are known only as a range. A scenario chooses one value for each, the same for every option."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 from typing import TypeVar
@@ -9,31 +8,27 @@ T = TypeVar("T")
 
 
 class Doubt(Enum):
-    """What is not known, in words for anyone, and how a user of the command gives it."""
+    """Each member says whose bill it moves, what is not known, and how a user of the command gives it."""
 
-    REQUESTS = "how many messages Pub/Sub is sent at a time", "--messages-per-request"
-    PULLS = "how many messages a consumer receives at a time", "--messages-per-pull"
-    MATCHES = "how many messages pass the filters", "workload.readers.KEY.matches"
-    SHARES = "each table's share of the changes", "--tables from `provisioner measure`"
-    SIZE = "the true size of a change", "--tables from `provisioner measure`"
-    ROUGH = "the exact size of each table's changes", "--sample"
-    COMPRESSION = "how well Kafka compresses these changes", "--compression"
-    ZONES = "whether Kafka's consumers read from their own zone", "--kafka-reads"
-    NETWORK = "the price of the link to a hosted Kafka", "the network prices in --prices"
-    CONNECT = "the price of running Kafka Connect", "the connect prices in --prices"
-    LABOUR = "the cost of labour", "--labour"
-    PRICES = "the exact prices that the vendors would quote", "--prices"
-    OWN = "the exact amounts of your own lines", "--line"
+    REQUESTS = "pubsub", "how many messages share a publish request", "--messages-per-request"
+    PULLS = "pubsub", "how many messages a consumer receives at a time", "--messages-per-pull"
+    MATCHES = "pubsub", "how many messages pass the filters", "workload.readers.KEY.matches"
+    OWN = "pubsub", "the amounts that you added to Pub/Sub", "--line"
+    SHARES = "both", "each table's share of the changes", "--tables"
+    SIZE = "both", "the true size of a change", "--sample"
+    PRICES = "both", "the prices that the vendors would quote", "--prices"
+    COMPRESSION = "kafka", "how well Kafka compresses these changes", "--compression"
+    LABOUR = "kafka", "the labour and other amounts added to Kafka", "--labour"
 
-    def __init__(self, title: str, given_by: str) -> None:
-        self.title, self.given_by = title, given_by
+    def __init__(self, side: str, title: str, given_by: str) -> None:
+        self.side, self.title, self.given_by = side, title, given_by
 
 
 @dataclass(frozen=True)
 class Scenario:
-    """Which doubts are at their cheap end and which at their dear end. The rest are at their estimate.
+    """The doubts that are at their cheap end and at their dear end. The rest are at their estimate.
 
-    No bill falls as a doubt moves from cheap to dear, so all cheap and all dear bound every other case.
+    No bill falls as a doubt moves from cheap to dear, so all cheap and all dear bound every other scenario.
     """
 
     cheap: frozenset[Doubt] = frozenset()
@@ -42,15 +37,12 @@ class Scenario:
     def pick(self, doubt: Doubt, cheap: T, estimate: T, dear: T) -> T:
         if doubt in self.cheap:
             return cheap
-        return dear if doubt in self.dear else estimate
+        if doubt in self.dear:
+            return dear
+        return estimate
 
     def only(self, *doubts: Doubt) -> "Scenario":
         return Scenario(self.cheap.intersection(doubts), self.dear.intersection(doubts))
 
 
-ESTIMATE = Scenario()
-
-
-def ends(doubts: Iterable[Doubt]) -> tuple[Scenario, Scenario]:
-    chosen = frozenset(doubts)
-    return Scenario(cheap=chosen), Scenario(dear=chosen)
+ESTIMATE, CHEAPEST, DEAREST = Scenario(), Scenario(cheap=frozenset(Doubt)), Scenario(dear=frozenset(Doubt))

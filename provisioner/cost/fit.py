@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import ROUND_DOWN, Context, Decimal
 
 from provisioner.cost.doubts import ESTIMATE
 from provisioner.cost.model import PricedStream, TableLoad, added
 from provisioner.cost.quotas import check_quotas, largest_batch
+from provisioner.cost.traffic import messages_per_request
 from provisioner.formats.quantities import KIB, MB, format_number, format_size
 from provisioner.formats.records import MAX_RECORD_BYTES as MESSAGE_LIMIT
 from pubsub_policies.findings import Finding
@@ -14,6 +16,8 @@ from pubsub_policies.units import format_duration, format_list
 
 KEY_LIMIT = MB
 KEY_BYTES_LIMIT = KIB
+# Debezium Server's Pub/Sub sink waits 100 ms after each batch of 2,048 changes.
+_DEBEZIUM_RATE = 20_000
 _MEASURE = "Measure the tables with `provisioner measure`"
 
 
@@ -28,13 +32,11 @@ def check_fit(streams: Sequence[PricedStream]) -> list[list[Finding]]:
 def _check_alone(stream: PricedStream) -> Iterator[Finding]:
     if not stream.tables:
         return
-    if stream.keyed_by_row:
-        yield _row_keys(stream)
-        yield from _key_size(stream)
-    else:
-        yield _table_keys(stream)
-    yield _message_size(stream)
-    if stream.outage:
+    # The limits on publishing are for the topic's owner to meet.
+    if stream.publishes:
+        yield _row_keys(stream) if stream.keyed_by_row else _table_keys(stream)
+        yield from (*_key_size(stream), _message_size(stream), *_connector_throughput(stream))
+    if stream.outage and stream.subscriptions:
         yield _outage(stream)
     for message, fix in _workload_problems(stream):
         yield Finding("workload", "warn", stream.name, message, fix)
@@ -55,7 +57,7 @@ def _table_keys(stream: PricedStream) -> Finding:
     if load <= KEY_LIMIT:
         subject = table.name or "the whole stream"
         message = f"{subject} peaks at {format_size(load)}/s, within the 1 MB/s that one table may carry"
-        return Finding("key-throughput", "pass", stream.name, message)
+        return Finding("key-throughput", "pass", stream.name, message, extent=float(load / KEY_LIMIT))
 
     fitting = Context(prec=2, rounding=ROUND_DOWN).divide(KEY_LIMIT, _change_bytes(stream, table))
     fits = f"about {format_number(fitting)} changes/s of {format_size(table.change_bytes)}"
@@ -74,7 +76,7 @@ def _table_keys(stream: PricedStream) -> Finding:
         f"One table fits {fits}, whatever the batch size. Spread these changes over {math.ceil(load / KEY_LIMIT):,} "
         "or more keys, send fewer columns, or carry them on Kafka."
     )
-    return Finding("key-throughput", "fail", stream.name, message, fix)
+    return Finding("key-throughput", "fail", stream.name, message, fix, extent=float(load / KEY_LIMIT))
 
 
 def _row_keys(stream: PricedStream) -> Finding:
@@ -83,7 +85,8 @@ def _row_keys(stream: PricedStream) -> Finding:
     shared = f"with no primary key, {format_list(keyless)} would put {format_size(load)}/s on one ordering key"
     if load > KEY_LIMIT:
         message = f"{shared}, which is limited to 1 MB/s"
-        return Finding("key-throughput", "fail", stream.name, message, _keyless_fix(stream, keyless[0]))
+        fix = _keyless_fix(stream, keyless[0])
+        return Finding("key-throughput", "fail", stream.name, message, fix, extent=float(load / KEY_LIMIT))
 
     suspects, most = _shared_key(stream, [table for table in stream.active if not table.has_key])
     if most > KEY_LIMIT:
@@ -97,7 +100,7 @@ def _row_keys(stream: PricedStream) -> Finding:
     message = "changes are keyed by row, and no ordering key would pass its limit of 1 MB/s"
     if keyless:
         message = f"{shared}, within its limit of 1 MB/s"
-    return Finding("key-throughput", "pass", stream.name, message)
+    return Finding("key-throughput", "pass", stream.name, message, extent=float(load / KEY_LIMIT))
 
 
 def _shared_key(stream: PricedStream, tables: list[TableLoad]) -> tuple[list[str], Decimal]:
@@ -115,13 +118,14 @@ def _keyless_fix(stream: PricedStream, table: str) -> str:
 
 
 def _key_size(stream: PricedStream) -> Iterator[Finding]:
-    longest = max(table.largest_key_bytes for table in stream.tables)
+    longest = max(table.largest_key_bytes for table in stream.tables) if stream.keyed_by_row else 0
     if longest > KEY_BYTES_LIMIT:
         names = format_list([table.name for table in stream.tables if table.largest_key_bytes > KEY_BYTES_LIMIT])
         message = f"{names} has keys of up to {longest:,} B, and Pub/Sub refuses an ordering key over 1 KB"
         yield Finding("key-size", "fail", stream.name, message, "Key the table by shorter columns.")
     elif longest:
-        yield Finding("key-size", "pass", stream.name, f"the longest key seen is {longest:,} B, within the 1 KB limit")
+        message = f"the longest key seen is {longest:,} B, within the 1 KB limit"
+        yield Finding("key-size", "pass", stream.name, message, extent=longest / KEY_BYTES_LIMIT)
 
 
 def _message_size(stream: PricedStream) -> Finding:
@@ -140,7 +144,19 @@ def _message_size(stream: PricedStream) -> Finding:
     if batch > safe_batch:
         message = f"{batch:,} changes like the largest seen, {format_size(largest)}, would pass 10 MB"
         return Finding("message-size", "warn", stream.name, message, fix)
-    return Finding("message-size", "pass", stream.name, f"the largest messages average {size}, within the 10 MB limit")
+    message = f"the largest messages average {size}, within the 10 MB limit"
+    return Finding("message-size", "pass", stream.name, message, extent=batch / safe_batch)
+
+
+def _connector_throughput(stream: PricedStream) -> Iterator[Finding]:
+    peak = stream.at_peak.changes_per_second
+    if stream.connector and stream.connector.name == "debezium" and peak > _DEBEZIUM_RATE:
+        message = (
+            f"one Debezium Server cannot carry the peak of {format_number(peak)} changes/s. "
+            f"On its default settings it publishes at most about {_DEBEZIUM_RATE:,} a second to Pub/Sub"
+        )
+        fix = f"Split the tables among {math.ceil(peak / _DEBEZIUM_RATE):,} or more servers, and load-test one first."
+        yield Finding("connector-throughput", "warn", stream.name, message, fix)
 
 
 def _outage(stream: PricedStream) -> Finding:
@@ -148,7 +164,7 @@ def _outage(stream: PricedStream) -> Finding:
     kept, outage = stream.keeps(shortest), format_duration(stream.outage)
     keeps = f"subscription {shortest.name} keeps changes for {format_duration(kept)}"
     if stream.outage < kept:
-        return Finding("outage", "pass", stream.name, f"{keeps}, which outlasts an outage of {outage}")
+        return Finding("outage", "pass", stream.name, f"{keeps}, which outlasts an outage of {outage}", extent=1)
 
     effect = "leaves no time to catch up"
     if stream.outage > kept:
@@ -170,6 +186,18 @@ def _workload_problems(stream: PricedStream) -> Iterator[tuple[str, str]]:
         if stream.lists_tables:
             message = f"{format_list([table.name for table in stream.undersized])}: {message}"
         yield message, f"{_MEASURE}, which counts the envelope."
+    if stream.keyed_by_row and (given := stream.messages_per_request):
+        likely = messages_per_request(replace(stream, messages_per_request=None))
+        if given > likely * Decimal("1.5"):
+            message = (
+                f"{given:,} messages in a request is probably out of reach, which makes the forecast too low. "
+                f"A request holds one row's changes, and these tables give about {format_number(likely, 2)}"
+            )
+            yield message, "Leave the figure out, unless Cloud Monitoring shows it."
+    measured_whole = {table.name for table in stream.active if table.connector and not table.column_bytes}
+    if unsized := sorted(measured_whole & stream.excluded_columns.keys()):
+        message = f"the workload's file has no column sizes for {format_list(unsized)}, so excluded columns are priced"
+        yield message, f"{_MEASURE} again."
     if stream.missing:
         message = f"the workload's file has no row for {format_list(stream.missing)}, so the forecast leaves that out"
         yield message, f"{_MEASURE} again, or add the rows."

@@ -1,41 +1,39 @@
-"""A forecast as text, Markdown and JSON. The shared report formats its findings."""
+"""Lays a forecast out as text, Markdown and JSON. The shared report formats its findings."""
 
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
-from provisioner.cost import actual, sentences
-from provisioner.cost.assumptions import assumptions
-from provisioner.cost.bill import option_data, span
+from provisioner.cost import actual, extras, sentences
+from provisioner.cost.bill import option_data
 from provisioner.cost.forecast import Forecast
-from provisioner.cost.sentences import LINE_HEADS, OPTION_HEADS, Row
+from provisioner.cost.sentences import LINE_HEADS, Row, assumptions
 from provisioner.formats.columns import columns
 from provisioner.report import Report, markdown
-from pubsub_policies.findings import Finding
 
-_WIDTH = 110
+_WIDTH = 100
 
 
 def _wrapped(texts: Iterable[str], bullet: str = "") -> list[str]:
     wrapper = textwrap.TextWrapper(_WIDTH, bullet, " " * len(bullet), break_on_hyphens=False)
-    return [line for text in texts for line in wrapper.wrap(text)]
+    lines = []
+    for text in texts:
+        lines += wrapper.wrap(text)
+    return lines
 
 
 def _answer(forecast: Forecast) -> list[str]:
-    return [*sentences.answer(forecast), *sentences.what_would_change_it(forecast)]
-
-
-def _flags(forecast: Forecast) -> list[str]:
-    """How to give what the answer asks for."""
-    ways = dict.fromkeys(doubt.given_by for doubt in forecast.verdict.deciding)
-    return [f"To narrow the ranges, give {' and '.join(ways)}."] if ways else []
+    """Add the flags that would settle the answer, which mean nothing to a reader of the page."""
+    flags = " or ".join(doubt.given_by for doubt in forecast.deciding[:2])
+    return sentences.answer(forecast) + ([f"To be surer, give {flags}."] if flags else [])
 
 
 def _items(forecast: Forecast) -> list[Row]:
     rows: list[Row] = []
-    for option in forecast.options:
-        rows += [("",) * len(LINE_HEADS), (option.title, "", "", f"${option.monthly:,}", span(option.low, option.high))]
+    for option in forecast.shown:
+        rows += [("",) * len(LINE_HEADS), (f"{option.title}, in all", "", "", sentences.exactly(option.monthly))]
         rows += [(f"  {name}", *rest) for name, *rest in sentences.line_rows(option)]
     return rows
 
@@ -44,19 +42,22 @@ def actual_lines(seen: actual.Actual) -> list[str]:
     return [*_wrapped(seen.sentences()), "", *columns([actual.HEADS, *seen.rows()], right=(1, 2, 3)), ""]
 
 
-def text_lines(forecast: Forecast, findings: Sequence[Finding]) -> list[str]:
-    lines = [
-        *_wrapped([*_answer(forecast), *_flags(forecast)]),
-        "",
-        *_wrapped([f"For {sentences.workload(forecast)}:"]),
-    ]
-    lines += ["", *columns([OPTION_HEADS, *sentences.option_rows(forecast)], right=(1, 2, 3, 4))]
-    if saved := sentences.saving_rows(forecast):
-        lines += ["", "Savings, each on its own", *columns([(f"  {what}", usd) for what, usd in saved], right=(1,))]
-    lines += [*columns(_items(forecast), right=(1, 3, 4)), "", "Assumptions", *_wrapped(assumptions(forecast), "- ")]
-    # The report only counts passes, but one stream's show how much room it has.
-    room = [f"PASS    {each.message}" for each in findings if each.status == "pass" and len(forecast.streams) == 1]
-    return [*lines, "", "Will it fit?", *room]
+def text_lines(forecast: Forecast, details: bool) -> list[str]:
+    headline, *rest = _answer(forecast)
+    rows = sentences.option_rows(forecast)
+    lines = [headline, *_wrapped([" ".join(rest)]), "", *_wrapped([f"For {sentences.workload(forecast)}:"])]
+    lines += [*columns(rows, right=range(1, len(rows[0]) - 1)), ""]
+    if conditions := sentences.conditions(forecast):
+        lines += ["Conditions:", *_wrapped(conditions, "- ")]
+    lines += ["Notes:", *_wrapped(sentences.notes(forecast), "- ")]
+    if not details:
+        return [*lines, "- Add --details for the savings, line items and assumptions.", ""]
+    if saved := list(sentences.saving_rows(forecast)):
+        lines += ["", *columns([("Savings, each on its own", ""), *saved], right=(1,))]
+    lines += [*columns(_items(forecast), right=(1, 3)), "", "Assumptions:", *_wrapped(assumptions(forecast), "- "), ""]
+    for finding in sentences.near_limits(forecast.fit):
+        lines.append(f"PASS    {finding.rule}  {finding.resource}: {finding.message}")
+    return lines
 
 
 def _escape(text: str) -> str:
@@ -64,63 +65,80 @@ def _escape(text: str) -> str:
     return re.sub(r"&#36;(?=[0-9])", "$", markdown.escaped(text))
 
 
-def _table(heads: Row, rows: Iterable[Row]) -> str:
-    head, *body = (f"| {' | '.join(_escape(cell.strip()) for cell in row)} |" for row in [heads, *rows] if any(row))
-    return "\n".join([head, "|---|" + "--:|" * (len(heads) - 1), *body])
+def _table(rows: Iterable[Row]) -> str:
+    filled = list(filter(any, rows))
+    lines = [f"| {' | '.join(map(_escape, row))} |" for row in filled]
+    lines.insert(1, "|---|" + "--:|" * (len(filled[0]) - 1))
+    return "\n".join(lines)
+
+
+def _bullets(texts: Iterable[str]) -> str:
+    return "\n".join(f"- {_escape(text)}" for text in texts)
 
 
 def as_markdown(forecast: Forecast, seen: actual.Actual | None, report: Report) -> str:
     parts = ["<!-- pubsub-provisioner cost -->"]
     if seen:
-        parts += [_escape(" ".join(seen.sentences())), _table(actual.HEADS, seen.rows())]
-    verdict, *rest = map(_escape, [*_answer(forecast), *_flags(forecast)])
+        parts += [_escape(" ".join(seen.sentences())), _table([actual.HEADS, *seen.rows()])]
+    headline, *rest = map(_escape, _answer(forecast))
     parts += [
-        f"**{verdict}** {' '.join(rest)}",
+        f"**{headline}** {' '.join(rest)}",
         f"For {_escape(sentences.workload(forecast))}:",
-        _table(OPTION_HEADS, sentences.option_rows(forecast)),
-    ]
-    if saved := sentences.saving_rows(forecast):
-        parts.append(_table(("Saving, each on its own", "Worth"), saved))
-    parts += [
-        "### Will it fit?",
-        # Without the gate's marker, so that a bot keeps the two comments apart.
+        _table(sentences.option_rows(forecast)),
+        _bullets([*sentences.conditions(forecast), *sentences.notes(forecast)]),
+        # The gate's marker is left out, so that a bot keeps the two comments apart.
         markdown.render(report).removeprefix(markdown.MARKER).strip(),
-        "<details><summary>Line items and assumptions</summary>",
-        _table(LINE_HEADS, [(name if name.startswith(" ") else name.upper(), *row) for name, *row in _items(forecast)]),
-        "\n".join(f"- {_escape(note)}" for note in assumptions(forecast)),
+        "<details><summary>Savings, line items and assumptions</summary>",
+        _bullets(": ".join(row) for row in sentences.saving_rows(forecast)),
+        _table([LINE_HEADS, *_items(forecast)]),
+        _bullets(assumptions(forecast)),
         "</details>",
     ]
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _number(value: Decimal | None) -> float | None:
+    return None if value is None else float(value)
 
 
 def as_data(forecast: Forecast) -> dict[str, Any]:
-    verdict, once = forecast.verdict, forecast.first_snapshot
+    options = []
+    for option in forecast.options:
+        fits = option is not forecast.pubsub or not forecast.hard_limits
+        once = (forecast.first_snapshot or {}).get(option.name)
+        options.append(option_data(option) | {"fits": fits, "first_snapshot_usd": _number(once)})
+    break_even = []
+    for scale, kafka_above in forecast.crossings:
+        cheaper = "kafka" if kafka_above else "pubsub"
+        break_even.append({"changes_per_second": float(scale * forecast.rate), "cheaper_above": cheaper})
+    cautions = list(sentences.cautions(forecast))
     return {
-        "answer": " ".join(_answer(forecast)),
-        "cheapest": verdict.winner and verdict.winner.name,
-        "cheaper_side": verdict.side,
-        "cautions": list(sentences.cautions(forecast)),
-        "deciding_inputs": [doubt.name.lower() for doubt in verdict.deciding],
+        "answer": " ".join([*sentences.answer(forecast), *cautions]),
+        "recommendation": {
+            "side": forecast.side,
+            "reason": sentences.reason(forecast),
+            "conditions": sentences.conditions(forecast),
+            "confidence": forecast.confidence,
+            "gap_usd": float(forecast.gap),
+            "turns_at_multiple": _number(forecast.turn.scale if forecast.turn else None),
+            "hours_to_use_up_lead": _number(forecast.hours),
+        },
+        "cheapest": forecast.cheapest.name,
+        "cheaper_side": "pubsub" if forecast.cheapest is forecast.pubsub else "kafka",
+        "cautions": cautions,
+        "deciding_inputs": [doubt.name.lower() for doubt in forecast.deciding],
+        "not_included": [
+            {"name": name, "usd": _number(usd), "unit": unit}
+            for name, usd, unit in extras.not_included(forecast.pricing)
+        ],
         "changes_per_second": float(forecast.rate),
         "bytes_per_second": float(forecast.bytes_per_second),
-        "break_even": [
-            {
-                "changes_per_second": float(crossing.scale * forecast.rate),
-                "cheaper_above": "kafka" if crossing.kafka_above else "pubsub",
-            }
-            for crossing in forecast.crossings
-        ],
+        "break_even": break_even,
         "savings": [
-            {"name": one.name, "option": one.option, "action": one.action, "monthly_usd": float(one.monthly)}
-            for one in forecast.savings
+            {"name": name, "option": option, "action": action, "monthly_usd": float(monthly)}
+            for name, action, option, monthly, _ in forecast.savings
         ],
-        "options": [
-            option_data(option)
-            | {
-                "fits": not forecast.broken_limits if option is forecast.pubsub else not forecast.nothing_fits,
-                "first_snapshot_usd": float(once[option.name]) if once else None,
-            }
-            for option in forecast.options
-        ],
+        "options": options,
+        "references": list(map(option_data, forecast.references)),
         "assumptions": assumptions(forecast),
     }

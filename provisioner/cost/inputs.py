@@ -6,18 +6,18 @@ from decimal import Decimal
 
 from provisioner import connectors
 from provisioner.cost import regions
-from provisioner.cost.model import KAFKAS, LABOUR, SELF_MANAGED, TITLES, OwnLine
+from provisioner.cost.model import KAFKAS, LABOUR, PUBSUB, SELF_MANAGED, OwnLine
 from provisioner.formats.quantities import GB, MB, format_number, parse_number, parse_rate, parse_size
 from pubsub_policies.units import DAY, MINUTE, format_duration, parse_duration
 
 MAX_TABLES = 100_000
 SHAPES = list(connectors.get("debezium").shapes)
-_OPTIONS = {name: (name,) for name in TITLES} | {"kafka": KAFKAS}
+_OPTIONS = {name: (name,) for name in (PUBSUB, *KAFKAS)} | {"kafka": KAFKAS}
 
 
 @dataclass(frozen=True)
 class InputRange:
-    parse: Callable[[object], Decimal]
+    parse: Callable[..., Decimal]
     least: Decimal | int
     most: int
     unit: str = ""
@@ -77,7 +77,7 @@ def sample_time(value: object) -> int:
 
 def region(value: object) -> str:
     name = str(value).strip().lower()
-    if not regions.is_region(name):
+    if not regions.REGION.fullmatch(name):
         raise ValueError(f'"{name[:64]}" is not a Google Cloud region. Write it like us-central1 or europe-west4')
     return name
 

@@ -1,6 +1,5 @@
-"""The bill for one Kafka cluster that carries every stream, run three ways."""
+"""Works out the bill for one Kafka cluster that carries every stream, run three ways."""
 
-import functools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,7 @@ from provisioner.cost.prices import Price, Prices
 from provisioner.cost.transfer import Transfers
 from provisioner.formats.quantities import GIB, MB
 
-# Google's sizing guide: one replica in each of three zones, at most half busy on average.
+# Google's sizing guide has one replica in each of three zones, at most half busy on average.
 REPLICAS = 3
 _HEADROOM = 2
 _VCPU_WRITES = 20 * MB
@@ -24,37 +23,48 @@ _DISK_GIB_PER_VCPU = 100
 _BROKER_DCU, _CONNECT_DCU = ONE, Decimal("0.7")
 _OTHER_ZONES = Decimal(REPLICAS - 1) / REPLICAS
 
-# One's own brokers: the same vCPUs in equal n2-standard-2 units per zone, each replica whole on disk.
+# Self-managed brokers have the same vCPUs, as n2-standard-2 machines, and keep each replica whole on disk.
 _MACHINE_VCPUS = 2
 _DISK_SPARE = Decimal("1.2")
 _MIN_BROKER_DISK_GIB = 100
 
-# What one unit of a Confluent Standard cluster carries.
+# One unit of a Confluent Standard cluster carries this much.
 _ECKU_IN, _ECKU_OUT = 25 * MB, 75 * MB
 
-# Kafka's default limit on a record, about.
-RECORD_LIMIT = MB
-# Framing and a short key, for a record in a batch.
-RECORD_OVERHEAD = 30
-# What one vCPU of Kafka Connect moves. Nobody publishes this, so it is from a broker's rate down to a quarter of it.
+# A record in a batch has this much framing.
+_RECORD_OVERHEAD = 30
+# Nobody publishes what one vCPU of Kafka Connect moves, so this runs from a broker's rate down to a quarter of it.
 _CONNECT_BYTES = (20 * MB, 10 * MB, 5 * MB)
-# The best, a middling and the worst ratio that snappy, lz4 and zstd gave on synthetic change events, 10 or 100 to a
-# batch. The more an event repeats, as an envelope and a schema do, the better it compresses.
-_RATIOS = (Decimal("5.7"), Decimal("2.5"), Decimal("1.4"))
-_RATIOS_BY_SHAPE = {
-    "with-schema": (Decimal("19.2"), Decimal("9.7"), Decimal("6.4")),
-    "flat": (Decimal("2.6"), Decimal("1.8"), Decimal("1.4")),
-}
+# These are the best, a middling and the worst ratio of zstd. Debezium's envelope and key repeat in every
+# record, so they shrink far more than a row's values. Both were fitted to its real events, 10 to 100 to a batch.
+_ENVELOPE_RATIOS = (Decimal(30), Decimal(15), Decimal(8))
+_ROW_RATIOS = (Decimal(8), Decimal(3), Decimal("1.5"))
+# A schema makes the repeated part about this long, and makes it shrink this many times better.
+_SCHEMA_BYTES, _SCHEMA_GAIN = 3000, 3
+# Other connectors' formats are not published, so these are from synthetic rows.
+_UNKNOWN_RATIOS = (Decimal("5.7"), Decimal("2.5"), Decimal("1.4"))
+
+
+def _volume(stream: PricedStream, scenario: Scenario, names: frozenset[str] | None = None) -> tuple[Decimal, Decimal]:
+    """Return the bytes a second of every table, or of those named, before and after compression."""
+    tables = stream.carried(scenario, names)
+    framing = (stream.attributes + _RECORD_OVERHEAD) / stream.batch_size
+    raw = added(table.changes_per_second * (table.change_bytes + framing + (table.key_bytes or 0)) for table in tables)
+    if stream.kafka_compression or not stream.envelope:
+        return raw, raw / (stream.kafka_compression or scenario.pick(Doubt.COMPRESSION, *_UNKNOWN_RATIOS))
+    repeated, gain = (_SCHEMA_BYTES, _SCHEMA_GAIN) if stream.events == "with-schema" else (stream.envelope, 1)
+    rows = added(table.changes_per_second * (table.change_bytes - repeated).max(0) for table in tables)
+    envelopes = (raw - rows) / gain / scenario.pick(Doubt.COMPRESSION, *_ENVELOPE_RATIOS)
+    return raw, envelopes + rows / scenario.pick(Doubt.COMPRESSION, *_ROW_RATIOS)
 
 
 def compression(stream: PricedStream, scenario: Scenario) -> Decimal:
-    return stream.kafka_compression or scenario.pick(
-        Doubt.COMPRESSION, *_RATIOS_BY_SHAPE.get(stream.events or "", _RATIOS)
-    )
+    raw, packed = _volume(stream, scenario)
+    return raw / packed
 
 
 def cluster_region(streams: Sequence[PricedStream]) -> str:
-    """The one with the most traffic."""
+    """The cluster is put in the region with the most traffic."""
     traffic: dict[str, Decimal] = defaultdict(Decimal)
     for stream in streams:
         traffic[stream.region] += stream.bytes_per_second
@@ -62,49 +72,43 @@ def cluster_region(streams: Sequence[PricedStream]) -> str:
 
 
 class KafkaUsage:
-    """Bytes a second as they are on the wire, so compressed, except for what Kafka Connect unpacks."""
+    """Figures are compressed bytes a second, except for what Kafka Connect unpacks."""
 
-    DOUBTS = (Doubt.SHARES, Doubt.SIZE, Doubt.ROUGH, Doubt.COMPRESSION)
+    DOUBTS = (Doubt.SHARES, Doubt.SIZE, Doubt.COMPRESSION)
 
     def __init__(self, streams: Sequence[PricedStream], scenario: Scenario) -> None:
         self.region = cluster_region(streams)
         self.written = self.read = self.peak_written = self.peak_read = self.stored = self.work = ZERO
         self.transfers = Transfers()
-        # By the kind of delivery that needs Kafka Connect.
+        # The keys are the kinds of delivery that need Kafka Connect.
         self.connected: dict[str, Decimal] = defaultdict(Decimal)
-        self.proxied = [one.connector.title for one in streams if one.connector and one.connector.needs_kafka_proxy]
+        self.proxied = ""
         for stream in streams:
             self._add(stream, scenario)
 
     def _add(self, stream: PricedStream, scenario: Scenario) -> None:
-        ratio = compression(stream, scenario)
-        framing = (stream.attributes + RECORD_OVERHEAD) / stream.batch_size
-
-        @functools.cache
-        def rates(names: frozenset[str] | None) -> tuple[Decimal, Decimal]:
-            """On average and at the peak."""
-            sized = [
-                (one, one.change_bytes + framing + (one.key_bytes or 0)) for one in stream.carried(scenario, names)
-            ]
-            average = added(table.changes_per_second * size for table, size in sized)
-            return average / ratio, added(stream.peak(table) * size for table, size in sized) / ratio
-
-        written, peak_written = rates(None)
-        read = peak_read = ZERO
-        self.transfers.add(stream.region, self.region, written)
+        volumes = {}
+        for names in {None, *(subscription.tables for subscription in stream.subscriptions)}:
+            volumes[names] = (*_volume(stream, scenario, names), _volume(stream.at_peak, scenario, names)[1])
+        written = peak_written = read = peak_read = ZERO
+        if stream.publishes:
+            _, written, peak_written = volumes[None]
+            self.transfers.add(stream.region, self.region, written)
+            if stream.connector and stream.connector.needs_kafka_proxy:
+                self.proxied = stream.connector.title
         for subscription in stream.subscriptions:
             # Kafka has no filters, so a consumer reads all of its tables.
-            average, peak = rates(subscription.tables)
+            raw, average, peak = volumes[subscription.tables]
             read += average
             peak_read += peak
             self.transfers.add(self.region, subscription.location or stream.region, average)
             if subscription.delivery != "pull":
-                self.connected[subscription.delivery] += average * ratio
+                self.connected[subscription.delivery] += raw
         self.written += written
         self.read += read
         self.peak_written += peak_written
         self.peak_read += peak_read
-        self.stored += written * max(map(stream.keeps, stream.subscriptions))
+        self.stored += written * stream.longest_retention
         self.work += max(_work(peak_written, peak_read), _HEADROOM * _work(written, read))
 
 
@@ -113,7 +117,7 @@ def _work(written: Decimal, read: Decimal) -> Decimal:
 
 
 class KafkaBills:
-    """That usage at a multiple of its rates."""
+    """The three bills for that usage, at a multiple of its rates."""
 
     def __init__(self, usage: KafkaUsage, prices: Prices, terms: Terms, scenario: Scenario, scale: Decimal) -> None:
         self._usage, self._prices, self._terms, self._scenario, self._scale = usage, prices, terms, scenario, scale
@@ -123,10 +127,13 @@ class KafkaBills:
 
     def all(self) -> dict[str, list[Line]]:
         common = [*self._usage.transfers.lines(self._prices, self._scale), *self._connect()]
+        proxy = []
+        if self._usage.proxied:
+            proxy.append(Line(f"Proxy for {self._usage.proxied}", ONE, self._price("network.proxy")))
         return {
-            MANAGED: [*self._managed(), *self._zones(), *self._proxy(), *common],
+            MANAGED: [*self._managed(), *self._zones(), *proxy, *common],
             SELF_MANAGED: [*self._self_managed(), *self._zones(), *common],
-            CONFLUENT: [*self._confluent(), *self._proxy(), *common],
+            CONFLUENT: [*self._confluent(), *proxy, *common],
         }
 
     def _price(self, name: str) -> Price:
@@ -156,7 +163,7 @@ class KafkaBills:
 
     def _confluent(self) -> Iterator[Line]:
         usage = self._usage
-        units = math.ceil(max(usage.peak_written / _ECKU_IN, usage.peak_read / _ECKU_OUT) * self._scale)
+        units = max(1, math.ceil(max(usage.peak_written / _ECKU_IN, usage.peak_read / _ECKU_OUT) * self._scale))
         capacity = self._price("confluent.capacity")
         yield Line("Standard cluster", Decimal(units * MONTH_HOURS), capacity, f"{units:,} eCKU")
         yield Line("Data in", self._written, self._price("confluent.traffic"))
@@ -169,21 +176,16 @@ class KafkaBills:
         price = self._price("transfer.inter_zone")
         yield Line("Replication between zones", self._written * (REPLICAS - 1), price)
         yield Line("Producers to other zones", self._written * _OTHER_ZONES, price)
-        reads = self._terms.kafka_reads or self._scenario.pick(Doubt.ZONES, "local", "local", "leader")
-        yield Line("Reads from other zones", self._read * _OTHER_ZONES if reads == "leader" else ZERO, price)
-
-    def _proxy(self) -> Iterator[Line]:
-        if self._usage.proxied:
-            yield Line(f"Proxy for {self._usage.proxied[0]}", ONE, self._price("network.proxy"))
+        if self._terms.kafka_reads == "leader":
+            yield Line("Reads from other zones", self._read * _OTHER_ZONES, price)
 
     def _connect(self) -> Iterator[Line]:
         """Kafka delivers nothing by itself. Google's Connect service prices this for all three options."""
         connected = self._usage.connected
         if not connected:
             return
-        needed = (
-            added(connected.values()) * self._scale * _HEADROOM / self._scenario.pick(Doubt.CONNECT, *_CONNECT_BYTES)
-        )
+        speed = self._scenario.pick(Doubt.PRICES, *_CONNECT_BYTES)
+        needed = added(connected.values()) * self._scale * _HEADROOM / speed
         vcpus = max(_MIN_VCPUS, math.ceil(needed))
         hours = vcpus * _CONNECT_DCU * MONTH_HOURS
         yield Line("Kafka Connect", hours, self._price("connect.compute"), f"{vcpus:,} vCPUs")

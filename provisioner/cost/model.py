@@ -1,10 +1,10 @@
-"""What is priced. Rates are monthly averages, sizes are bytes and times are seconds."""
+"""Describes what is priced. Rates are monthly averages, sizes are bytes and times are seconds."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from provisioner.connectors import Connector
 from provisioner.cost.doubts import Doubt, Scenario
@@ -16,11 +16,13 @@ ZERO, ONE = Decimal(0), Decimal(1)
 Delivery = Literal["pull", "push", "bigquery", "cloud_storage"]
 
 PUBSUB, MANAGED, SELF_MANAGED, CONFLUENT = "pubsub", "managed-kafka", "self-managed-kafka", "confluent-cloud"
+DATASTREAM = "datastream"
 TITLES = {
     PUBSUB: "Pub/Sub",
     MANAGED: "Google's managed Kafka",
-    SELF_MANAGED: "Self-managed Kafka or Redpanda",
+    SELF_MANAGED: "Self-managed Kafka",
     CONFLUENT: "Confluent Cloud",
+    DATASTREAM: "Datastream",
 }
 KAFKAS = (MANAGED, SELF_MANAGED, CONFLUENT)
 
@@ -31,31 +33,39 @@ def added(numbers: Iterable[Decimal]) -> Decimal:
 
 @dataclass(frozen=True, slots=True)
 class TableLoad:
-    """One table's changes. Without a name, it is the whole stream's, over tables that were not listed."""
+    """One table's changes, with the fields that docs/measuring.md describes. With no name, it is a whole stream."""
 
     name: str
     changes_per_second: Decimal
     change_bytes: Decimal
-    # Known only from a sample.
     largest_bytes: int = 0
-    # None where it was not measured.
     peak_per_second: Decimal | None = None
+    at_peak_per_second: Decimal | None = None
     has_key: bool | None = None
-    # The average and the longest ordering key, where each row has its own.
     key_bytes: Decimal | None = None
     largest_key_bytes: int = 0
-    # The first snapshot sends each row once, in an event of this size.
     rows: int | None = None
     row_bytes: Decimal | None = None
-    # What the sizes were measured for.
     connector: str | None = None
     events: str | None = None
-    # Its rate while the whole stream was busiest. Tables do not all peak at once.
-    at_peak_per_second: Decimal | None = None
-    # The time that the rate was measured over.
     measured_seconds: int | None = None
-    # Whether the average size could be anything up to `largest_bytes`.
     rough_size: bool = False
+    update_share: Decimal = ONE
+    paired_share: Decimal = ZERO
+    envelope_bytes: Decimal | None = None
+    flat_bytes: Decimal | None = None
+    with_schema_bytes: Decimal | None = None
+    column_bytes: str = ""
+    row_copies: Decimal = ONE
+    # This is true while `change_bytes` is a row's size alone, before the connector's envelope is added.
+    row_only: bool = False
+    # A sample shows how many messages share a request, and how much the minimum on a request adds to each.
+    per_request: float | None = None
+    padding_bytes: float | None = None
+
+    @property
+    def bytes_per_second(self) -> Decimal:
+        return self.changes_per_second * self.change_bytes
 
     def faster(self, factor: Decimal) -> "TableLoad":
         return replace(
@@ -74,14 +84,14 @@ class PricedSubscription:
     delivery: Delivery = "pull"
     exactly_once: bool = True
     retention: int = DAY
-    # Deliveries for each message: under 1 with a filter, over 1 with redeliveries. None: a filter passes some share.
+    # A message is delivered this many times. It is None where a filter passes an unknown share of them.
     matches: Decimal | None = ONE
-    # A region, or "internet". None is the stream's own region.
+    # This is a region or "internet". None stands for the stream's own region.
     location: str | None = None
-    # None: every table.
+    # None stands for every table.
     tables: frozenset[str] | None = None
     retains_acked: bool = False
-    # BigQuery spreads each message over a row's columns.
+    # This is true where BigQuery spreads each message over a row's columns.
     maps_columns: bool = False
 
     def share(self, scenario: Scenario) -> Decimal:
@@ -98,14 +108,19 @@ class PricedStream:
     connector: Connector | None = None
     events: str | None = None
     tables: tuple[TableLoad, ...] = ()
-    # Whether it has none because those that were measured had no changes.
+    # This is true if it has no tables because those that were measured had no changes.
     idle: bool = False
     table_count: int | None = None
-    # The tables that have a topic each. Empty where all share one.
+    # These tables have a topic each. There are none where all tables share one topic.
     topic_tables: tuple[str, ...] = ()
+    excluded_columns: Mapping[str, list[str]] = field(default_factory=dict)
+    topic_path: str = ""
+    # A stream that subscribes to someone else's topic does not publish.
+    publishes: bool = True
+    has_outside_readers: bool = False
     snapshot_rows: int | None = None
     batch_size: int = 1
-    # Why the batch size that was given is not the one used.
+    # This says why the batch size that was given is not the one used.
     batch_problem: str = ""
     messages_per_request: Decimal | int | None = None
     messages_per_pull: int | None = None
@@ -117,12 +132,12 @@ class PricedStream:
     topic_retention: int = 0
     outage: int = 0
     kafka_compression: Decimal | None = None
-    # Quotas that Google has raised for the project, per second.
+    # Google has raised these quotas for the project. Each is for one second.
     quotas: Mapping[str, Decimal] = field(default_factory=dict)
 
     @cached_property
     def active(self) -> tuple[TableLoad, ...]:
-        """The tables that have changes. An idle one counts only in the first snapshot."""
+        """An idle table is not active, and counts only in the first snapshot."""
         return tuple(table for table in self.tables if table.changes_per_second)
 
     @cached_property
@@ -131,16 +146,20 @@ class PricedStream:
 
     @cached_property
     def bytes_per_second(self) -> Decimal:
-        return added(table.changes_per_second * table.change_bytes for table in self.active)
+        return added(table.bytes_per_second for table in self.active)
+
+    @property
+    def average_change(self) -> Decimal:
+        return self.bytes_per_second / self.changes_per_second
 
     @cached_property
     def largest_change(self) -> Decimal:
-        """The average size in the table whose changes are largest."""
+        """This is the average size in the table whose changes are largest."""
         return max(table.change_bytes for table in self.active)
 
     @property
     def largest_single(self) -> Decimal:
-        """The largest change that was seen, or else the largest average."""
+        """This is the largest change that was seen, or else the largest average."""
         return max(self.largest_change, Decimal(max(table.largest_bytes for table in self.tables)))
 
     @property
@@ -163,41 +182,42 @@ class PricedStream:
 
     @cached_property
     def envelope(self) -> int:
-        """What the connector sends for a change before any of its columns."""
+        """The connector sends this many bytes for a change before any of its columns."""
         return self.connector.least_change_bytes(self.events) if self.connector else 0
 
     @cached_property
-    def largest_envelope(self) -> int:
-        """Unless the events are named, the connector may be running on its own defaults, which are the heaviest."""
-        if self.events or not self.connector:
-            return self.envelope
-        return max(map(self.connector.least_change_bytes, self.connector.shapes), default=self.envelope)
-
-    @cached_property
-    def undersized(self) -> tuple[TableLoad, ...]:
-        return tuple(filter(self._is_undersized, self.active))
-
-    def _is_undersized(self, table: TableLoad) -> bool:
-        """Whether its size was typed, and is less than the connector can send."""
-        return table.change_bytes < self.envelope and not table.connector
+    def undersized(self) -> list[TableLoad]:
+        """A size that is less than the connector can send is probably that of a row."""
+        return [table for table in self.active if table.change_bytes < self.envelope]
 
     @cached_property
     def missing(self) -> list[str]:
-        """The tables that have a topic, and no row in the workload's file."""
+        """These tables have a topic, and no row in the workload's file."""
         listed = {table.name for table in self.tables}
         return [name for name in self.topic_tables if name not in listed] if self.lists_tables else []
 
     @cached_property
-    def rough(self) -> tuple[TableLoad, ...]:
-        return tuple(table for table in self.active if table.rough_size)
+    def doubts(self) -> set[Doubt]:
+        """These doubts arise for some streams only."""
+        doubts = set()
+        if self.undersized or any(table.rough_size for table in self.active):
+            doubts.add(Doubt.SIZE)
+        for subscription in self.subscriptions:
+            if subscription.matches is None:
+                doubts.add(Doubt.MATCHES)
+            if subscription.tables and not self.lists_tables:
+                doubts.add(Doubt.SHARES)
+        return doubts
 
     @property
     def why_unbatched(self) -> str | None:
-        """Why a message must hold a single change, if it must."""
+        """Say why a message must hold a single change, if it must."""
         if self.connector and not self.connector.batches:
             return f"{self.connector.title} sends one change in each message"
-        mapped = [reader.name for reader in self.subscriptions if reader.maps_columns]
-        return f"subscription {mapped[0]} writes each message to BigQuery as one row" if mapped else None
+        for subscription in self.subscriptions:
+            if subscription.maps_columns:
+                return f"subscription {subscription.name} writes each message to BigQuery as one row"
+        return None
 
     @property
     def can_batch(self) -> bool:
@@ -206,29 +226,41 @@ class PricedStream:
     def own_peak(self, table: TableLoad) -> Decimal:
         return max(table.peak_per_second or ZERO, table.changes_per_second * self.peak_factor)
 
-    def peak(self, table: TableLoad) -> Decimal:
-        """The table's part of the whole stream's peak."""
-        if table.at_peak_per_second is None:
-            return self.own_peak(table)
-        return max(table.at_peak_per_second, table.changes_per_second * self.peak_factor)
+    @cached_property
+    def at_peak(self) -> "PricedStream":
+        """This is the stream while it is busiest. Its tables do not all reach their own peaks then."""
+        tables = []
+        for table in self.active:
+            measured = table.peak_per_second if table.at_peak_per_second is None else table.at_peak_per_second
+            factor = max(self.peak_factor, (measured or ZERO) / table.changes_per_second)
+            tables.append(table if factor == 1 else table.faster(factor))
+        return replace(self, tables=tuple(tables))
+
+    @property
+    def longest_retention(self) -> int:
+        return max(map(self.keeps, self.subscriptions), default=max(DAY, self.topic_retention))
+
+    def with_readers(self, **changes: Any) -> "PricedStream":
+        return replace(self, subscriptions=tuple(replace(reader, **changes) for reader in self.subscriptions))
 
     def keeps(self, subscription: PricedSubscription) -> int:
         """Return how long a change waits for that subscription before it is dropped."""
         return effective_retention(subscription.retention, self.topic_retention)
 
     def carried(self, scenario: Scenario, names: frozenset[str] | None = None) -> list[TableLoad]:
-        """The active tables, or those named, at the rates and sizes of that scenario."""
+        """Return the active tables, or those named, at the rates and sizes of that scenario."""
         tables = list(self.active) if names is None else self._named(scenario, names)
-        return [self._sized(table, scenario) for table in tables] if self.rough or self.undersized else tables
+        if Doubt.SIZE in scenario.cheap | scenario.dear:
+            return [self._sized(table, scenario) for table in tables]
+        return tables
 
     def _sized(self, table: TableLoad, scenario: Scenario) -> TableLoad:
-        size = table.change_bytes
+        size = least = most = table.change_bytes
         if table.rough_size:
-            size = scenario.pick(Doubt.ROUGH, size.min(self.envelope or 1), size, size.max(table.largest_bytes))
-        if Doubt.SIZE in scenario.dear and self._is_undersized(table):
-            # At worst, what was given is the row alone.
-            size += self.largest_envelope
-        return table if size == table.change_bytes else replace(table, change_bytes=size)
+            least, most = size.min(self.envelope or 1), size.max(table.largest_bytes)
+        if size < self.envelope:
+            most += self.envelope
+        return replace(table, change_bytes=scenario.pick(Doubt.SIZE, least, size, most))
 
     def _named(self, scenario: Scenario, names: frozenset[str]) -> list[TableLoad]:
         if self.lists_tables:
@@ -256,9 +288,9 @@ LABOUR = "Labour"
 
 @dataclass(frozen=True)
 class Terms:
-    """What holds for the whole comparison, however many streams are in it."""
+    """The terms of the whole comparison, however many streams are in it."""
 
     commitment: Literal["none", "1y", "3y"] = "none"
-    # Where Kafka's consumers read: the replica in their own zone, or the leader. None: not known.
-    kafka_reads: Literal["local", "leader"] | None = None
+    # Kafka's consumers read from the replica in their own zone, or from the leader.
+    kafka_reads: Literal["local", "leader"] = "local"
     own_lines: tuple[OwnLine, ...] = ()

@@ -1,4 +1,4 @@
-"""The price list, and a user's overrides of it."""
+"""Reads the price list, and a user's overrides of it."""
 
 import difflib
 import tomllib
@@ -19,10 +19,10 @@ _LIST = Path(__file__).with_name("prices.toml")
 _MAX_FILE_BYTES = 100_000
 _PERCENT = InputRange(parse_number, 0, 100, "percent")
 _VALUE = InputRange(parse_number, 0, 1_000_000)
-# How far a price may be off if it was not read from its vendor, and how much dearer another region may be.
+# A price that was not read from its vendor may be this far off, and another region may be this much dearer.
 SECOND_HAND_PERCENT = 10
 BORROWED_PERCENT = 30
-# The source of a price that has none.
+# This stands as the source of a price that has none.
 OURS = "our assumption"
 
 
@@ -64,7 +64,11 @@ Prices = Mapping[str, Price]
 
 
 def load_prices(overrides: Path | None = None) -> Prices:
-    prices = {name: _listed(name, entry) for name, entry in _entries(_read(_LIST))}
+    prices = {}
+    for group, members in _read(_LIST).items():
+        common = {key: value for key, value in members.items() if not isinstance(value, dict)}
+        for name in members.keys() - common:
+            prices[f"{group}.{name}"] = _listed(f"{group}.{name}", common | members[name])
     if overrides is None:
         return prices
     problems = []
@@ -107,7 +111,8 @@ def _override(prices: Prices, name: str, entry: Any, path: Path) -> Price:
     """The user's own price is exact, and holds in every region."""
     if name not in prices:
         near = difflib.get_close_matches(name, prices, n=1)
-        raise ValueError(f"no such price. {f'The nearest is {near[0]}' if near else f'{_LIST} lists them'}")
+        hint = f"The nearest is {near[0]}" if near else f"{_LIST} lists them"
+        raise ValueError(f"no such price. {hint}")
     given = entry if isinstance(entry, dict) else {"value": entry}
     unit = prices[name].unit
     if "value" not in given or given.keys() - {"value", "unit", "source", "date"}:

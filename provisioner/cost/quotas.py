@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from provisioner.cost.doubts import ESTIMATE
-from provisioner.cost.model import ONE, ZERO, PricedStream, TableLoad, added
+from provisioner.cost.model import ONE, ZERO, PricedStream, added
 from provisioner.cost.regions import default_quota
 from provisioner.cost.traffic import flows
 from provisioner.formats.quantities import KB, format_number, format_size
@@ -38,16 +38,15 @@ def check_quotas(streams: Sequence[PricedStream]) -> _Findings:
         yield from _throughputs(group)
 
 
-def _counted(stream: PricedStream, kind: str) -> Iterator[tuple[list[TableLoad], Decimal]]:
-    """Yield sets of tables, each with how many times its messages count against that quota."""
-    if kind == "publish":
-        yield stream.carried(ESTIMATE), ONE
+def _counted(stream: PricedStream, kind: str) -> dict[frozenset[str] | None, Decimal]:
+    """Return sets of tables, each with how many times its messages count against that quota."""
     copies: dict[frozenset[str] | None, Decimal] = defaultdict(Decimal)
+    if kind == "publish" and stream.publishes:
+        copies[None] = ONE
     for subscription in stream.subscriptions:
         if subscription.delivery == kind or (subscription.exactly_once and kind == "exactly_once"):
             copies[subscription.tables] += subscription.share(ESTIMATE)
-    for names, count in copies.items():
-        yield stream.carried(ESTIMATE, names), count
+    return copies
 
 
 def _quota(group: Sequence[PricedStream], kind: str) -> Decimal:
@@ -55,7 +54,7 @@ def _quota(group: Sequence[PricedStream], kind: str) -> Decimal:
     return max(raised, default=default_quota(kind, group[0].region))
 
 
-def _findings(rule: str, users: Sequence[PricedStream], use: str, quota: str, fix: str) -> _Findings:
+def _findings(rule: str, users: Sequence[PricedStream], use: str, quota: str, fix: str, share: Decimal) -> _Findings:
     """Give the same finding to each stream that draws on a quota. It fails if there is something to fix."""
     if len(users) > 1:
         use += f" across {len(users)} migrations in {users[0].project}"
@@ -64,11 +63,14 @@ def _findings(rule: str, users: Sequence[PricedStream], use: str, quota: str, fi
         if fix:
             yield stream, Finding(rule, "fail", stream.name, f"{use}, over {limit}", fix)
         else:
-            yield stream, Finding(rule, "pass", stream.name, f"{use}, within {limit}")
+            yield stream, Finding(rule, "pass", stream.name, f"{use}, within {limit}", extent=float(share))
 
 
 def _peak_changes(stream: PricedStream) -> Decimal:
-    return added(copies * added(map(stream.peak, tables)) for tables, copies in _counted(stream, "exactly_once"))
+    changes = ZERO
+    for names, copies in _counted(stream, "exactly_once").items():
+        changes += copies * added(table.changes_per_second for table in stream.at_peak.carried(ESTIMATE, names))
+    return changes
 
 
 def _exactly_once(group: Sequence[PricedStream]) -> _Findings:
@@ -87,22 +89,26 @@ def _exactly_once(group: Sequence[PricedStream]) -> _Findings:
     if not use:
         return
     if use > quota:
-        fix = f"Have Google raise the quota to {math.ceil(use):,} a second, and set workload.quotas.exactly_once."
+        fix = (
+            f"Ask Google to raise the exactly-once quota in {group[0].region} to {math.ceil(use * 60):,} messages a "
+            f"minute ({math.ceil(use):,} a second) or more. Then set workload.quotas.exactly_once."
+        )
         enough = bisect.bisect_left(range(MESSAGE_LIMIT), True, key=lambda batch: messages(batch) <= quota)
         if enough < MESSAGE_LIMIT:
             fix += f" Or use a batch size of {enough:,} or more."
     peak = f"exactly-once delivery peaks at {format_number(use)} messages/s"
-    yield from _findings("exactly-once-quota", users, peak, format_number(quota), fix)
+    yield from _findings("exactly-once-quota", users, peak, format_number(quota), fix, use / quota)
 
 
 def _peak_bytes(stream: PricedStream, kind: str) -> Decimal:
     """Google's quota counts each request in whole kB, and a push request holds one message."""
     use = ZERO
-    for tables, copies in _counted(stream, kind):
-        for table, flow in zip(tables, flows(stream, tables, ESTIMATE), strict=True):
-            messages = stream.peak(table) / stream.batch_size
-            requests = messages if kind == "push" else flow.requests(messages)
-            use += copies * requests * math.ceil(messages / requests * flow.size / KB) * KB
+    for names, copies in _counted(stream, kind).items():
+        kilobytes = 0.0
+        for flow in flows(stream.at_peak, ESTIMATE, names):
+            requests = flow.per_second if kind == "push" else flow.requests()
+            kilobytes += requests * math.ceil(flow.per_second / requests * flow.size / KB)
+        use += copies * Decimal(kilobytes) * KB
     return use
 
 
@@ -114,9 +120,9 @@ def _throughputs(group: Sequence[PricedStream]) -> _Findings:
             continue
         if use > quota:
             fix = (
-                f"Have Google raise the quota to {format_size(use)}/s or more, and set workload.quotas.{kind}. "
-                f"Or split the load over {math.ceil(use / quota):,} projects."
+                f"Ask Google to raise the quota for {label} in {group[0].region} to {format_size(use)}/s or more. "
+                f"Then set workload.quotas.{kind}. Or split the load over {math.ceil(use / quota):,} projects."
             )
         users = list(itertools.compress(group, uses))
         peak = f"{label} peaks at {format_size(use)}/s"
-        yield from _findings("throughput-quota", users, peak, f"{format_size(quota)}/s", fix)
+        yield from _findings("throughput-quota", users, peak, f"{format_size(quota)}/s", fix, use / quota)

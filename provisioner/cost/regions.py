@@ -17,7 +17,8 @@ _CONTINENTS = {
     "me": "middle_east",
     "africa": "africa",
 }
-_REGION = re.compile(rf"({'|'.join(_CONTINENTS)})-(central|(north|south)(east|west)?|east|west)[1-9][0-9]?")
+# A region is known by its name's form, so that one which opens tomorrow is accepted too.
+REGION = re.compile(rf"({'|'.join(_CONTINENTS)})-(central|(north|south)(east|west)?|east|west)[1-9][0-9]?")
 # Transfer to and from Indonesia is priced with Oceania's.
 _JAKARTA = "asia-southeast2"
 
@@ -33,11 +34,6 @@ _MB_PER_SECOND = {
 }
 _EXACTLY_ONCE_PER_MINUTE = {"us-central1": 1_000_000, "us-east1": 700_000, "us-west1": 300_000}
 _EXACTLY_ONCE_ELSEWHERE = 180_000
-
-
-def is_region(name: str) -> bool:
-    """Go by the name's form, so that a region which opens tomorrow is one too."""
-    return bool(_REGION.fullmatch(name))
 
 
 def continent(region: str) -> str:

@@ -1,107 +1,94 @@
-"""What these streams could change to pay less. Each saving is priced alone, at the estimate."""
+"""Finds what these streams could change to pay less. Each saving is priced alone, at the estimate."""
 
 import heapq
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
+from functools import partial
+from typing import NamedTuple
 
-from provisioner.cost.model import KAFKAS, PUBSUB, PricedStream, PricedSubscription
+from provisioner.cost.model import KAFKAS, PUBSUB, PricedStream
 from provisioner.cost.pricing import Pricing
 from provisioner.cost.quotas import largest_batch
+from provisioner.cost.sizes import as_events
 from provisioner.formats.quantities import MB
 
-GOOD_BATCH = 100
+_GOOD_BATCH = 100
 # A table is worth naming from this share of all bytes, if it has twice those of any other.
 _LARGE_SHARE = Decimal("0.25")
 
-Edit = Callable[[PricedStream], PricedStream]
 
-
-@dataclass(frozen=True)
-class Saving:
+class Saving(NamedTuple):
     name: str
-    # What to do, and what it gives up.
     action: str
     option: str
     monthly: Decimal
-    # It makes Pub/Sub's the lowest estimate, even though Kafka may gain from the same change.
+    # This is true if it makes Pub/Sub the cheapest, even though Kafka may gain from the same change.
     turns: bool = False
 
 
 def savings(pricing: Pricing) -> list[Saving]:
-    """Largest first, and none under 1% of its option's bill."""
-    before = pricing.estimates()
+    """Return the largest first, and none under 1% of its option's bill."""
+    before = pricing.totals()
     found = []
     for name, action, edit in _edits(pricing):
-        streams = [edit(stream) for stream in pricing.streams]
+        streams = list(map(edit, pricing.streams))
         if streams != list(pricing.streams):
-            after = Pricing(streams, pricing.prices, pricing.terms).estimates()
-            turns = before[PUBSUB] > min(before.values()) and after[PUBSUB] == min(after.values())
-            found.append(Saving(name, action, PUBSUB, before[PUBSUB] - after[PUBSUB], turns))
+            after = pricing.of(streams)
+            turns = before[PUBSUB] > min(before.values()) and after.pubsub() <= after.kafka()
+            found.append(Saving(name, action, PUBSUB, before[PUBSUB] - after.pubsub(), turns))
     if pricing.terms.commitment == "none":
         kafka = min(KAFKAS, key=before.__getitem__)
-        committed = Pricing(pricing.streams, pricing.prices, replace(pricing.terms, commitment="1y")).estimates()
+        committed = Pricing(pricing.streams, pricing.prices, replace(pricing.terms, commitment="1y")).totals()
         found.append(Saving("commitment", "Commit to a year of compute", kafka, before[kafka] - committed[kafka]))
     worthwhile = [saving for saving in found if saving.monthly > before[saving.option] / 100]
     return sorted(worthwhile, key=lambda saving: -saving.monthly)
 
 
-def _good_batch(stream: PricedStream) -> int:
-    """One that keeps messages under 1 MB, and never less than it has."""
-    return max(stream.batch_size, min(GOOD_BATCH, largest_batch(stream, MB)) if stream.can_batch else 1)
+def _edits(pricing: Pricing) -> Iterator[tuple[str, str, Callable[[PricedStream], PricedStream]]]:
+    batch = max(_batched(stream).batch_size for stream in pricing.streams)
+    yield "batching", f"Batch {batch} changes to a message", _batched
+    for shape in ("envelope", "flat"):
+        yield f"{shape}-events", f"Send {shape} events, if consumers can read them", partial(_with_events, shape)
+    yield "topic-retention", "Drop the topic's retention, if you never replay", partial(replace, topic_retention=0)
+    yield "acked", "Stop retaining acked messages", partial(PricedStream.with_readers, retains_acked=False)
+    yield "location", "Run consumers in the stream's region", partial(PricedStream.with_readers, location=None)
+    yield "pull", "Pull in place of push", _pulling
 
-
-def _edits(pricing: Pricing) -> Iterator[tuple[str, str, Edit]]:
-    streams = pricing.streams
-    batch = max((_good_batch(one) for one in streams if _good_batch(one) > one.batch_size), default=1)
-    yield "batching", f"Batch {batch} changes to a message", lambda one: replace(one, batch_size=_good_batch(one))
-    for shape in dict.fromkeys(shape for one in streams if one.connector for shape in one.connector.shapes):
-        yield f"{shape}-events", f"Send {shape} events, if consumers can read them", _with_events(shape)
-    yield (
-        "topic-retention",
-        "Drop the topic's retention, if you never replay",
-        lambda one: replace(one, topic_retention=0),
-    )
-    yield "acked", "Stop retaining acked messages", _each_reader(lambda one: replace(one, retains_acked=False))
-    yield "location", "Run consumers in the stream's region", _each_reader(lambda one: replace(one, location=None))
-    yield "pull", "Pull in place of push", _each_reader(_pulling)
-    volumes = {
-        (stream.name, table.name): table.changes_per_second * table.change_bytes
-        for stream in streams
-        if len(stream.active) > 1
-        for table in stream.active
-    }
+    volumes: dict[tuple[str, str], Decimal] = {}
+    for stream in pricing.streams:
+        if len(stream.active) > 1:
+            volumes |= {(stream.name, table.name): table.bytes_per_second for table in stream.active}
     if volumes:
         largest, second = heapq.nlargest(2, volumes, key=volumes.__getitem__)
-        if volumes[largest] >= max(2 * volumes[second], _LARGE_SHARE * sum(one.bytes_per_second for one in streams)):
-            yield "table", f"Leave out {largest[1]}, if nobody needs it", _without(*largest)
+        everything = sum(stream.bytes_per_second for stream in pricing.streams)
+        if volumes[largest] >= max(2 * volumes[second], _LARGE_SHARE * everything):
+            yield "table", f"Leave out {largest[1]}, if nobody needs it", partial(_without, largest)
 
 
-def _pulling(subscription: PricedSubscription) -> PricedSubscription:
-    return replace(subscription, delivery="pull") if subscription.delivery == "push" else subscription
+def _batched(stream: PricedStream) -> PricedStream:
+    """The batch keeps messages under 1 MB, and is never less than the stream already has."""
+    if not stream.can_batch:
+        return stream
+    return replace(stream, batch_size=max(stream.batch_size, min(_GOOD_BATCH, largest_batch(stream, MB))))
 
 
-def _each_reader(edit: Callable[[PricedSubscription], PricedSubscription]) -> Edit:
-    return lambda stream: replace(stream, subscriptions=tuple(map(edit, stream.subscriptions)))
+def _pulling(stream: PricedStream) -> PricedStream:
+    readers = list(stream.subscriptions)
+    for index, reader in enumerate(readers):
+        if reader.delivery == "push":
+            readers[index] = replace(reader, delivery="pull")
+    return replace(stream, subscriptions=tuple(readers))
 
 
-def _without(stream_name: str, table_name: str) -> Edit:
-    def edit(stream: PricedStream) -> PricedStream:
-        kept = tuple(table for table in stream.tables if (stream.name, table.name) != (stream_name, table_name))
-        return replace(stream, tables=kept)
-
-    return edit
+def _without(unwanted: tuple[str, str], stream: PricedStream) -> PricedStream:
+    return replace(stream, tables=tuple(table for table in stream.tables if (stream.name, table.name) != unwanted))
 
 
-def _with_events(shape: str) -> Edit:
-    def edit(stream: PricedStream) -> PricedStream:
-        if not stream.connector or shape not in stream.connector.shapes or stream.undersized:
-            return stream
-        least = stream.connector.least_change_bytes(shape)
-        if least >= stream.envelope:
-            return stream
-        shed = stream.envelope - least
-        tables = (replace(one, change_bytes=max(Decimal(least), one.change_bytes - shed)) for one in stream.tables)
-        return replace(stream, events=shape, tables=tuple(tables))
-
-    return edit
+def _with_events(shape: str, stream: PricedStream) -> PricedStream:
+    if not stream.connector or shape not in stream.connector.shapes or stream.undersized:
+        return stream
+    if stream.connector.least_change_bytes(shape) >= stream.envelope:
+        return stream
+    tables = [as_events(table, stream, shape) for table in stream.tables]
+    return replace(stream, events=shape, tables=tuple(tables))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from provisioner import connectors
 from provisioner.cost.model import ONE, PricedStream, PricedSubscription, TableLoad
+from provisioner.cost.sizes import as_sent
 from provisioner.cost.tables import read_tables
 from provisioner.errors import BadInput
 from pubsub_policies.units import format_list
@@ -48,6 +49,10 @@ def _without_traffic(migration: "Migration") -> PricedStream:
             tables=frozenset(wanted.written.tables or ()) or None,
             maps_columns=wanted.bigquery is not None and wanted.bigquery.columns != "data",
         )
+    excluded: dict[str, list[str]] = {}
+    for name in spec.exclude_columns:
+        table, _, column = name.rpartition(".")
+        excluded.setdefault(table, []).append(column)
     return PricedStream(
         name=migration.name,
         project=migration.project,
@@ -55,6 +60,10 @@ def _without_traffic(migration: "Migration") -> PricedStream:
         connector=connectors.get(spec.connector) if spec.connector else None,
         events=spec.events,
         topic_tables=migration.tables,
+        topic_path=migration.topics[0].path,
+        publishes=not migration.subscribes_only,
+        has_outside_readers=bool(migration.topic_subscribers),
+        excluded_columns=excluded,
         table_count=len(migration.tables) or None,
         subscriptions=tuple(subscriptions.values()),
         topic_retention=spec.topic.retention or 0,
@@ -75,19 +84,15 @@ def override(
 ) -> PricedStream:
     """Apply whatever is not None. A rate scales the tables to that total, and a size is given to each of them."""
     stream = replace(stream, **{name: value for name, value in fields.items() if value is not None})
-    stream = _with_traffic(_own_tables(stream), changes_per_second, change_bytes)
-    stream = _with_connector(stream, connector)
+    stream = _with_connector(_own_tables(stream), connector)
+    stream = replace(stream, tables=tuple(as_sent(table, stream) for table in stream.tables))
+    stream = _with_traffic(stream, changes_per_second, change_bytes)
     readers = list(stream.subscriptions[:subscriptions])
     while len(readers) < (subscriptions or 0):
         readers.append(PricedSubscription(f"reader-{len(readers) + 1}"))
-    for index, reader in enumerate(readers):
-        readers[index] = replace(
-            reader,
-            retention=retention or reader.retention,
-            retains_acked=retain_acked or reader.retains_acked,
-            location=consumer_location or reader.location,
-        )
+    given = {"retention": retention, "retains_acked": retain_acked, "location": consumer_location}
     stream = replace(stream, subscriptions=tuple(readers))
+    stream = stream.with_readers(**{name: value for name, value in given.items() if value})
     if stream.batch_size > 1 and stream.why_unbatched:
         problem = f"{stream.why_unbatched}, so the batch size cannot be {stream.batch_size:,}"
         return replace(stream, batch_size=1, batch_problem=problem)
@@ -119,15 +124,14 @@ def _with_traffic(stream: PricedStream, rate: Decimal | None, size: Decimal | No
     if rate:
         tables = tuple(table.faster(rate / stream.changes_per_second) for table in tables)
     if size:
-        tables = tuple(
-            replace(table, change_bytes=size, largest_bytes=0, rough_size=False, connector=None, events=None)
-            for table in tables
-        )
+        # The sizes that were measured for other shapes of event no longer apply.
+        stale: dict[str, Any] = dict.fromkeys(["envelope_bytes", "flat_bytes", "padding_bytes"])
+        tables = tuple(replace(table, change_bytes=size, rough_size=False, **stale) for table in tables)
     return replace(stream, tables=tables)
 
 
 def _with_connector(stream: PricedStream, name: str | None) -> PricedStream:
-    """Sizes that were measured for a connector choose it, and are wrong for another format."""
+    """Sizes that were measured for a connector choose it, and would be wrong for one with another format."""
     measured = {(table.connector, table.events) for table in stream.active if table.connector}
     connector = connectors.get(name) if name else stream.connector
     events = stream.events
@@ -139,15 +143,10 @@ def _with_connector(stream: PricedStream, name: str | None) -> PricedStream:
         raise BadInput(f"Only {format_list(able)} sends {events} events. Give that connector, or leave the events out.")
     if connector is None:
         return stream
-    default = next(iter(connector.shapes), None)
-    for name, shape in measured:
-        if connectors.get(name).event_format != connector.event_format or (shape or default) != (events or default):
+    for name, _ in measured:
+        if connectors.get(name).event_format != connector.event_format:
             raise BadInput(
-                f"The sizes were measured for {_sender(name, shape)}, and would be wrong for "
-                f"{_sender(connector.name, events or default)}. Measure again for that, or price what was measured."
+                f"The sizes were measured for {name}, and would be wrong for {connector.name}. "
+                f"Run `provisioner measure` with --connector {connector.name}, or price what was measured."
             )
     return replace(stream, connector=connector, events=events)
-
-
-def _sender(connector: str, events: str | None) -> str:
-    return f"{connector} with {events} events" if events else connector

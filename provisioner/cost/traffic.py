@@ -1,118 +1,105 @@
-"""How changes become messages and requests, which is what Pub/Sub meters."""
+"""Turns changes into messages and requests, which is what Pub/Sub meters. Floats keep 10,000 tables quick."""
 
-import bisect
-import itertools
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
 from provisioner.cost.doubts import Doubt, Scenario
-from provisioner.cost.model import ONE, ZERO, PricedStream, TableLoad
+from provisioner.cost.model import PricedStream, TableLoad
 
 MIN_REQUEST_BYTES = 1000
 MOST_PER_REQUEST = 1000
-# A 20 B timestamp, and a message id. Google does not document the id's length; 17 digits is assumed.
+# A message has a 20 B timestamp and an id. Google does not document the id's length, so 17 digits is assumed.
 MESSAGE_OVERHEAD = 20 + 17
 # Google's Python client holds a request open for 10 ms.
 REQUESTS_PER_KEY = 100
-# Debezium's sink holds one for 100 ms, which gathers the rows of a table that has no primary key.
-_KEYLESS_REQUESTS = 10
-# Where tables are not listed or counted.
+# Debezium gathers changes for 500 ms, and its sink then takes over 100 ms to send one request for each ordering key.
+BATCH_SECONDS = 0.63
 ASSUMED_TABLES = 30
-ASSUMED_TABLE_KEY_BYTES = 30
-ASSUMED_ROW_KEY_BYTES = 80
+_ASSUMED_TABLE_KEY_BYTES, _ASSUMED_ROW_KEY_BYTES = 30, 80
 
 
 class Flow(NamedTuple):
-    """One table's messages."""
+    """Messages of one size that share requests in one way. A scale is a multiple of their rate."""
 
-    per_second: Decimal
-    size: Decimal
-    # The most requests a second that they travel in, since a client gathers what arrives while a request is open.
-    # None: each request holds `per_request` of them.
-    request_limit: int | None
-    per_request: Decimal | int
+    per_second: float
+    size: float
+    per_request: float = 1
+    # A client gathers what arrives while a request is open, so it sends at most this many requests a second.
+    request_limit: float = math.inf
+    # If this is set, the messages fall at random on so many keys, and those of one key and batch share a request.
+    keys: int = 0
+    # A sample shows exactly how much the minimum adds to the average message.
+    padding: float | None = None
 
-    def requests(self, messages: Decimal) -> Decimal:
-        """A second, at that many messages a second."""
-        requests = messages / self.per_request
-        return requests if self.request_limit is None else min(requests, Decimal(self.request_limit))
+    def requests(self, scale: float = 1) -> float:
+        messages = self.per_second * scale
+        if self.keys:
+            return -math.expm1(-messages * BATCH_SECONDS / self.keys) * self.keys / BATCH_SECONDS
+        return min(messages / self.per_request, self.request_limit)
+
+    def billed(self, scale: float) -> float:
+        """Return the bytes billed each second: the messages' own, and what small requests lack of the minimum."""
+        messages = self.per_second * scale
+        if self.padding is not None:
+            return messages * (self.size + self.padding)
+        if not self.keys:
+            return max(messages * self.size, self.requests(scale) * MIN_REQUEST_BYTES)
+        # The number of messages that one key has in one batch follows a Poisson distribution.
+        mean = messages * BATCH_SECONDS / self.keys
+        chance, lacking = math.exp(-mean), 0.0
+        for count in range(1, math.ceil(MIN_REQUEST_BYTES / self.size)):
+            chance *= mean / count
+            lacking += chance * (MIN_REQUEST_BYTES - count * self.size)
+        return messages * self.size + lacking * self.keys / BATCH_SECONDS
 
 
-def flows(stream: PricedStream, tables: Iterable[TableLoad], scenario: Scenario) -> list[Flow]:
+def flows(stream: PricedStream, scenario: Scenario, names: frozenset[str] | None = None) -> Iterator[Flow]:
+    """Yield the published messages of every table, or of those named."""
+    overhead = MESSAGE_OVERHEAD + float(stream.attributes)
     keys = 1 if stream.lists_tables else stream.table_count or ASSUMED_TABLES
-    per_request = stream.messages_per_request or scenario.pick(Doubt.REQUESTS, MOST_PER_REQUEST, 1, 1)
-    estimated = not stream.messages_per_request and scenario.pick(Doubt.REQUESTS, False, True, False)
-    overhead = MESSAGE_OVERHEAD + stream.attributes
-    full, key = Decimal(stream.batch_size), scenario.pick(Doubt.REQUESTS, _no_key, measured_key, _any_key)
-    # At worst, a quiet table's batch leaves part full each second.
-    part_full = full > 1 and Doubt.REQUESTS in scenario.dear
-    result = []
-    for table in tables:
-        batch = max(ONE, min(full, table.changes_per_second / keys)) if part_full else full
-        size = batch * table.change_bytes + overhead + key(stream, table)
-        limit = _request_limit(stream, table, keys) if estimated else None
-        result.append(Flow(table.changes_per_second / batch, size, limit, per_request))
-    return result
+    per_request = stream.messages_per_request or scenario.pick(Doubt.REQUESTS, MOST_PER_REQUEST, None, 1)
+    key_bytes = scenario.pick(Doubt.REQUESTS, lambda stream, table: 0, measured_key, _assumed_key)
+    for table in stream.carried(scenario, names):
+        rate, batch = float(table.changes_per_second), float(stream.batch_size)
+        if batch > 1 and Doubt.REQUESTS in scenario.dear:
+            # At worst, a quiet table's batch leaves part full each second.
+            batch = max(1, min(batch, rate / keys))
+        size = batch * float(table.change_bytes) + overhead + float(key_bytes(stream, table))
+        if per_request:
+            yield Flow(rate / batch, size, float(per_request))
+        elif stream.keyed_by_row:
+            yield from _by_row(table, Flow(rate / batch, size))
+        else:
+            yield Flow(rate / batch, size, 1, REQUESTS_PER_KEY * keys)
 
 
-def pulled(stream: PricedStream, published: list[Flow], scenario: Scenario) -> list[Flow]:
-    """The estimate has a consumer receive messages in the groups that they were published in. Google promises none."""
-    per_pull = stream.messages_per_pull or scenario.pick(Doubt.PULLS, MOST_PER_REQUEST, None, 1)
-    return [Flow(flow.per_second, flow.size, None, per_pull) for flow in published] if per_pull else published
+def _by_row(table: TableLoad, alone: Flow) -> Iterator[Flow]:
+    """A request holds one ordering key, so only the changes to one row share it, or those of a table with no key."""
+    if table.per_request:
+        yield alone._replace(per_request=table.per_request, padding=table.padding_bytes)
+    elif table.has_key is False:
+        yield alone._replace(keys=1)
+    else:
+        paired = float(table.paired_share)
+        updated = min(1 - paired, float(table.update_share)) if table.rows else 0
+        for share, per_request, keys in ((paired, 2, 0), (updated, 1, table.rows or 0), (1 - paired - updated, 1, 0)):
+            if share > 0:
+                yield Flow(alone.per_second * share, alone.size, per_request, keys=keys)
 
 
-def _request_limit(stream: PricedStream, table: TableLoad, keys: int) -> int | None:
-    """A request holds one ordering key, so changes keyed by row seldom share one."""
-    if not stream.keyed_by_row:
-        return REQUESTS_PER_KEY * keys
-    return _KEYLESS_REQUESTS if table.has_key is False else None
-
-
-def _no_key(stream: PricedStream, table: TableLoad) -> Decimal | int:
-    return 0
+def messages_per_request(stream: PricedStream) -> Decimal:
+    requests = sum(flow.requests() for flow in flows(stream, Scenario()))
+    return stream.changes_per_second / stream.batch_size / Decimal(requests)
 
 
 def measured_key(stream: PricedStream, table: TableLoad) -> Decimal | int:
-    """Google does not say whether it bills the ordering key. The estimate counts one that was measured."""
-    return (table.key_bytes or 0) if stream.keyed_by_row else 0
+    """Google does not say whether it bills the ordering key. The estimate counts a row's key where it was measured."""
+    return table.key_bytes if stream.keyed_by_row and table.key_bytes else 0
 
 
-def _any_key(stream: PricedStream, table: TableLoad) -> Decimal | int:
+def _assumed_key(stream: PricedStream, table: TableLoad) -> Decimal | int:
     if not stream.keyed_by_row:
-        return len(table.name) or ASSUMED_TABLE_KEY_BYTES
-    return ASSUMED_ROW_KEY_BYTES if table.key_bytes is None else table.key_bytes
-
-
-# A scale of the workload, and the change in bytes a second per unit of scale from there on.
-Bend = tuple[Decimal, Decimal]
-
-
-def billed(messages: Iterable[Flow]) -> Iterator[Bend]:
-    """Bytes billed as the workload is scaled: the messages' own, or the minimum for each request if that is more."""
-    straight = ZERO
-    for per_second, size, limit, per_request in messages:
-        if size * per_request >= MIN_REQUEST_BYTES:
-            straight += per_second * size
-            continue
-        minimum = per_second * MIN_REQUEST_BYTES / per_request
-        straight += minimum
-        if limit is not None:
-            # Once requests stop multiplying the bill is flat, until they have filled to the minimum.
-            yield limit / per_second, -minimum
-            yield limit * MIN_REQUEST_BYTES / (per_second * size), per_second * size
-    yield ZERO, straight
-
-
-class Curve:
-    """A sum of bends. Reading it takes log time, so the break-even search does not slow with the number of tables."""
-
-    def __init__(self, bends: Iterable[Bend]) -> None:
-        ordered = sorted([(ZERO, ZERO), *bends])
-        self._scales = [scale for scale, _ in ordered]
-        self._slopes = list(itertools.accumulate(change for _, change in ordered))
-        self._offsets = list(itertools.accumulate(scale * change for scale, change in ordered))
-
-    def at(self, scale: Decimal) -> Decimal:
-        last = bisect.bisect_right(self._scales, scale) - 1
-        return self._slopes[last] * scale - self._offsets[last]
+        return len(table.name) or _ASSUMED_TABLE_KEY_BYTES
+    return _ASSUMED_ROW_KEY_BYTES if table.key_bytes is None else table.key_bytes

@@ -1,20 +1,15 @@
-"""What it costs to send bytes out of a region, whichever system sends them."""
+"""Prices sending bytes out of a region, whichever system sends them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 
-from provisioner.cost.bill import MONTH, Line
+from provisioner.cost.bill import MONTH, Line, tiered
 from provisioner.cost.prices import Prices
 from provisioner.cost.regions import INTERNET, continent
 from provisioner.formats.quantities import GIB
 
-# Each tier's price, its label and the GiB a month at which it ends.
-_INTERNET_TIERS = (
-    ("internet.first_tib", "first TiB", Decimal(1024)),
-    ("internet.to_10_tib", "1 to 10 TiB", Decimal(10 * 1024)),
-    ("internet.past_10_tib", "past 10 TiB", Decimal("Infinity")),
-)
+_INTERNET_TIERS = {"first_tib": 1024, "to_10_tib": 10 * 1024, "past_10_tib": None}
 
 
 class Transfers:
@@ -30,12 +25,9 @@ class Transfers:
             gib = rate * scale * MONTH / GIB
             if destination != INTERNET:
                 yield Line(f"Transfer, {source} to {destination}", gib, prices[_route(source, destination)])
-                continue
-            start = Decimal(0)
-            for price, label, end in _INTERNET_TIERS:
-                if gib > start:
-                    yield Line(f"Internet from {source}, {label}", min(gib, end) - start, prices[price].at(source))
-                start = end
+            else:
+                tiers = [(prices[f"internet.{name}"].at(source), end) for name, end in _INTERNET_TIERS.items()]
+                yield from tiered(f"Internet from {source}", gib, tiers)
 
 
 def _route(source: str, destination: str) -> str:

@@ -35,7 +35,7 @@ def option(result, name):
 
 
 def line(priced, start):
-    (found,) = (each for each in priced.estimate if each.label.startswith(start))
+    (found,) = (each for each in priced.lines if each.label.startswith(start))
     return found
 
 

@@ -1,9 +1,13 @@
+import random
+from collections import Counter
 from dataclasses import replace
 from decimal import Decimal
 
 import pytest
 from pytest import approx
 
+from provisioner.cost.doubts import CHEAPEST, DEAREST, ESTIMATE
+from provisioner.cost.kafka import compression
 from provisioner.cost.model import PricedStream, PricedSubscription, TableLoad
 from provisioner.cost.streams import override
 from pubsub_policies.units import DAY
@@ -74,7 +78,7 @@ def test_filtered_messages_are_billed_at_their_true_size_and_not_transferred():
 )
 def test_an_outage_bills_the_backlog_past_a_day(outage, retention, topic, day_days):
     result = pubsub(1000, 263, outage=outage * DAY, retention=retention * DAY, topic_retention=topic * DAY)
-    stored = sum(each.quantity for each in result.estimate if each.name.startswith("Backlog"))
+    stored = sum(each.quantity for each in result.lines if each.name.startswith("Backlog"))
     assert float(stored) == approx(300_000 * day_days * DAY * DAY / MONTH / 2**30)
 
 
@@ -95,14 +99,14 @@ def test_transfer_between_regions(source, consumer, price, borrowed):
 
 
 def test_internet_transfer_is_tiered():
-    tiers = [each for each in pubsub(20_000, 263, consumer_location="internet").estimate if "Internet" in each.name]
+    tiers = [each for each in pubsub(20_000, 263, consumer_location="internet").lines if "Internet" in each.name]
     assert [float(each.quantity) for each in tiers] == approx([1024, 9216, tib(6e6) * 1024 - 10_240])
 
 
 def test_a_fleet_shares_one_cluster_and_pays_to_reach_it():
     kafka = forecast(stream(1000), stream(100, region="us-east1")).kafka
     assert line(kafka, "Compute").label == "Compute, 3 vCPUs"
-    routes = {each.name for each in kafka.estimate if each.name.startswith("Transfer")}
+    routes = {each.name for each in kafka.lines if each.name.startswith("Transfer")}
     assert routes == {"Transfer, us-east1 to us-central1", "Transfer, us-central1 to us-east1"}
 
 
@@ -130,14 +134,14 @@ def test_no_charge_is_left_out_for_being_unknown():
     result = forecast(replace(stream(5000, connector="wirekite"), subscriptions=subscriptions))
     common = {"Kafka Connect", "Writes to BigQuery"}
     expected = {
-        "managed-kafka": {"Private Service Connect traffic", "Reads from other zones", "Proxy for Wirekite"},
-        "self-managed-kafka": {"Labour", "Reads from other zones"},
+        "managed-kafka": {"Private Service Connect endpoints", "Proxy for Wirekite"},
+        "self-managed-kafka": {"Labour"},
         "confluent-cloud": {"Network to Confluent", "Proxy for Wirekite"},
     }
     for name, charges in expected.items():
-        assert {item.name for item, low, high in option(result, name).items() if high > low} >= charges | common
+        assert {item.name for item in option(result, name).lines} >= charges | common
     plain = forecast(stream(5000, connector="blunox"))
-    assert not {item.name for one in plain.options for item in one.estimate} & {*common, "Proxy for Wirekite"}
+    assert not {item.name for one in plain.options for item in one.lines} & {*common, "Proxy for Wirekite"}
 
 
 def test_reading_from_leaders_crosses_zones_for_two_thirds_of_each_consumer():
@@ -145,20 +149,47 @@ def test_reading_from_leaders_crosses_zones_for_two_thirds_of_each_consumer():
     assert float(line(result.kafka, "Reads from").quantity) == approx(tib(1000 * 300 * 2) * 1024)
 
 
-def test_events_that_repeat_their_schema_compress_better():
-    lean, heavy = (forecast(stream(9000, 4000, connector="debezium", events=one)) for one in (None, "with-schema"))
-    assert heavy.kafka.high < lean.kafka.monthly
+# These are zstd's ratios on real events, 10 and 100 to a batch: a job queue, a shop, and sysbench on MySQL.
+@pytest.mark.parametrize(("size", "by_10", "by_100"), [(525, 8.6, 19.2), (567, 6.0, 12.5), (786, 4.5, 6.0)])
+def test_the_range_of_compression_covers_debeziums_real_events(size, by_10, by_100):
+    table = TableLoad("s.t", Decimal(1000), Decimal(size), key_bytes=Decimal(63))
+    events = override(PricedStream(), tables=(table,), connector="debezium")
+    worst, likely, best = (compression(events, scenario) for scenario in (DEAREST, ESTIMATE, CHEAPEST))
+    assert worst < by_10 and 0.9 * by_10 < likely < by_100 and by_100 <= round(best, 1)
 
 
-def test_rows_travel_alone_in_the_estimate_unless_they_have_no_key():
-    def delivered(size, **fields):
-        tables = (TableLoad("s.t", Decimal(5000), Decimal(size), **fields),)
-        item, low, _ = forecast(override(PricedStream(), tables=tables, connector="debezium")).pubsub.items()[1]
-        return float(item.quantity), float(low) / 40
+def test_a_schema_compresses_almost_to_nothing():
+    # The shop's real events with their schema gave 17 at 10 to a batch, and 50 at 100.
+    assert 17 < compression(stream(1000, 3293, connector="debezium", events="with-schema"), ESTIMATE) < 50
 
-    assert delivered(463) == approx((tib(5000 * 1000), tib(5000 * 500)), rel=0.001)
-    assert delivered(463, has_key=False)[0] == approx(tib(5000 * 500))
-    assert delivered(1963, key_bytes=Decimal(100)) == approx((tib(5000 * 2100), tib(5000 * 2000)), rel=0.001)
+
+def test_a_large_row_does_not_compress_as_an_envelope_does():
+    assert compression(stream(1000, 20_000, connector="debezium"), ESTIMATE) < 3.2
+
+
+def delivered(size, rate=5000, **fields):
+    """Return the bytes billed for a message, which has 37 B beyond this size."""
+    tables = (TableLoad("s.t", Decimal(rate), Decimal(size), **fields),)
+    result = forecast(override(PricedStream(), tables=tables, ordering_key="row"))
+    return float(line(result.pubsub, "Delivery").quantity) / tib(rate)
+
+
+def test_changes_share_a_request_only_where_they_share_a_key():
+    assert delivered(563) == approx(1000)
+    assert delivered(563, rows=10**9) == approx(1000, rel=0.001)
+    assert delivered(563, rows=10) == delivered(563, has_key=False) == approx(600)
+    assert delivered(563, rows=10, update_share=Decimal(0)) == approx(1000)
+    assert delivered(563, update_share=Decimal(0), paired_share=Decimal("0.5")) == approx(800)
+    assert delivered(1963, key_bytes=Decimal(100)) == approx(2100)
+
+
+@pytest.mark.parametrize(("size", "rows"), [(100, 500), (300, 3000), (600, 10_000)])
+def test_updates_spread_over_rows_as_a_simulation_has_them(size, rows):
+    rng = random.Random(rows)
+    per_batch = round(5000 * 0.63)
+    requests = [count for _ in range(10) for count in Counter(rng.choices(range(rows), k=per_batch)).values()]
+    billed = sum(max(1000, count * size) for count in requests) / (10 * per_batch)
+    assert delivered(size - 37, rows=rows) == approx(billed, rel=0.02)
 
 
 def test_the_first_snapshot_sends_every_row_once_even_of_an_idle_table():

@@ -21,7 +21,15 @@ def monthly(ran):
 
 
 def test_the_text_is_current(cli):
-    assert_current(ROOT / "tests" / "cost" / "tables.txt", cli("cost", "--tables", TABLES, code=0).stdout)
+    assert_current(ROOT / "tests" / "cost" / "tables.txt", cli("cost", "--tables", TABLES, "--details", code=0).stdout)
+
+
+def test_the_default_text_is_one_screen_and_the_details_hold_no_noise(cli):
+    lines = cli("cost", "--tables", TABLES, code=0).stdout.splitlines()
+    assert lines[0] == "Use Kafka." and len(lines) <= 25
+    details = cli("cost", "--changes-per-second", "1", "--change-bytes", "256", "--details", code=0).stdout
+    assert "Compute" in details
+    assert not re.search(r"\$0\.00|PASS", details)
 
 
 def test_the_chart_is_current():
@@ -66,7 +74,7 @@ def test_several_sample_files_follow_one_flag(cli):
 
 def test_own_prices_are_used_and_borrowed_ones_named(cli):
     (cli.folder / "p.toml").write_text("pubsub.throughput = 20\n")
-    ran = cli("cost", *FLAGS, "--prices", "p.toml", "--region", "asia-east1", code=0)
+    ran = cli("cost", *FLAGS, "--prices", "p.toml", "--region", "asia-east1", "--details", code=0)
     assert "$24.32" in ran.stdout
     assert "Your own prices: pubsub.throughput" in ran.stdout
     assert "Borrowed from us-central1" in ran.stdout
@@ -97,7 +105,7 @@ def test_a_table_name_stays_text_and_the_page_stands_alone(cli):
     assert not re.search(r"<script|\*x\*", ran.stdout)
     page = (cli.folder / "page.html").read_text(encoding="utf-8")
     assert all(part in page for part in ("&lt;script&gt;", "This workload", "Break-even", str(date.today())))
-    assert "Labour is $2,400 of each month, and is our own assumption." in page
+    assert "$2,400 is our guess at labour" in page
     assert not re.search(r'<script|<link|src=|url\(|@import|href="[^#]', page)
 
 

@@ -34,6 +34,19 @@ MYSQL = """\
 +--------------+------------+--------------------+--------------+
 2 rows in set (0.00 sec)
 """
+SQLPLUS = """\
+SQL> @rates
+
+TABLE_NAME NOTE   CHANGES_PER_SECOND CHANGE_BYTES
+---------- ------ ------------------ ------------
+s.a        a b                  1500          256
+
+TABLE_NAME NOTE   CHANGES_PER_SECOND CHANGE_BYTES
+---------- ------ ------------------ ------------
+s.b\t\t\t\t  .5         1536
+
+2 rows selected.
+"""
 
 
 @pytest.fixture
@@ -58,6 +71,8 @@ def saved(tmp_path):
         PSQL.replace("|", "\u2502").replace("-", "\u2500").replace("+", "\u253c"),
         "table|changes_per_second|change_bytes\ns.a|1500.000|256\ns.b|0.5|1536\n(2 rows)\n",
         MYSQL,
+        SQLPLUS,
+        "table,changes_per_day,change_bytes\n-----,---,---\ns.a,129600000,256\ns.b,43200,1536\n\n(2 rows affected)\n",
     ],
 )
 def test_tables_however_they_are_saved(saved, text):
@@ -68,10 +83,10 @@ def test_tables_however_they_are_saved(saved, text):
     ("text", "message"),
     [
         ("name,rate\na,1\n", "no header row"),
-        ("-[ RECORD 1 ]\ntable | a\nchanges_per_second | 1\nchange_bytes | 1\n", "psql --csv"),
-        (HEAD + "a,1,1\nv_sales,NULL,NULL\n", ":3: changes_per_second: v_sales has NULL, which .* a view"),
+        ("-[ RECORD 1 ]\ntable | a\nchanges_per_second | 1\nchange_bytes | 1\n", "export CSV"),
+        (HEAD + "a,1,1\nv_sales,NULL,NULL\n", ":3: changes_per_second: v_sales has NULL, as for a view"),
         (HEAD + "a,,1\n", "a has no figure"),
-        (HEAD.replace("\n", ",has_key\n") + "a,1,1,maybe\n", ":2: has_key: .* neither yes nor no"),
+        (HEAD.replace("\n", ",has_key\n") + "a,1,1,maybe\n", ":2: has_key: .* is not one of yes"),
         (HEAD, "no table has any changes"),
         (HEAD + "a,-1,256\nb,1,NaN\n", r"(?s):2: changes_per_second: -1 is out of range.*:3: change_bytes"),
         (HEAD + "a,1,0\n", ":2: change_bytes: 0 is out of range"),
@@ -108,7 +123,7 @@ def test_measured_columns_and_idle_tables_are_kept(saved):
     more = ",peak_per_second,has_key,rows,row_bytes,connector\n"
     assert read_tables(saved(HEAD.replace("\n", more) + "a,2,9,5,no,NULL,,debezium\nb,0,,,yes,70,8,\n")) == (
         TableLoad("a", 2, 9, peak_per_second=5, has_key=False, connector="debezium"),
-        TableLoad("b", 0, 0, has_key=True, rows=70, row_bytes=8),
+        TableLoad("b", 0, 8, has_key=True, rows=70, row_bytes=8, row_only=True),
     )
 
 

@@ -128,3 +128,16 @@ def test_a_key_is_held_to_its_own_peak_and_a_quota_to_the_streams():
 @pytest.mark.parametrize(("longest", "expected"), [(0, []), (1024, ["pass"]), (1025, ["fail"])])
 def test_a_row_key_over_a_kilobyte_fails(longest, expected):
     assert statuses("key-size", debezium(table("s.a", 1, largest_key_bytes=longest))) == expected
+
+
+@pytest.mark.parametrize(("rows", "warnings"), [(10**7, ["warn"]), (10, [])])
+def test_requests_that_row_keys_cannot_fill_are_questioned(rows, warnings):
+    assert statuses("workload", debezium(table("s.a", 1000, rows=rows), messages_per_request=50)) == warnings
+    assert statuses("workload", stream(1000, messages_per_request=50)) == []
+
+
+def test_one_debezium_server_is_held_to_the_peak():
+    assert statuses("connector-throughput", debezium(table("s.a", 20_000))) == []
+    (finding,) = found("connector-throughput", debezium(table("s.a", 20_000), peak_factor=Decimal(3)))
+    assert (finding.status, "among 3 or more" in finding.fix) == ("warn", True)
+    assert statuses("connector-throughput", stream(10**5, connector="wirekite")) == []

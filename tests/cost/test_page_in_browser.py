@@ -21,6 +21,7 @@ function measure(frame) {
   const page = frame.contentDocument, width = page.documentElement.clientWidth;
   const box = (element) => element.getBoundingClientRect();
   const all = (selector) => [...page.querySelectorAll(selector)];
+  all("details").forEach((folded) => { folded.open = true; });
   const labels = all(".chart text");
   const touch = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
   const cutOff = (one) => box(one).left < 0 || box(one).right > width;
@@ -29,7 +30,9 @@ function measure(frame) {
     cutOff: all("h1, p, li, td, th, .whole, .chart text").filter(cutOff).map((one) => one.textContent),
     smallestLabel: Math.min(...labels.map((one) => box(one).height)),
     overlapping: labels.filter((a) => labels.some((b) => a !== b && touch(box(a), box(b)))).map((a) => a.textContent),
-    bands: all(".band").map((one) => box(one).width / box(page.querySelector("h1")).width),
+    curves: all("polyline").map((one) => box(one).width / box(page.querySelector("h1")).width),
+    rivals: [".pubsub .bar", ".managed-kafka .bar"]
+      .map((bar) => box(page.querySelector(bar)).width / box(page.body).width),
     text: page.body.innerText,
   });
 }
@@ -66,6 +69,7 @@ def test_everything_can_be_read(cli, chromium, tables, width):
     seen = json.loads(html.unescape(re.search(r"<title>(\{.*?)</title>", dom, re.DOTALL)[1]))
     assert (seen["scrolls"], seen["cutOff"], seen["overlapping"]) == (False, [], [])
     assert seen["smallestLabel"] >= 12
-    assert seen["bands"] == pytest.approx([1, 1], abs=0.02)
+    assert seen["curves"] == pytest.approx([1, 1], abs=0.02)
+    assert max(seen["rivals"]) > 0.7
     assert "a month" in seen["text"]
     assert not re.search(r"--[a-z]", seen["text"])

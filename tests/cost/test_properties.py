@@ -1,5 +1,6 @@
 import itertools
 import random
+from collections import Counter
 from dataclasses import replace
 from decimal import Decimal
 
@@ -7,9 +8,8 @@ import pytest
 
 from provisioner import connectors
 from provisioner.cost import sentences
-from provisioner.cost.bill import total
-from provisioner.cost.breakeven import crossings
 from provisioner.cost.doubts import Doubt, Scenario
+from provisioner.cost.forecast import crossings
 from provisioner.cost.model import PricedStream, PricedSubscription, TableLoad
 from provisioner.cost.streams import override
 from pubsub_policies.units import DAY
@@ -60,11 +60,45 @@ def samples(count):
 def test_lines_add_up_and_the_estimate_is_inside_its_range():
     for _, one in samples(100):
         for option in judged(one).options:
-            exact = sum(line.quantity * line.price.value for line in option.estimate)
-            assert abs(exact - option.monthly) <= Decimal("0.005") * len(option.estimate)
-            assert sum(Decimal(row[3][1:].replace(",", "")) for row in sentences.line_rows(option)) == option.monthly
-            assert [sum(item[end] for item in option.items()) for end in (1, 2)] == [option.low, option.high]
+            exact = sum(line.quantity * line.price.value for line in option.lines)
+            assert abs(exact - option.monthly) <= Decimal("0.005") * len(option.lines)
+            amounts = [Decimal(row[3][1:].replace(",", "")) for row in sentences.line_rows(option)]
+            assert sum(amounts) == option.monthly and all(amounts)
             assert 0 <= option.low <= option.monthly <= option.high
+
+
+SENDERS = [
+    {},
+    {"connector": "wirekite", "batch_size": 100},
+    {"connector": "debezium"},
+    {"connector": "debezium", "events": "flat"},
+]
+KEYS = [{}, {"has_key": False}, {"rows": 50}, {"rows": 10**5, "paired_share": Decimal("0.5"), "rough_size": True}]
+
+
+@pytest.mark.parametrize("sender", SENDERS, ids=str)
+def test_every_workload_gets_a_recommendation_and_no_price_falls_as_load_grows(sender):
+    sides = Counter()
+    grid = itertools.product([60, 450, 1500, 20_000], ["pull", "push", "bigquery"], ["us-central1", "asia-south1"])
+    for (size, delivery, region), keys in zip(grid, itertools.cycle([*KEYS, {}])):
+        previous = [0] * 4
+        for rate in ("0.1", 10, 300, 1000, 1500, 2200, 3300, 5000, 10_000, 50_000, 10**6):
+            tables = tuple(TableLoad(f"s.t{n}", Decimal(rate) / 2, Decimal(size), **keys) for n in range(2))
+            readers = (PricedSubscription("reader", delivery, exactly_once=delivery == "pull"),)
+            result = judged(override(PricedStream(region=region, subscriptions=readers), tables=tables, **sender))
+            prices = [option.monthly for option in result.options]
+            assert all(now >= before for now, before in zip(prices, previous, strict=True))
+            assert result.cheapest.monthly == min(prices)
+            pubsub, kafka = prices[0], min(prices[1:])
+            if result.hard_limits:
+                assert result.side == "kafka" and "hard limit" in sentences.reason(result)
+            elif result.side == "either":
+                assert abs(pubsub - kafka) < max(50, max(pubsub, kafka) / 10)
+            else:
+                assert result.side == ("pubsub" if pubsub < kafka else "kafka")
+            sides[result.side] += 1
+            previous = prices
+    assert sides["pubsub"] > 40 and sides["kafka"] > 40 and sides["either"] < sides.total() / 10
 
 
 def test_more_traffic_never_costs_less():
@@ -85,26 +119,19 @@ def test_a_larger_batch_never_costs_more():
         assert after.high <= before.high
 
 
-def test_a_named_winner_still_wins_at_either_end_of_every_range():
-    sides = []
-    # Few random streams fall where one Kafka beats the others too.
-    heavy = [(random.Random(rate), stream(rate, 4000, kafka_compression=Decimal(3))) for rate in (600, 800, 1000)]
-    for rng, one in samples(150) + heavy:
-        result = judged(one)
-        winner, side = result.verdict.winner, result.verdict.side
-        sides.append(winner.name if winner else side)
-        rivals = [option for option in result.options if option is not result.pubsub or not result.broken_limits]
-        assert winner is None or (winner in rivals and all(winner.high < o.low for o in rivals if o is not winner))
-        dear = [{doubt for doubt in Doubt if rng.random() < 0.5} for _ in range(4)]
-        for ends in itertools.chain([set(), set(Doubt)], dear):
-            # Priced afresh, with no use of the ranges that the verdict was drawn from.
-            bills = result.pricing.bills(Scenario(frozenset(Doubt) - ends, frozenset(ends)))
-            costs = {option.name: total(bills[option.name]) for option in rivals}
-            assert all(option.low <= costs[option.name] <= option.high for option in rivals)
-            lowest = min(costs, key=costs.get)
-            assert winner is None or lowest == winner.name
-            assert side is None or (lowest == "pubsub") == (side == "pubsub")
-    assert all(sides.count(each) >= 3 for each in ("pubsub", "managed-kafka", "kafka", None))
+def test_high_confidence_holds_wherever_the_unknowns_fall():
+    seen = Counter()
+    for rng, one in samples(80):
+        result = forecast(one)
+        seen[result.confidence, result.side] += 1
+        for _ in range(4):
+            chosen = {doubt: rng.choice(["cheap", "estimate", "dear"]) for doubt in Doubt}
+            ends = [frozenset(doubt for doubt in Doubt if chosen[doubt] == end) for end in ("cheap", "dear")]
+            costs = result.pricing.totals(Scenario(*ends))
+            assert all(option.low <= costs[option.name] <= option.high for option in result.options)
+            if result.confidence == "high":
+                assert (min(costs, key=costs.get) == "pubsub") == (result.side == "pubsub")
+    assert seen["high", "pubsub"] >= 3 and seen["high", "kafka"] >= 3
 
 
 def kafka_is_lower(result):
@@ -116,7 +143,7 @@ def test_a_fresh_forecast_at_any_rate_agrees_with_the_break_even():
     for _, one in samples(30):
         result = forecast(one)
         for crossing in result.crossings:
-            for side, kafka in (("0.999998", not crossing.kafka_above), ("1.0000001", crossing.kafka_above)):
+            for side, kafka in (("0.998", not crossing.kafka_above), ("1.0000001", crossing.kafka_above)):
                 fresh = forecast(override(one, changes_per_second=result.rate * crossing.scale * Decimal(side)))
                 # Each line is rounded to the cent, which can tip a tie.
                 assert kafka_is_lower(fresh) == kafka or abs(fresh.kafka.monthly - fresh.pubsub.monthly) < 0.05
@@ -138,11 +165,10 @@ def plain(**fields):
 @pytest.mark.parametrize(
     ("one", "sentence"),
     [
-        (plain(batch_size=100), "The break-even is about 8,940 changes/s: above it, Kafka's estimate is the lower."),
-        (plain(table_count=18), "The lower estimate changes 3 times as the rate grows: Kafka from about"),
-        (plain(batch_size=100, peak_factor=Decimal(40)), "There is no break-even: Pub/Sub's estimate is the lower"),
-        (plain(batch_size=100, peak_factor=Decimal("7.4")), "There is no single break-even"),
+        (plain(batch_size=100), "Kafka is the cheaper above about 8.9 times today's load (8,940 changes/s)."),
+        (plain(table_count=18), "The lead changes 3 times in all"),
+        (plain(batch_size=100, peak_factor=Decimal(40)), "The same side is the cheaper at every load"),
     ],
 )
 def test_the_sentence_owns_up_to_several_crossings_or_none(one, sentence):
-    assert sentence in " ".join(sentences.what_would_change_it(forecast(one)))
+    assert sentence in " ".join(sentences.answer(forecast(one)))

@@ -6,10 +6,11 @@ import pytest
 from pytest import approx
 
 from provisioner.cost.brief import cost_change, record, summarise
+from provisioner.cost.doubts import CHEAPEST, DEAREST, Doubt
 from provisioner.cost.streams import from_migration
 from provisioner.errors import BadInput
 from provisioner.spec import load
-from tests.cost.helpers import forecast, line, migration, option, tib
+from tests.cost.helpers import BARE, forecast, line, migration, option, tib
 
 pytestmark = pytest.mark.fast
 
@@ -81,7 +82,7 @@ def test_each_subscription_is_priced_on_its_own_tables(cli):
     spec = migration(cli, BY_TABLE + "workload: {tables: ../t.csv, kafka_compression: 1}")
     result = forecast(from_migration(spec))
     assert float(line(result.pubsub, "Publish").quantity) == approx(tib(1010 * 2000) - 10 / 1024)
-    assert float(result.pubsub.estimate[1].quantity) == approx(tib((1010 + 10) * 2000))
+    assert float(result.pubsub.lines[1].quantity) == approx(tib((1010 + 10) * 2000))
     assert float(line(result.pubsub, "Delivery to").quantity) == approx(tib(1000 * 2000))
     assert float(line(option(result, "confluent-cloud"), "Data out").quantity) == approx(tib(2020 * 1993) * 1024)
     said = " ".join(finding.message for finding in summarise([spec]).findings_of(spec))
@@ -91,9 +92,44 @@ def test_each_subscription_is_priced_on_its_own_tables(cli):
 
 def test_with_only_a_total_a_subscriptions_share_is_a_range(cli):
     spec = migration(cli, BY_TABLE + "workload: {changes_per_second: 3000, change_bytes: 1963}")
-    exported, low, high = forecast(from_migration(spec)).pubsub.items()[-1]
-    assert float(exported.quantity) == approx(tib(1000 * 2000))
-    assert (low, float(high / exported.monthly)) == (0, approx(3, rel=0.05))
+    result = forecast(from_migration(spec))
+    assert float(line(result.pubsub, "Delivery to").quantity) == approx(tib(1000 * 2000))
+    cheap, dear = (result.pricing.pubsub_bill(end.only(Doubt.SHARES))[-1] for end in (CHEAPEST, DEAREST))
+    assert (cheap.name, float(dear.quantity)) == ("Delivery", approx(tib(3000 * 2000)))
+
+
+def test_excluded_columns_are_left_out_of_the_forecast(cli):
+    (cli.folder / "t.csv").write_text(
+        HEADER.replace("\n", ",connector,column_bytes\n") + "s.a,9,3000,debezium,photo=2400"
+    )
+    spec = migration(cli, "connector: debezium\nexclude_columns: [s.a.photo]\nworkload: {tables: ../t.csv}")
+    assert from_migration(spec).average_change == 600
+
+
+def test_each_side_of_a_shared_topic_pays_for_its_own_part(cli):
+    load = "workload: {changes_per_second: 1000, change_bytes: 1963, table_count: 1}\n"
+    cli.spec("owner", BARE + load + "topic: {name: shared, subscribers: ['group:data@acme.example']}")
+    guest = "project: acme-data\nregion: us-central1\ntopic: {existing: projects/acme-prod/topics/shared}\n"
+    cli.spec("guest", guest + load)
+    one_way = tib(1000 * 2000) * 40
+
+    def priced(*names):
+        ran = cli("cost", *names, "--format", "json")
+        left_out = {item["name"].split()[0]: item["usd"] for item in ran.json["not_included"]}
+        return ran.json["options"][0]["monthly_usd"], left_out, ran.rules("fail")
+
+    usd, left_out, failed = priced("guest")
+    assert (usd, left_out["publishing"]) == approx((one_way, one_way), abs=0.5)
+    # The table is over the limit on its ordering key, which only the publisher can cure.
+    assert failed == set()
+    usd, left_out, failed = priced("owner")
+    assert (usd, left_out["other"], failed) == (
+        approx(2 * one_way, abs=0.5),
+        approx(one_way, abs=0.5),
+        {"key-throughput"},
+    )
+    usd, left_out, _ = priced("owner", "guest")
+    assert (usd, "publishing" in left_out) == (approx(3 * one_way, abs=0.5), False)
 
 
 def test_idle_tables_have_no_forecast_and_stop_no_plan(cli):

@@ -35,11 +35,11 @@ def by_table(engine):
     return found
 
 
-def errors(row, events):
+def errors(row, shape, events):
     """How far over the truth the measured rate, size and key size are."""
     return (
         float(row["changes_per_second"]) / (len(events) / SECONDS) - 1,
-        float(row["change_bytes"]) / mean(len(one.value.encode()) for one in events) - 1,
+        float(row[f"{shape.replace('-', '_')}_bytes"]) / mean(len(one.value.encode()) for one in events) - 1,
         float(row["key_bytes"]) / mean(len((one.key or "default").encode()) for one in events) - 1,
     )
 
@@ -54,29 +54,27 @@ def test_each_rate_and_size_is_what_debezium_sends(name, cli):
             events: stack.enter_context(engine_for(events, database, cli, number))
             for number, events in enumerate(DEBEZIUM.shapes)
         }
-        runs = {
-            events: stack.enter_context(
-                measuring(database.url, cli.folder / f"{events}.csv", "--events", events, over=f"{SECONDS}s")
-            )
-            for events in engines
-        }
+        # One measurement serves every shape.
+        run = stack.enter_context(measuring(database.url, cli.folder / "tables.csv", over=f"{SECONDS}s"))
         database.run(load(ROUNDS))
-        measured = {events: run.finish() for events, run in runs.items()}
+        rows = run.finish()
         database.run("insert into the_end values ('that was all')")
         for engine in engines.values():
             engine.wait_for("that was all")
 
     report, misses = [["events", "table", "changes", "rate", "size", "key", ""]], []
-    for events, rows in measured.items():
+    for events in engines:
         sent = {table: some for table, some in by_table(engines[events]).items() if not table.endswith(".the_end")}
         assert sent.keys() == {table for table, row in rows.items() if float(row["changes_per_second"])}
         for table, some in sent.items():
-            rate, size, key = errors(rows[table], some)
+            rate, size, key = errors(rows[table], events, some)
             report.append([events, table, str(len(some)), *(f"{one:+.1%}" for one in (rate, size, key)), ""])
             # Only the listed sizes may be called rough. They may miss, but `cost`'s range for them must not.
             rough = rows[table]["rough_size"] == "yes"
             assert not rough or table in ROUGH, rows[table]
-            covered = rough and mean(len(one.value.encode()) for one in some) <= 1.1 * int(rows[table]["largest_bytes"])
+            step = int(rows[table][f"{events.replace('-', '_')}_bytes"]) - int(rows[table]["change_bytes"])
+            largest = int(rows[table]["largest_bytes"]) + step
+            covered = rough and mean(len(one.value.encode()) for one in some) <= 1.1 * largest
             if abs(rate) > 0.02 or abs(key) > 0.1 or (abs(size) > 0.1 and not covered):
                 misses.append((events, table, some[-1].value[-1500:]))
                 report[-1][-1] = "MISS"

@@ -42,7 +42,7 @@ def test_the_forecast_holds_on_the_traffic_that_flowed(name, cli):
     assert rate["forecast"] == pytest.approx(rate["actual"], rel=0.02)
     assert size["forecast"] == pytest.approx(size["actual"], rel=0.1)
     assert 1 < forecast["low_usd"] <= actual["monthly_usd"] <= forecast["high_usd"]
-    # Changes to one key in one transaction share a request, which no counter shows. The range covers that, and the
-    # estimate is held to a tenth once it is known.
+    # The engine polls ten times as often here as by default, so fewer changes share a request than the estimate has.
+    # test_measure_requests.py holds that part, and the rest is held to a tenth here.
     unexplained = actual["monthly_usd"] - sharing["effect_usd"]
     assert actual["forecast_usd"] == pytest.approx(unexplained, rel=0.1)

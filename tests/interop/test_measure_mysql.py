@@ -10,7 +10,7 @@ from provisioner.source.connection import QueryFailed
 from provisioner.source.workload.database import connect
 from provisioner.source.workload.model import Name
 from tests import databases
-from tests.source.workload.helpers import as_meter, least_grants, measured, measuring, schema
+from tests.source.workload.helpers import as_meter, least_grants, measured, measuring, query_for_a_dba, schema
 
 pytestmark = pytest.mark.interop
 
@@ -172,3 +172,21 @@ def test_mariadb_as_it_ships_needs_only_userstat():
         database.run("set global userstat = off")
         with pytest.raises(CannotFinish, match="SET GLOBAL userstat = ON"):
             measured(database)
+
+
+def test_rows_that_are_replaced_are_paired_and_those_that_are_purged_are_not(database):
+    copies = "".join(f"create table {name} like numbers; insert into {name} select * from numbers;" for name in "ab")
+    database.run(copies)
+    load = "delete from a where n < 3; insert into a values (1); delete from b where n < 3; insert into b values (101)"
+    tables = measured(database, load).tables
+    assert (tables["a"].reuses_keys, tables["b"].reuses_keys) == (True, False)
+
+
+def test_the_manuals_query_for_a_dba_gives_rates_and_sizes(database):
+    if "MariaDB" in database.run("select version()")[0][0]:
+        pytest.skip("the query is MySQL's")
+    database.run("analyze table numbers")
+    ((name, per_day, size),) = database.run(query_for_a_dba("mysql"))
+    uptime = int(database.run("show global status like 'Uptime'")[0][1])
+    assert (name, size > 0) == ("shop.numbers", True)
+    assert float(per_day) == pytest.approx(100 * 86_400 / uptime, rel=0.5)

@@ -35,6 +35,12 @@ ENTRIES = (
         "Have Google raise the quota, and set it under `workload.quotas`.",
     ),
     CatalogueEntry(
+        "connector-throughput",
+        "At the peak, one Debezium Server would have to publish more than about 20,000 changes a second.",
+        "On its default settings it cannot, so it falls behind and the database's log grows.",
+        "Split the tables among several servers.",
+    ),
+    CatalogueEntry(
         "outage",
         "Retention does not outlast the outage that `workload.outage` plans for.",
         "Pub/Sub deletes a change when retention ends, read or not.",
@@ -50,7 +56,7 @@ ENTRIES = (
         "budget",
         "Pub/Sub's monthly cost is over the budget given to `cost --budget`.",
         "A change to a spec can multiply the bill.",
-        "Take one of the savings that `cost` lists, or raise the budget.",
+        "Take one of the savings that `cost --details` lists, or raise the budget.",
         waivable=False,
     ),
 )

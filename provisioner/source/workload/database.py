@@ -12,7 +12,7 @@ from provisioner.errors import BadInput, CannotFinish
 from provisioner.report.common import printable
 from provisioner.source import connection
 from provisioner.source.connection import Disconnected, QueryFailed
-from provisioner.source.workload import sizes
+from provisioner.source.workload import pairs, sizes
 from provisioner.source.workload.debezium_events import DebeziumEvents
 from provisioner.source.workload.model import CountedDatabase, Counts, Layout, Name
 from provisioner.source.workload.mysql import MySQLCounters
@@ -36,6 +36,9 @@ class Measured:
     rate: float | None
     sizes: Sizes | None = None
     rows: int | None = None
+    # This holds the average change in every shape of event that the connector can send.
+    shapes: dict[str, float] = field(default_factory=dict)
+    reuses_keys: bool = False
     guessed: bool = False
     problem: str = ""
 
@@ -71,11 +74,18 @@ def measure(
     window = CountingWindow(database.read_counters(), interval_for(seconds), wanted)
     layouts = database.describe()
     _check_choice(database.name, layouts, patterns)
-    shape: Events = TabSeparatedEvents()
+    shapes: dict[str | None, Events] = {None: TabSeparatedEvents()}
     if connector.event_format == "debezium-json":
-        shape = DebeziumEvents(events or "envelope", database.product, database.name, database.log_position())
+        position = database.log_position()
+        shapes = {shape: DebeziumEvents(shape, database.product, database.name, position) for shape in connector.shapes}
+    chosen = [layout for name, layout in layouts.items() if wanted(name)]
+    first_keys = {}
+    if connector.ordering_key == "row":
+        changes_so_far = {name: counts.changes for name, counts in window.last.counters.values()}
+        chosen.sort(key=lambda layout: changes_so_far.get(layout.name, 0), reverse=True)
+        first_keys = pairs.highest_keys(database, chosen)
     try:
-        _announce([layout for name, layout in layouts.items() if wanted(name)])
+        _announce(chosen)
         watch(database, window, started, seconds)
     except KeyboardInterrupt:
         progress.say("Stopping early, and writing what was counted.")
@@ -95,7 +105,9 @@ def measure(
     result.gone = sorted(name for name, tally in window.tallies.items() if name not in names and tally.counts.changes)
     result.tables = [_counted(name, layouts.get(name), window) for name in names if wanted(name)]
     result.tables.sort(key=_busiest_first)
-    _weigh_all(database, result.tables, shape)
+    _weigh_all(database, result, shapes)
+    with suppress(KeyboardInterrupt):
+        _find_reused_keys(database, result.tables, first_keys)
     return result
 
 
@@ -137,14 +149,22 @@ def _counted(name: Name, layout: Layout | None, window: CountingWindow) -> Measu
     return table
 
 
-def _weigh_all(database: CountedDatabase, tables: Sequence[Measured], events: Events) -> None:
+def _find_reused_keys(database: CountedDatabase, tables: Sequence[Measured], first_keys: dict[Name, str]) -> None:
+    """A table that took inserts, and still has the same highest key, put them where it had deleted rows."""
+    for table in tables:
+        if table.layout and table.sizes and table.counts.inserts and table.counts.deletes and table.name in first_keys:
+            table.reuses_keys = pairs.highest_keys(database, [table.layout]).get(table.name) == first_keys[table.name]
+
+
+def _weigh_all(database: CountedDatabase, result: Measurement, shapes: dict[str | None, Events]) -> None:
+    tables, events = result.tables, shapes[result.events]
     cause = "it was interrupted before its rows were sampled"
     try:
         with progress.Meter() as meter:
             for rank, table in enumerate(tables):
                 meter.show(f"Sampling rows: table {rank + 1:,} of {len(tables):,}")
                 if table.layout and not table.problem:
-                    _weigh(database, table, table.layout, events, thorough=rank < _THOROUGH_TABLES)
+                    _weigh(database, table, table.layout, events, shapes, thorough=rank < _THOROUGH_TABLES)
     except Disconnected as error:
         cause = f"the connection was lost: {error}"
     except KeyboardInterrupt:
@@ -154,7 +174,14 @@ def _weigh_all(database: CountedDatabase, tables: Sequence[Measured], events: Ev
             table.problem = cause
 
 
-def _weigh(database: CountedDatabase, table: Measured, layout: Layout, events: Events, thorough: bool) -> None:
+def _weigh(
+    database: CountedDatabase,
+    table: Measured,
+    layout: Layout,
+    events: Events,
+    shapes: dict[str | None, Events],
+    thorough: bool,
+) -> None:
     rows, newest = _QUICK_ROWS, 0
     if thorough:
         rows, newest = _THOROUGH_ROWS, table.counts.inserts
@@ -174,3 +201,6 @@ def _weigh(database: CountedDatabase, table: Measured, layout: Layout, events: E
     if table.guessed:
         sample = sizes.guess(layout)
     table.sizes = sizes.weigh(layout, table.counts, sample, events)
+    for name, shape in shapes.items():
+        if name:
+            table.shapes[name] = sizes.weigh(layout, table.counts, sample, shape).change

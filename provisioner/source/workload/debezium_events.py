@@ -1,16 +1,16 @@
-"""The size of Debezium's JSON around a row's values. It builds an event with no values in it, and weighs that."""
+"""Sizes Debezium's JSON around a row's values. It builds an event with no values in it, and weighs that."""
 
 import functools
 import json
 from collections.abc import Mapping, Sequence
 
 from provisioner.source.workload.kinds import Encoding
-from provisioner.source.workload.model import Layout, SampledColumn
+from provisioner.source.workload.model import Layout, Name, SampledColumn
 
 _NULL = len("null")
 _MILLISECONDS, _MICROSECONDS, _NANOSECONDS = 10**12, 10**15, 10**18
 _TIMES = {"ts_ms": _MILLISECONDS, "ts_us": _MICROSECONDS, "ts_ns": _NANOSECONDS}
-# What the sink puts in the ordering key of a row that has no key.
+# The sink puts this in the ordering key of a row that has no key.
 _NO_KEY = "default"
 _SNAPSHOT_VALUES = "true,first,first_in_data_collection,last_in_data_collection,last,false,incremental"
 _STRUCT_FIELDS = {
@@ -25,26 +25,34 @@ _STRUCT_DOC_BYTES = 24
 class DebeziumEvents:
     """Sizes take the bytes of a row's values, and give those of a whole message."""
 
-    # What stands in for an out-of-line value that an update left alone.
-    unchanged_value_bytes = len('"__debezium_unavailable_value"')
+    encoding: Encoding = "json"
+    # On our settings, Debezium selects an out-of-line value again when an update leaves it out of the log.
+    sends_unchanged_values = True
 
     def __init__(self, events: str, product: str, database: str, position: Mapping[str, object]) -> None:
-        self.encoding: Encoding = "json-with-schema" if events == "with-schema" else "json"
         self._events = events
+        self._envelopes: dict[Name, int] = {}
         self._product = product
         # The topic prefix is the user's choice, so the database's name stands in for it.
         self._prefix = database
         self._source = {"version": "3.6.3.Final", "connector": product, "name": database, "snapshot": "false"}
         self._position = {"db": database, **_TIMES, **position}
 
+    def has_old_row(self, table: Layout) -> bool:
+        """A table with no key must log its old rows before it can be published."""
+        return table.logs_old_row or not table.key
+
+    def column(self, column: SampledColumn, value: float) -> float:
+        return _name_bytes(column.name) + 2 + value
+
     def insert(self, table: Layout, new: float) -> float:
         return self._event(table, None, new)
 
     def update(self, table: Layout, new: float) -> float:
-        return self._event(table, new if table.logs_old_row else None, new)
+        return self._event(table, new if self.has_old_row(table) else None, new)
 
     def delete(self, table: Layout, old: float, key: float) -> float:
-        if not table.logs_old_row:
+        if not self.has_old_row(table):
             old = key + sum(_blank_bytes(column) for column in table.columns if not column.in_key)
         return self._event(table, old, None)
 
@@ -57,15 +65,29 @@ class DebeziumEvents:
     def _event(self, table: Layout, before: float | None, after: float | None) -> float:
         names = _names_bytes(table.columns)
         if self._events == "flat":
-            return names + (after or before or 0) + len(',"__deleted":"false"')
+            added: dict[str, object] = {
+                "__deleted": "false",
+                "__op": "u",
+                "__ts_ns": _NANOSECONDS,
+                "__source_ts_ms": _MILLISECONDS,
+            }
+            added["__position"] = self._position.get("lsn") or self._position["pos"]
+            if "row" in self._position:
+                added["__row"] = 0
+            return names + (after or before or 0) + _bytes(added) - 1
         rows = sum(names + values - _NULL for values in (before, after) if values is not None)
+        if table.name not in self._envelopes:
+            self._envelopes[table.name] = self._envelope(table)
+        return self._envelopes[table.name] + rows
+
+    def _envelope(self, table: Layout) -> int:
         source = {**self._source, **self._position, "table": table.name.table}
         if self._product == "postgresql":
             source["schema"] = table.name.schema
         envelope = {"before": None, "after": None, "source": source, "transaction": None, "op": "c", **_TIMES}
         if self._events == "with-schema":
-            return _bytes({"schema": self._schema(table, source), "payload": envelope}) + rows
-        return _bytes(envelope) + rows
+            return _bytes({"schema": self._schema(table, source), "payload": envelope})
+        return _bytes(envelope)
 
     def _schema(self, table: Layout, source: Mapping[str, object]) -> dict[str, object]:
         name = f"{self._prefix}.{table.name}"
@@ -114,14 +136,14 @@ def _column_schema(column: SampledColumn) -> dict[str, object]:
 
 
 def _blank_bytes(column: SampledColumn) -> int:
-    """A deleted row's column that the log does not hold: null if it may be, or else its type's zero."""
+    """A deleted row's column that the log does not hold is null if it may be, and otherwise its type's zero."""
     if column.required and column.kind.measure == "fixed" and column.kind.connect_type == "string":
         return column.kind.typical_bytes
     return 2 if column.required else _NULL
 
 
 def _names_bytes(columns: Sequence[SampledColumn]) -> int:
-    """A JSON object's braces, names, colons and commas."""
+    """Size a JSON object's braces, names, colons and commas."""
     return 1 + sum(_name_bytes(column.name) + 2 for column in columns)
 
 

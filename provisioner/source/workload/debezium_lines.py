@@ -3,18 +3,24 @@
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from provisioner import connectors
 from provisioner.errors import BadInput
 
-# A change's table, its size, its ordering key if known, and the shape of Debezium's event if it is one.
-Change = tuple[str, int, str | None, str | None]
-
 CONNECTOR = connectors.get("debezium")
 
 
-def changes(path: Path, lines: Iterable[bytes]) -> Iterator[Change]:
+class SampledChange(NamedTuple):
+    table: str
+    size: int
+    # The rest is known only of Debezium's events, and only where the file gives it.
+    key: str | None = None
+    shape: str | None = None
+    milliseconds: int | None = None
+
+
+def changes(path: Path, lines: Iterable[bytes]) -> Iterator[SampledChange]:
     for number, line in enumerate(lines, 1):
         try:
             change = _change(line.strip(), path.stem)
@@ -27,7 +33,7 @@ def changes(path: Path, lines: Iterable[bytes]) -> Iterator[Change]:
             yield change
 
 
-def _change(line: bytes, file_name: str) -> Change | None:
+def _change(line: bytes, file_name: str) -> SampledChange | None:
     """Return None for what is not a change to a row: a tombstone, a heartbeat, a schema change or a snapshot's read."""
     event, key, attributes = _object(line), None, {}
     if "key" in event and "__deleted" not in event and ("value" in event or "payload" in event):
@@ -52,7 +58,14 @@ def _change(line: bytes, file_name: str) -> Change | None:
         return None
     # A flat row may not say where it is from. The file is then taken to be one table's.
     table = CONNECTOR.table_of(line, attributes, key or "") or attributes.get("__table", "").strip('"')
-    return table or _text(event.get("__table")) or file_name, len(line), key, shape
+    return SampledChange(table or _text(event.get("__table")) or file_name, len(line), key, shape, _committed_at(event))
+
+
+def _committed_at(event: dict[str, Any]) -> int | None:
+    milliseconds = event.get("__source_ts_ms")
+    if isinstance(event.get("source"), dict):
+        milliseconds = event["source"].get("ts_ms")
+    return milliseconds if isinstance(milliseconds, int) else None
 
 
 def _object(text: bytes) -> dict[str, Any]:

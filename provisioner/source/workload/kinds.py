@@ -1,24 +1,24 @@
-"""What Debezium makes of a column's value, under our settings. Each database maps its types onto these."""
+"""Describes what Debezium makes of a column's value, under our settings. Each database maps its types onto these."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-# How the server works out the size of a value as JSON. A `fixed` one always weighs `typical_bytes`.
+# This says how the server works out the size of a value as JSON. A `fixed` one always weighs `typical_bytes`.
 Measure = Literal["fixed", "number", "string", "document", "bytes", "decimal", "array"]
-# How a connector writes values. A decimal is its digits in quotes, unless a schema is there to say where its point is.
-Encoding = Literal["text", "json", "json-with-schema"]
+# A connector writes values in one of these ways.
+Encoding = Literal["text", "json"]
 
 
 @dataclass(frozen=True, slots=True)
 class Kind:
     measure: Measure
-    # Also the guess for a table that has no row to sample.
+    # This is also the guess for a table that has no row to sample.
     typical_bytes: int
-    # Kafka Connect's type and logical name, which an event with a schema spells out.
+    # An event with a schema spells out Kafka Connect's type and logical name.
     connect_type: str
     logical_name: str = ""
-    # The JSON around the value, where it is sent inside a struct.
+    # A value that is sent inside a struct has this much JSON around it.
     wrapper_bytes: int = 0
 
     @property
@@ -34,7 +34,7 @@ BOOLEAN = Kind("fixed", 5, "boolean")
 INTEGER = Kind("number", 6, "int64")
 FLOAT = Kind("number", 12, "double")
 DECIMAL = Kind("decimal", 6, "bytes", "org.apache.kafka.connect.data.Decimal")
-ANY_SCALE_DECIMAL = Kind("decimal", 26, "struct", "io.debezium.data.VariableScaleDecimal", len('{"scale":2,"value":}'))
+ANY_SCALE_DECIMAL = Kind("decimal", 26, "struct", "io.debezium.data.VariableScaleDecimal")
 STRING = Kind("string", 24, "string")
 ENUM = Kind("string", 10, "string", "io.debezium.data.Enum")
 JSON = Kind("document", 80, "string", "io.debezium.data.Json")
@@ -60,8 +60,12 @@ def zoned_timestamp(decimals: int) -> Kind:
     return Kind("fixed", len('"2027-01-04T14:15:22Z"') + fraction, "string", "io.debezium.time.ZonedTimestamp")
 
 
+def column_aliases(count: int) -> list[str]:
+    return [f"c{index}" for index in range(count)]
+
+
 def sum_sql(terms: Sequence[str]) -> str:
-    """SQL for a sum, nested evenly. A chain of a thousand terms would overflow the server's stack."""
+    """Write SQL for a sum, nested evenly. A chain of a thousand terms would overflow the server's stack."""
     if len(terms) <= 16:
         return " + ".join(terms) or "0"
     half = len(terms) // 2
@@ -69,11 +73,5 @@ def sum_sql(terms: Sequence[str]) -> str:
 
 
 def base64_sql(length: str) -> str:
-    """SQL for the size of `length` bytes as a base64 string."""
+    """Write SQL for the size of `length` bytes as a base64 string."""
     return f"4 * ceil(({length}) / 3.0) + 2"
-
-
-def decimal_sql(magnitude: str, scale: object) -> str:
-    """SQL for the size of a decimal: its digits as one signed binary integer, in base64."""
-    bits = f"greatest(ln({magnitude}) * 1.4427 + {scale} * 3.3219 + 1, 0)"
-    return base64_sql(f"floor({bits} / 8) + 1")

@@ -1,14 +1,15 @@
-"""What every database is read into."""
+"""The counts, layouts and samples that every kind of database is read into."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
 from provisioner.source.connection import QueryFailed
 from provisioner.source.workload.kinds import Encoding, Kind
 
 STATEMENT_SECONDS = 5
-# The most that is read of one table, whatever its size.
+# At most this much is read of one table, whatever its size.
 SAMPLE_BYTES = 16_000_000
 
 
@@ -21,14 +22,19 @@ class Name(NamedTuple):
     table: str
 
     def __str__(self) -> str:
-        return ".".join(f'"{part}"' if "." in part or part != part.strip() else part for part in self)
+        parts = []
+        for part in self:
+            if "." in part or part != part.strip():
+                part = f'"{part}"'
+            parts.append(part)
+        return ".".join(parts)
 
 
 class Counts(NamedTuple):
     changes: int = 0
     updates: int = 0
     deletes: int = 0
-    # Pieces of out-of-line values that were written. Only PostgreSQL has them.
+    # PostgreSQL writes an out-of-line value as chunks, and counts them.
     chunks: int = 0
 
     @property
@@ -44,11 +50,11 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
-    # By the server's clock.
+    # The time is by the server's clock.
     seconds: float
-    # Differs from the last reading's when the server restarted or its counters were reset.
+    # This differs from the last reading's when the server restarted or its counters were reset.
     epoch: object
-    # By the server's own id for each table or partition. A partition has its table's name.
+    # The keys are the server's own ids for tables and partitions. A partition has its table's name.
     counters: Mapping[object, tuple[Name, Counts]]
 
 
@@ -58,11 +64,9 @@ class SampledColumn(NamedTuple):
     required: bool
     in_key: bool
     has_default: bool = False
-    # A decimal's places. None where each value has its own.
-    scale: int | None = None
-    # The most characters that its type allows. None where there is no limit.
+    # Its type allows this many characters, or any number if this is None.
     longest: int | None = None
-    # An enum's values, joined by commas.
+    # This holds an enum's values, joined by commas.
     allowed: str = ""
 
 
@@ -72,11 +76,11 @@ class Layout:
 
     name: Name
     rows: int
-    # Whether the log holds the whole old row for an update or delete, or only its key.
+    # This is true if the log holds the whole old row of an update or delete, and not only its key.
     logs_old_row: bool
     readable: bool
     columns: list[SampledColumn] = field(default_factory=list)
-    # Why the server keeps no counters for it, if so.
+    # This says why the server keeps no counters for it, if so.
     not_counted: str = ""
 
     @property
@@ -90,37 +94,51 @@ class Rows(NamedTuple):
     number: float = 0
     bytes: float = 0
     key_bytes: float = 0
-    # Values stored out of line: their size, how many they are, and the chunks that hold them.
+    # These are the size of the values that are stored out of line, and the chunks that hold them.
     outside_bytes: float = 0
-    outside_values: float = 0
     chunks: float = 0
     largest: float = 0
     largest_key: float = 0
+    columns: tuple[float, ...] = ()
+
+    @property
+    def average(self) -> float:
+        return self.bytes / self.number
 
     def plus(self, other: "Rows") -> "Rows":
         return Rows(
-            *map(float.__add__, map(float, self[:-2]), map(float, other[:-2])), *map(max, self[-2:], other[-2:])
+            self.number + other.number,
+            self.bytes + other.bytes,
+            self.key_bytes + other.key_bytes,
+            self.outside_bytes + other.outside_bytes,
+            self.chunks + other.chunks,
+            max(self.largest, other.largest),
+            max(self.largest_key, other.largest_key),
+            tuple(map(sum, zip_longest(self.columns, other.columns, fillvalue=0.0))),
         )
 
 
 class Sample(NamedTuple):
-    # From all over the table.
+    # These rows are from all over the table.
     stored: Rows
-    # Those of `stored` that were written during the window, where the server can tell.
+    # These are the rows of `stored` that were written during the window, where the server can tell.
     written: Rows
-    # Rows from the end of the table that were written during the window.
+    # These rows are from the end of the table, and were written during the window.
     newest: Rows
 
     @classmethod
     def from_groups(cls, groups: Iterable[tuple[str, *tuple[float, ...]]]) -> "Sample":
-        """From a query's totals for each of `older`, `written` and `newest`."""
-        found = {group: Rows(*map(float, totals)) for group, *totals in groups}
-        older, written, newest = (found.get(group, Rows()) for group in ("older", "written", "newest"))
+        """Read a query's row for each of `older`, `written` and `newest`. Each column's total comes last."""
+        found = {"older": Rows(), "written": Rows(), "newest": Rows()}
+        for group, *totals in groups:
+            number, key, outside, chunks, largest, largest_key, *columns = map(float, totals)
+            found[group] = Rows(number, sum(columns), key, outside, chunks, largest, largest_key, tuple(columns))
+        older, written, newest = found.values()
         return cls(older.plus(written), written, newest)
 
 
 class CountedDatabase(Protocol):
-    # `postgresql`, `mysql` or `mariadb`.
+    # This is `postgresql`, `mysql` or `mariadb`.
     product: str
     name: str
 
@@ -129,10 +147,13 @@ class CountedDatabase(Protocol):
     def describe(self) -> dict[Name, Layout]: ...
 
     def sample(self, table: Name, rows: int, newest: int, encoding: Encoding) -> Sample:
-        """Totals over about `rows` rows, and up to `newest` new ones."""
+        """Return totals over about `rows` rows, and up to `newest` new ones."""
+
+    def highest_key(self, table: Layout) -> str | None:
+        """Return a hash of the highest value in the first key column, or None if the table is empty."""
 
     def log_position(self) -> dict[str, object]:
-        """The fields with which Debezium says where in this server's log a change is, with values of today's size."""
+        """Return the fields with which Debezium says where in this server's log a change is, at today's size."""
 
     def caveats(self) -> list[str]:
-        """What is known to have made this run's counts inexact."""
+        """Say what is known to have made this run's counts inexact."""

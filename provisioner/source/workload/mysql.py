@@ -128,6 +128,10 @@ class MySQLCounters:
         query = mysql_sample.query(self._tables[table], rows, newest, self._started, encoding)
         return Sample.from_groups(self._query(query, STATEMENT_SECONDS))
 
+    def highest_key(self, table: Layout) -> str | None:
+        highest: str | None = self._query(mysql_sample.highest_key(table), STATEMENT_SECONDS)[0][0]
+        return highest
+
     def log_position(self) -> dict[str, object]:
         server_id = int(self._variables["server_id"])
         gtid = None

@@ -1,4 +1,4 @@
-"""The query that weighs some of a MySQL table's rows. It returns totals, so no value leaves the server."""
+"""Writes the query that weighs some of a MySQL table's rows. It returns totals, so no value leaves the server."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -30,11 +30,11 @@ _KINDS = {
 @dataclass
 class MySQLTable:
     layout: Layout
-    # The server's rough figure, used only to bound the sample.
+    # This is the server's rough figure, used only to bound the sample.
     stored_row_bytes: int
     first_key_column: str | None
     key_is_integer: bool = False
-    # A column that the server sets to the time of each write.
+    # The server sets this column to the time of each write.
     written_at: str | None = None
 
     def add(self, column: SampledColumn, extra: str) -> None:
@@ -57,34 +57,38 @@ def column(
 ) -> SampledColumn:
     kind = _KINDS.get(type_name, kinds.STRING)
     if type_name == "datetime":
-        kind = kinds.timestamp(scale)
+        kind = kinds.timestamp(int(scale))
     elif type_name == "timestamp":
-        kind = kinds.zoned_timestamp(scale)
+        kind = kinds.zoned_timestamp(int(scale))
     allowed = definition.partition("(")[2].rstrip(")").replace("'", "") if kind is kinds.ENUM else ""
-    return SampledColumn(name, kind, bool(required), bool(in_key), bool(default), int(scale), longest, allowed)
+    return SampledColumn(name, kind, bool(required), bool(in_key), bool(default), longest, allowed)
 
 
 def query(table: MySQLTable, rows: int, newest: int, since: int, encoding: Encoding) -> str:
     """Every part has a LIMIT and follows the primary key, so none reads more rows than it weighs."""
     rows = max(1, min(rows, SAMPLE_BYTES // max(table.stored_row_bytes, 1)))
-    size, key = (
-        kinds.sum_sql([_size(column, encoding) for column in columns])
-        for columns in (table.layout.columns, table.layout.key)
-    )
+    aliases = kinds.column_aliases(len(table.layout.columns))
+    sizes = [
+        f"{_size(column, encoding)} AS {alias}" for column, alias in zip(table.layout.columns, aliases, strict=True)
+    ]
+    key = kinds.sum_sql([_size(column, encoding) for column in table.layout.key])
     name = ".".join(map(_quoted, table.layout.name))
-    # Without the table's name, ORDER BY would take a column called size or part for the total of that name.
+    # Without the table's name, ORDER BY would take a column called c0 or part for the total of that name.
     first_key = table.first_key_column and f"{name}.{_quoted(table.first_key_column)}"
-    rest = f"{size} AS size, {key} AS key_size FROM {name}"
+    rest = f"{', '.join(sizes)}, {key} AS key_size FROM {name}"
     part = "'older'"
     if table.written_at:
         part = f"if({_quoted(table.written_at)} >= from_unixtime({since}), 'written', 'older')"
     parts = [f"(SELECT {part} AS part, {rest} {run})" for run in _runs(table, name, first_key, rows)]
     if newest and table.key_is_integer:
         parts.append(f"(SELECT 'newest', {rest} ORDER BY {first_key} DESC LIMIT {min(newest, rows)})")
-    return (
-        "SELECT part, count(*), sum(size), sum(key_size), 0, 0, 0, max(size), max(key_size) "
-        f"FROM ({' UNION ALL '.join(parts)}) AS s GROUP BY part"
-    )
+    totals = ["count(*), sum(key_size), 0, 0", f"max({kinds.sum_sql(aliases)}), max(key_size)"]
+    totals += [f"sum({alias})" for alias in aliases]
+    return f"SELECT part, {', '.join(totals)} FROM ({' UNION ALL '.join(parts)}) AS s GROUP BY part"
+
+
+def highest_key(table: Layout) -> str:
+    return f"SELECT sha2(max({_quoted(table.key[0].name)}), 256) FROM {'.'.join(map(_quoted, table.name))}"
 
 
 def _runs(table: MySQLTable, name: str, key: str | None, rows: int) -> Iterator[str]:
@@ -108,8 +112,6 @@ def _size(column: SampledColumn, encoding: Encoding) -> str:
     value = _quoted(column.name)
     if encoding == "text":
         return f"coalesce(length({value}), 0)"
-    if column.kind.measure == "decimal" and encoding == "json":
-        return f"coalesce(length({value}) + 2, 4)"
     return f"if({value} IS NULL, 4, {_json_size(value, column)} + {column.kind.wrapper_bytes})"
 
 
@@ -127,7 +129,7 @@ def _json_size(value: str, column: SampledColumn) -> str:
         case "bytes":
             return kinds.base64_sql(f"length({value})")
         case "decimal":
-            return kinds.decimal_sql(f"abs({value}) + 1e-300", column.scale)
+            return f"length({value}) + 2"
 
 
 def _string_size(text: str) -> str:

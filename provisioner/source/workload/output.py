@@ -7,23 +7,31 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
+from urllib.parse import urlencode
 
 from provisioner.cost.fit import KEY_BYTES_LIMIT
-from provisioner.cost.tables import COLUMNS, OPTIONAL_COLUMNS, as_cell
+from provisioner.cost.tables import as_cell
 from provisioner.formats.columns import columns
 from provisioner.formats.quantities import format_number, format_size
 from provisioner.report.common import printable
 from provisioner.source.workload.database import Measured, Measurement
 from provisioner.source.workload.model import Layout, Name
+from provisioner.source.workload.pairs import paired_share
 from pubsub_policies.units import DAY, format_duration, format_list
 
+_COLUMNS = [
+    *("table", "changes_per_second", "change_bytes", "peak_per_second", "at_peak_per_second", "has_key"),
+    *("largest_bytes", "key_bytes", "largest_key_bytes", "rows", "row_bytes", "rough_size", "measured_seconds"),
+    *("connector", "events", "update_share", "paired_share", "envelope_bytes", "flat_bytes", "with_schema_bytes"),
+    *("row_copies", "column_bytes", "note"),
+]
 _SHOWN = 10
 _NAMED = 5
 
 
 def as_csv(result: Measurement) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, [*COLUMNS, *OPTIONAL_COLUMNS, "note"], lineterminator="\n")
+    writer = csv.DictWriter(text, _COLUMNS, lineterminator="\n")
     writer.writeheader()
     writer.writerows(_row(result, table) for table in result.tables)
     return text.getvalue()
@@ -40,12 +48,19 @@ def _row(result: Measurement, table: Measured) -> dict[str, object]:
         row["changes_per_second"] = _figure(table.rate)
         row["peak_per_second"] = _figure(_peak(result, table))
         row["at_peak_per_second"] = _figure(at_peak)
+    if table.rate and table.rows is not None:
+        row["update_share"] = _figure(min(1, table.counts.updates / table.counts.changes))
+        row["paired_share"] = _figure(paired_share(table.counts, table.rate, table.rows, table.reuses_keys))
     if table.layout:
         row["has_key"] = "yes" if table.layout.key else "no"
     if sizes := table.sizes:
         row |= {"change_bytes": round(sizes.change), "row_bytes": round(sizes.snapshot_row)}
         row["largest_bytes"] = round(max(sizes.largest, sizes.change))
         row["rough_size"] = "yes" if _doubt(table) else "no"
+        for shape, size in table.shapes.items():
+            row[f"{shape.replace('-', '_')}_bytes"] = round(size)
+        row["row_copies"] = _figure(sizes.row_copies)
+        row["column_bytes"] = as_cell(urlencode({name: round(size) for name, size in sizes.columns.items()}))
         if sizes.key and sizes.largest_key:
             row |= {"key_bytes": round(sizes.key), "largest_key_bytes": round(sizes.largest_key)}
     return row

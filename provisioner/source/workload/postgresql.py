@@ -1,7 +1,7 @@
 """PostgreSQL's row counters and catalogue."""
 
 from provisioner.errors import CannotFinish
-from provisioner.source.connection import Connection
+from provisioner.source.connection import Connection, QueryFailed
 from provisioner.source.workload.kinds import Encoding
 from provisioner.source.workload.model import (
     STATEMENT_SECONDS,
@@ -12,10 +12,11 @@ from provisioner.source.workload.model import (
     Reading,
     Sample,
 )
-from provisioner.source.workload.postgresql_sample import SampleQuery, Storage, column
+from provisioner.source.workload.postgresql_sample import SampleQuery, Storage, column, highest_key
 
 _OLDEST_VERSION = 13
 _ROLLBACKS_WORTH_SAYING = 0.01
+_TYPICAL_LSN = 10**10
 _SERVER = """
 SELECT current_database(), current_setting('server_version_num')::int / 10000, pg_is_in_recovery(),
        current_setting('track_counts')::bool, txid_snapshot_xmax(txid_current_snapshot())
@@ -77,7 +78,7 @@ class PostgreSQLCounters:
     def __init__(self, connection: Connection) -> None:
         self._query = connection.query
         self._tables: dict[Name, tuple[Layout, list[Storage]]] = {}
-        # Each partition's count of inserts, at the first reading that had it and at the last.
+        # This holds each partition's count of inserts, at the first reading that had it and at the last.
         self._inserts: dict[int, tuple[int, int]] = {}
         ((self.name, self._version, standby, counting, self._first_transaction),) = self._query(_SERVER)
         if self._version < _OLDEST_VERSION:
@@ -126,8 +127,16 @@ class PostgreSQLCounters:
         )
         return Sample.from_groups(self._query(query.text(rows, newest), STATEMENT_SECONDS))
 
+    def highest_key(self, table: Layout) -> str | None:
+        highest: str | None = self._query(highest_key(table), STATEMENT_SECONDS)[0][0]
+        return highest
+
     def log_position(self) -> dict[str, object]:
-        ((lsn,),) = self._query("SELECT (pg_current_wal_lsn() - '0/0')::int8")
+        try:
+            ((lsn,),) = self._query("SELECT (pg_current_wal_lsn() - '0/0')::int8")
+        except QueryFailed:
+            # Aurora refuses that function until logical replication is on. Only the number's length matters here.
+            lsn = _TYPICAL_LSN
         position = {"sequence": f'["{lsn}","{lsn}"]', "txId": self._first_transaction, "lsn": lsn}
         return position | dict.fromkeys(["xmin", "origin", "origin_lsn"])
 

@@ -1,6 +1,6 @@
-"""The query that weighs some of a PostgreSQL table's rows. It returns totals, so no value leaves the server."""
+"""Writes the query that weighs some of a PostgreSQL table's rows. It returns totals, so no value leaves the server."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ _BY_NAME = {
     "interval": kinds.INTERVAL,
     "timestamptz": kinds.zoned_timestamp(6),
 }
-# By pg_type.typcategory: strings, network addresses, ranges, enums and arrays.
+# The keys are the values of pg_type.typcategory for strings, network addresses, ranges, enums and arrays.
 _BY_CATEGORY = {"S": kinds.STRING, "I": kinds.STRING, "R": kinds.STRING, "E": kinds.ENUM, "A": kinds.ARRAY}
 
 
@@ -52,21 +52,20 @@ class Storage(NamedTuple):
 def column(
     name: str, type_name: str, category: str, modifier: int, required: bool, in_key: bool, default: bool, allowed: str
 ) -> SampledColumn | None:
-    """None for a type that Debezium leaves out, such as a composite."""
+    """Return None for a type that Debezium leaves out, such as a composite."""
     kind = _BY_NAME.get(type_name) or _BY_CATEGORY.get(category)
-    scale, longest = None, None
+    longest = None
     if type_name == "timestamp":
         kind = kinds.timestamp(6 if modifier < 0 else modifier)
     elif type_name == "numeric" and modifier < 0:
         kind = kinds.ANY_SCALE_DECIMAL
     elif type_name == "numeric":
-        # The low 11 bits hold the scale, with its sign.
-        kind, scale = kinds.DECIMAL, ((modifier - 4) & 0x7FF ^ 0x400) - 0x400
-    elif type_name == "money":
-        scale = 2
+        kind = kinds.DECIMAL
     elif type_name in ("varchar", "bpchar") and modifier >= 0:
         longest = modifier - 4
-    return SampledColumn(name, kind, required, in_key, default, scale, longest, allowed) if kind else None
+    if kind is None:
+        return None
+    return SampledColumn(name, kind, required, in_key, default, longest, allowed)
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,9 @@ class SampleQuery:
         """Reads a bounded number of pages. LIMIT would not do: it takes the table's oldest rows."""
         busiest, sizes = self.partitions[0], self._sizes()
         # ONLY keeps out the tables that inherit from this one, which are measured on their own.
-        table = f"ONLY {_path(busiest.name)}" if busiest.name == self.layout.name else _path(self.layout.name)
+        table = _path(self.layout.name)
+        if busiest.name == self.layout.name:
+            table = f"ONLY {table}"
         written = f"age(xmin) BETWEEN 0 AND age('{self.first_transaction % 2**32}'::xid)"
         pages, kept = _shares(self.partitions, rows // _ROWS_PER_PAGE, rows)
         parts = [
@@ -97,28 +98,24 @@ class SampleQuery:
                 f"SELECT 'newest', {sizes} FROM ONLY {_path(busiest.name)} WHERE {written} AND random() < {kept} "
                 f"AND ctid >= '({max(0, end - _LAST_PAGES)},0)' AND ctid < '({end + 1},0)'"
             )
-        # OFFSET keeps the planner from working out a row's size once for each total.
-        return (
-            "SELECT part, count(*), sum(size), sum(key), sum(outside), sum(outsiders), sum(chunks), "
-            "max(size), max(key) "
-            f"FROM ({' UNION ALL '.join(parts)} OFFSET 0) AS s (part, size, key, outside, outsiders, chunks) GROUP BY 1"
-        )
+        aliases = kinds.column_aliases(len(self.layout.columns))
+        totals = ["count(*), sum(key), sum(outside), sum(chunks)", f"max({kinds.sum_sql(aliases)}), max(key)"]
+        totals += [f"sum({alias})" for alias in aliases]
+        names = ", ".join(["part", "key", "outside", "chunks", *aliases])
+        # OFFSET keeps the planner from working out a value's size once for each total.
+        return f"SELECT part, {', '.join(totals)} FROM ({' UNION ALL '.join(parts)} OFFSET 0) AS s ({names}) GROUP BY 1"
 
     def _sizes(self) -> str:
-        columns = self.layout.columns
-        any_outside = any(partition.outside_bytes for partition in self.partitions)
-        large = [column for column in columns if any_outside and column.kind.measure != "fixed"]
-        sums = [
-            _sum(map(self._size, columns)),
-            _sum(map(self._size, self.layout.key)),
-            _sum(self._if_outside(column, self._size(column)) for column in large),
-            _sum(self._if_outside(column, "1") for column in large),
-            _sum(
-                self._if_outside(column, f"pg_column_size({_quoted(column.name)}) / {_CHUNK_BYTES} + 1")
-                for column in large
-            ),
-        ]
-        return ", ".join(sums)
+        outside, chunks = [], []
+        # Debezium selects an out-of-line value again if the log lacks it, so only other connectors need these.
+        if self.encoding == "text" and any(partition.outside_bytes for partition in self.partitions):
+            for column in self.layout.columns:
+                if column.kind.measure != "fixed":
+                    stored = f"pg_column_size({_quoted(column.name)})"
+                    outside.append(self._if_outside(column, self._size(column)))
+                    chunks.append(self._if_outside(column, f"{stored} / {_CHUNK_BYTES} + 1"))
+        key = kinds.sum_sql([self._size(column) for column in self.layout.key])
+        return ", ".join([key, kinds.sum_sql(outside), kinds.sum_sql(chunks), *map(self._size, self.layout.columns)])
 
     def _if_outside(self, column: SampledColumn, then: str) -> str:
         value = _quoted(column.name)
@@ -130,16 +127,16 @@ class SampleQuery:
         value = _quoted(column.name)
         if self.encoding == "text":
             return f"octet_length(concat({value}))"
-        if column.kind.measure == "decimal" and self.encoding == "json":
-            return f"coalesce(octet_length({value}::numeric::text) + 2, 4)"
         size = _json_size(value, column)
         if column.kind.wrapper_bytes:
             size = f"{size} + {column.kind.wrapper_bytes}"
-        return size if column.required else f"CASE WHEN {value} IS NULL THEN 4 ELSE {size} END"
+        if column.required:
+            return size
+        return f"CASE WHEN {value} IS NULL THEN 4 ELSE {size} END"
 
 
 def _shares(partitions: Sequence[Storage], pages: int, rows: int) -> tuple[float, float]:
-    """The share of the table that so many pages are, and the share of their rows to weigh."""
+    """Return the share of the table that so many pages are, and the share of their rows to weigh."""
     heap = sum(partition.heap_bytes for partition in partitions)
     read = min(1, pages * _PAGE_BYTES / max(heap, 1))
     rows_read = read * sum(partition.rows for partition in partitions)
@@ -165,14 +162,11 @@ def _json_size(value: str, column: SampledColumn) -> str:
         case "bytes":
             return kinds.base64_sql(f"octet_length({value})")
         case "decimal":
-            magnitude = f"least(greatest(abs(nullif({value}::numeric, 'NaN')), 1e-300), 1e300)::float8"
-            return kinds.decimal_sql(
-                magnitude, f"coalesce(scale({value}), 0)" if column.scale is None else column.scale
-            )
+            return f"octet_length({value}::numeric::text) + 2"
 
 
-def _sum(terms: Iterable[str]) -> str:
-    return kinds.sum_sql(list(terms))
+def highest_key(table: Layout) -> str:
+    return f"SELECT md5(max({_quoted(table.key[0].name)})::text) FROM {_path(table.name)}"
 
 
 def _path(name: Name) -> str:

@@ -20,9 +20,9 @@ from tests.support import PROVISIONER, ROOT
 SCHEMAS = Path(__file__).with_name("schemas")
 
 
-def schema(name):
+def schema(name, folder=SCHEMAS):
     """A schema's statements, and those of a round of its load. In a round, `$n` is the round's number."""
-    setup, _, each_round = (SCHEMAS / f"{name}.sql").read_text(encoding="utf-8").partition("-- Each round\n")
+    setup, _, each_round = (folder / f"{name}.sql").read_text(encoding="utf-8").partition("-- Each round\n")
     return setup, lambda rounds: "".join(each_round.replace("$n", str(n)) for n in range(1, rounds + 1))
 
 
@@ -70,10 +70,17 @@ def measuring(url, file, *options, over="1h", env=None):
             process.kill()
 
 
+def _sql_in_the_manual():
+    return re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "measuring.md").read_text(encoding="utf-8"), re.DOTALL)
+
+
 def least_grants(product):
     """The statements that the manual gives, which make the user `meter`."""
-    blocks = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "measuring.md").read_text(encoding="utf-8"), re.DOTALL)
-    return dict(zip(["postgresql", "mysql", "mariadb"], blocks, strict=True))[product]
+    return _sql_in_the_manual()[["postgresql", "mysql", "mariadb"].index(product)]
+
+
+def query_for_a_dba(product):
+    return _sql_in_the_manual()[{"postgresql": -2, "mysql": -1}[product]]
 
 
 def as_meter(database):

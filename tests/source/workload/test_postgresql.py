@@ -7,6 +7,8 @@ from dataclasses import replace
 
 import pytest
 
+from provisioner.cost.model import PricedStream
+from provisioner.cost.streams import override
 from provisioner.cost.tables import read_tables
 from provisioner.errors import BadInput, CannotFinish
 from provisioner.source.connection import QueryFailed
@@ -14,7 +16,7 @@ from provisioner.source.workload import output
 from provisioner.source.workload.database import connect
 from provisioner.source.workload.model import Name
 from tests import databases
-from tests.source.workload.helpers import as_meter, least_grants, measured, measuring, schema, settle
+from tests.source.workload.helpers import as_meter, least_grants, measured, measuring, query_for_a_dba, schema, settle
 
 pytestmark = pytest.mark.xdist_group("postgresql")
 
@@ -137,7 +139,7 @@ def test_a_table_that_cannot_be_read_has_a_cause_and_no_size(with_tables, tmp_pa
         read_tables(tmp_path / "t.csv")
 
 
-def test_an_out_of_line_value_counts_only_where_the_log_holds_it(with_tables):
+def test_an_out_of_line_value_counts_wherever_the_connector_sends_it(with_tables):
     names = ("untouched", "rewritten", "whole")
     database = with_tables(
         "".join(f"create table {one} (n int primary key, v int, body text);" for one in names)
@@ -146,7 +148,7 @@ def test_an_out_of_line_value_counts_only_where_the_log_holds_it(with_tables):
     )
     load = f"update untouched set v = 1; update whole set v = 1; update rewritten set body = {NOISE}"
     sizes = [measured(database, load, connector=name).tables for name in ("debezium", "wirekite")]
-    assert [sizes[0][name].sizes.change for name in names] == pytest.approx([520, 10_100, 19_700], rel=0.05)
+    assert [sizes[0][name].sizes.change for name in names] == pytest.approx([10_100, 10_100, 19_700], rel=0.05)
     assert [sizes[1][name].sizes.change for name in names] == pytest.approx([25, 9_625, 19_230], rel=0.05)
 
 
@@ -206,14 +208,75 @@ def test_only_totals_come_back_and_nothing_can_be_written(with_tables):
             source._query("select secret::int from public.t")
 
 
-def test_a_decimal_is_text_unless_a_schema_is_sent(with_tables):
+def test_a_decimal_is_sized_as_text(with_tables):
     database = with_tables(
         "create table t (a numeric(12, 2), b numeric, c money); insert into t values (1e9, 1.5, 1e3)"
     )
     with connect(database.url) as source:
         source.describe()
-        sizes = [source.sample(Name("public", "t"), 100, 0, one).stored.bytes for one in ("json", "json-with-schema")]
-    assert sizes == [len('"1000000000.00""1.5""1000.00"'), len('"F0h26AA="{"scale":1,"value":"Dw=="}"AYag"')]
+        columns = source.sample(Name("public", "t"), 100, 0, "json").stored.columns
+    assert columns == (len('"1000000000.00"'), len('"1.5"'), len('"1000.00"'))
+
+
+def priced(result, folder, **fields):
+    (folder / "t.csv").write_text(output.as_csv(result.result))
+    stream = override(PricedStream(), tables=read_tables(folder / "t.csv"), **fields)
+    return {table.name.removeprefix("public."): table for table in stream.tables}
+
+
+@pytest.mark.parametrize("events", ["envelope", "flat"])
+def test_an_excluded_column_is_priced_as_if_the_table_lacked_it(with_tables, tmp_path, events):
+    database = with_tables(
+        'create table a (id int primary key, v int, "=x&y" text); create table b (id int primary key, v int);'
+        "alter table a replica identity full; alter table b replica identity full"
+    )
+    load = rows_of("a", 40, "n, 0, repeat('x', 700)") + rows_of("b", 40, "n, 0")
+    load += "".join(f"update {name} set v = 1; delete from {name} where id < 9;" for name in "ab")
+    tables = priced(measured(database, load), tmp_path, events=events, excluded_columns={"public.a": ["=x&y"]})
+    assert tables["a"].change_bytes == pytest.approx(tables["b"].change_bytes, abs=2)
+
+
+def test_an_insert_and_a_delete_are_paired_only_where_they_meet_on_one_key(with_tables, tmp_path):
+    names = ("replaced", "purged", "outbox")
+    database = with_tables(
+        "".join(f"create table {name} (id int primary key);" for name in names)
+        + rows_of("replaced", 50_000)
+        + rows_of("purged", 50_000)
+    )
+    load = "".join(f"delete from {name} where id <= 20;" for name in names) + rows_of("replaced", 20)
+    load += rows_of("purged", 20, "n + 50000") + rows_of("outbox", 20) + "delete from outbox"
+    tables = priced(measured(database, load), tmp_path)
+    assert [tables[name].paired_share for name in names] == [1, 0, 1]
+
+
+def test_a_server_that_refuses_to_give_its_log_position_is_measured(with_tables):
+    """Aurora refuses this function until logical replication is on."""
+    database = with_tables("create table t (id int); revoke execute on function pg_current_wal_lsn from public")
+    with pytest.raises(Exception, match="permission denied"):
+        as_meter(database).run("select pg_current_wal_lsn()")
+    assert measured(database, rows_of("t", 5)).tables["t"].sizes.change == pytest.approx(480, rel=0.1)
+
+
+def test_the_manuals_query_for_a_dba_gives_a_tables_file(with_tables, tmp_path):
+    database = with_tables(
+        "create table t (id int, note text) partition by range (id); create table rest partition of t default;"
+        "create table empty (id int)"
+    )
+    first, second, _ = query_for_a_dba("postgresql").split(";")
+    with as_meter(database).connect() as session:
+        session.execute(first)
+        database.run(rows_of("t", 3000, "n, repeat('x', 200)"))
+        settle(database)
+        with session.cursor().copy(f"copy ({second}) to stdout (format csv, header)") as copy:
+            (tmp_path / "t.csv").write_bytes(b"".join(copy))
+    tables = {table.name: table for table in read_tables(tmp_path / "t.csv")}
+    assert tables.keys() == {"public.t", "public.empty"}
+    assert tables["public.t"].changes_per_second > 100
+    assert 200 < tables["public.t"].row_bytes < 280
+
+
+def test_another_kind_of_database_is_pointed_to_the_manual(cli):
+    assert "docs/measuring.md" in cli("measure", "sqlserver://db/shop", "--over", "1m", "--out", "t.csv", code=2).stderr
 
 
 def test_tables_can_be_chosen(with_tables):

@@ -8,7 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from provisioner.cost.model import TableLoad
+from provisioner.cost.doubts import ESTIMATE
+from provisioner.cost.model import PricedStream, TableLoad
+from provisioner.cost.streams import override
+from provisioner.cost.traffic import flows
 from provisioner.errors import BadInput
 from provisioner.source.workload.sample import measure_tables
 
@@ -105,3 +108,17 @@ def test_any_json_gives_tables_or_a_message(saved):
             read += measure_tables([saved(json.dumps(anything(3)))], 1)
     assert len(read) > 10
     assert all(table.name.isprintable() and table.change_bytes > 0 for table in read)
+
+
+def test_a_sample_shows_exactly_which_changes_share_a_request(saved):
+    def change(key, milliseconds, size):
+        event = {"source": {"schema": "s", "table": "t", "ts_ms": milliseconds}, "op": "u", "after": ""}
+        event["after"] = "x" * (size - len(json.dumps(event)))
+        return json.dumps({"key": key, "value": json.dumps(event)}) + "\n"
+
+    # Key a has two small changes in one batch and one in the next. Key b has one that needs no padding.
+    changes = [("a", 0, 200), ("b", 10, 2000), ("a", 600, 200), ("a", 700, 200)]
+    tables = measure_tables([saved("".join(change(*fields) for fields in changes))], 1)
+    stream = override(PricedStream(), tables=tables)
+    (flow,) = flows(stream, ESTIMATE)
+    assert (flow.requests(), flow.billed(1)) == (3, 1000 + 1000 + 2000 + 1 + 37 + stream.attributes)
