@@ -11,6 +11,7 @@ from provisioner.cost.actual import ObservedTraffic
 from provisioner.cost.model import ZERO, TableLoad, added
 from provisioner.errors import BadInput, CannotFinish
 from provisioner.spec import Migration
+from pubsub_policies import paths
 from pubsub_policies.units import DAY, MINUTE, format_duration
 
 DEFAULT_SECONDS = 7 * DAY
@@ -41,12 +42,16 @@ def read_usage(cloud: Cloud, migration: Migration, seconds: int | None) -> Obser
         most = format_duration(monitoring.HISTORY_SECONDS)
         raise BadInput(f"--over {format_duration(seconds)} is outside what Cloud Monitoring keeps. Give 60s to {most}.")
     tables = {topic.name: topic.table or "" for topic in migration.topics}
-    window = _Window(cloud, cloud.now(), seconds or DEFAULT_SECONDS)
+    # Monitoring keeps a topic's metrics in the topic's project, which is another one with `topic.existing`.
+    owner = cloud
+    if migration.subscribes_only:
+        owner = Cloud(cloud.target, paths.project_id_of(migration.topics[0].path), migration.region)
+    window = _Window(owner, cloud.now(), seconds or DEFAULT_SECONDS)
     published, busy_for = _published(window, tables)
     if published and not seconds and busy_for < window.seconds:
         # First in coarse periods, then in the finer ones of the shorter window.
-        _, busy_for = _published(_Window(cloud, window.end, busy_for), tables)
-        window = _Window(cloud, window.end, busy_for or window.period)
+        _, busy_for = _published(_Window(owner, window.end, busy_for), tables)
+        window = _Window(owner, window.end, busy_for or window.period)
         published, busy_for = _published(window, tables)
     if not published:
         raise CannotFinish(
@@ -60,9 +65,14 @@ def read_usage(cloud: Cloud, migration: Migration, seconds: int | None) -> Obser
         for name, points in published.items()
     )
     requests = window.read("topic/send_request_count", tables)
-    accepted = added(window.rate(one.points) for one in requests if one.labels.get("response_class") == "success")
+    accepted = added(window.rate(series.points) for series in requests if _succeeded(series))
+    deliveries = _deliveries(_Window(cloud, window.end, window.seconds), migration)
     cautions = (*_cautions(window, busy_for), *cloud.target.notice)
-    return ObservedTraffic(window.seconds, topics, accepted, _deliveries(window, migration), cautions)
+    return ObservedTraffic(window.seconds, topics, accepted, deliveries, cautions)
+
+
+def _succeeded(series: Series) -> bool:
+    return series.labels.get("response_class") == "success"
 
 
 def _published(window: _Window, topics: Collection[str]) -> tuple[dict[str, list[Point]], float]:
@@ -77,7 +87,7 @@ def _mean(points: Collection[Point]) -> Decimal:
 
 
 def _deliveries(window: _Window, migration: Migration) -> dict[str, Decimal]:
-    keys = {one.name: one.key for one in migration.subscriptions}
+    keys = {subscription.name: subscription.key for subscription in migration.subscriptions}
     rates: dict[str, Decimal] = defaultdict(Decimal)
     for series in window.read("subscription/sent_message_count", keys):
         rates[keys[series.resource]] += window.rate(series.points)

@@ -8,6 +8,7 @@ from provisioner.cost.actual import Actual, ObservedTraffic
 from provisioner.cost.model import PricedStream, PricedSubscription, TableLoad, Terms
 from provisioner.stream.reader import Reader
 from pubsub_policies.units import HOUR
+from tests import streams
 from tests.cost.helpers import PRICES, stream, tib
 from tests.stream.stage import changes, make, sandbox  # noqa: F401
 
@@ -57,6 +58,20 @@ def test_each_table_and_redelivery_is_counted_where_it_happened(make):  # noqa: 
     # The reader has 40 still to come, and audit was sent its 10 three times.
     assert inputs["deliveries of a message"]["actual"] == approx((40 + 30) / 40)
     assert inputs["messages in a request"]["actual"] == approx(1)
+
+
+def test_a_subscriber_to_another_projects_topic_is_priced_on_that_topics_traffic(make):  # noqa: F811
+    stage = make()
+    stage.publish(changes(240, pad=20_000))
+    # The spec now describes a subscriber in a project of its own.
+    guest = streams.write(stage.folder, f"topic: {{existing: {stage.migration.topics[0].path}}}")
+    streams.build(stage.target, guest)
+    # Each project of the sandbox has its own clock.
+    stage.sandbox.advance(guest.project, 70)
+    stage.advance(70)
+    result, _ = actual(stage, "--over", "2m")
+    assert [line["name"] for line in result["lines"]] == ["Delivery"]
+    assert result["monthly_usd"] == approx(tib(2 * 20_037) * 40 - 0.39, rel=0.01)
 
 
 def test_batches_that_leave_part_full_show_as_more_and_smaller_messages():
