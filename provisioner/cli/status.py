@@ -1,4 +1,4 @@
-"""`status`."""
+"""Defines the `status` command."""
 
 import click
 
@@ -8,14 +8,15 @@ from provisioner.cli import options
 @click.command()
 @options.migrations
 @options.target
-@options.output_format("text", "json")
+@options.output_format("text", "json", "prometheus")
 def status(names: tuple[str, ...], every: bool, target: str | None, output_format: str) -> int:
     """Show whether each consumer is keeping up.
 
     Lists each subscription's backlog, oldest change and rates, and when it will catch up or start to lose changes.
+    Where a backlog is not being cleared, it names the cause.
     It only reads, and needs roles/pubsub.viewer, roles/monitoring.viewer and roles/logging.viewer on the project.
 
-    Exits 1 on a gap, on dead letters or when loss is near, and 3 when it cannot tell.
+    Exits 1 on a gap, dead letters or a silent connector, or when loss is near, and 3 when it cannot tell.
     """
     from provisioner import fleet, spec
     from provisioner.report import emit
@@ -23,9 +24,13 @@ def status(names: tuple[str, ...], every: bool, target: str | None, output_forma
     migrations = spec.load_many(names, every, target, strict=False)
     with fleet.targets_of(migrations) as targets:
         from provisioner.cloud import errors
+        from provisioner.watch import prometheus, status_view
         from provisioner.watch import status as watching
-        from provisioner.watch import status_view
 
         with errors.explained():
             report = status_view.report(*watching.survey(migrations, targets))
-        return emit(fleet.combined(migrations, [report], targets), output_format)
+        report = fleet.combined(migrations, [report], targets)
+    if output_format == "prometheus":
+        click.echo(prometheus.render(report), nl=False)
+        return report.exit_code
+    return emit(report, output_format)

@@ -36,6 +36,17 @@ def as_lines(peeked: Peeked, dead_letters: bool) -> Iterator[str]:
         yield from _message_lines(message, peeked.now)
     if dead_letters:
         yield from _rows_affected(peeked)
+    elif peeked.subscription.ordering and (keyless := _without_a_key(peeked)):
+        yield ""
+        yield (
+            f"Warning: {keyless:,} of these {peeked.count:,} messages were published with no ordering key. "
+            "Pub/Sub delivers those in any order, although the subscription is ordered. "
+            "Have the publisher set a key for each row or table."
+        )
+
+
+def _without_a_key(peeked: Peeked) -> int:
+    return sum(count for (_, key), count in peeked.keys.items() if not key)
 
 
 def _message_lines(message: Delivery, now: float) -> Iterator[str]:
@@ -95,6 +106,7 @@ def as_data(peeked: Peeked) -> dict[str, Any]:
         "name": peeked.subscription.name,
         "waiting": peeked.count,
         "complete": peeked.whole,
+        "without_ordering_key": _without_a_key(peeked),
         "messages": [_message_data(message, peeked.now) for message in peeked.oldest],
         "rows": _rows(peeked),
     }

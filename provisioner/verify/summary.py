@@ -10,7 +10,7 @@ from pubsub_policies.findings import Finding
 from pubsub_policies.units import format_count
 
 _SHOWN_BY_PROBE = {
-    delivery.ORDER: "messages stayed in order",
+    delivery.ORDER: "messages with an ordering key stayed in order",
     delivery.ONCE: "no message came twice",
     delivery.SEEK: "a seek worked",
 }
@@ -38,8 +38,16 @@ def lines(stream: LiveStream, findings: list[Finding], probed: Probed) -> list[s
         f"Identity: {_identity(stream, by_step['identity'])}.",
         f"Delivery: {_delivery(by_step['delivery'], probed)}.",
         f"Backlog: {_backlog(stream, by_step['backlog'])}.",
-        f"Not verified: where the connector runs. Its publishers and readers must stay in {stream.migration.region}.",
+        _not_verified(stream),
     ]
+
+
+def _not_verified(stream: LiveStream) -> str:
+    migration = stream.migration
+    line = f"Not verified: where the connector runs. Its publishers and readers must stay in {migration.region}."
+    if any(subscription.ordering for subscription in migration.subscriptions):
+        line += " Order also needs the publisher to set ordering keys, which `peek` shows."
+    return line
 
 
 def _step_of(rule: str) -> str:
@@ -91,8 +99,8 @@ def _backlog(stream: LiveStream, findings: list[Finding]) -> str:
         return _PARTLY
     behind = sum(finding.status == "warn" and finding.rule == "backlog-age" for finding in findings)
     if behind:
-        return f"no sign of a lost change, but {format_count(behind, 'subscription')} far behind"
-    return "no sign of a lost change, and none is near loss"
+        return f"no sign of a lost change in Pub/Sub, but {format_count(behind, 'subscription')} far behind"
+    return "no sign of a lost change in Pub/Sub, and none is near loss. That covers only changes that were published"
 
 
 def _delivery(findings: list[Finding], probed: Probed) -> str:

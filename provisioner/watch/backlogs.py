@@ -125,7 +125,7 @@ def _judge_age(live: pubsub.Subscription, age: float) -> Finding:
     if age < retention * _AGE_WARNS:
         return Finding("backlog-age", "pass", live.name, message, evidence="called")
     status: Status = "fail" if age >= retention * _AGE_FAILS else "warn"
-    fix = "Start its consumer now, or raise the subscription's retention."
+    fix = "Raise the subscription's retention to buy time. `provisioner status` says why it is behind."
     return Finding("backlog-age", status, live.name, message, fix, "called")
 
 

@@ -80,4 +80,4 @@ def is_ours(evidence: GapEvidence) -> bool:
         return evidence.replacing or any(loss.ongoing for loss in outages.losses(evidence))
     if evidence.is_broken or "migration" in evidence.live.labels:
         return True
-    return evidence.topic is not None and "migration" in evidence.topic.labels
+    return evidence.wanted.topic.managed and evidence.topic is not None and "migration" in evidence.topic.labels

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -125,7 +126,11 @@ def _gather(readings: Readings, log: AuditLog, migration: Migration, in_state: C
     )
 
     def gather(wanted: WantedSubscription) -> GapEvidence:
-        entries = log.of(wanted.path) + log.of(wanted.topic.path) + log.of(wanted.journal)
+        on_topic = log.of(wanted.topic.path)
+        if not wanted.topic.managed:
+            # Its owner may use this program too, and the owner's consent is not this migration's.
+            on_topic = [entry._replace(action="") for entry in on_topic]
+        entries = log.of(wanted.path) + on_topic + log.of(wanted.journal)
         return GapEvidence(
             wanted=wanted,
             now=project.now(),
@@ -138,13 +143,18 @@ def _gather(readings: Readings, log: AuditLog, migration: Migration, in_state: C
             entries=sorted(entries, key=lambda entry: entry.time),
         )
 
-    def confirm_outage(evidence: GapEvidence) -> GapEvidence:
+    def look_again(evidence: GapEvidence) -> GapEvidence:
         """A list can lag behind a change, so a subscription that looks lost is asked for by name."""
-        return replace(evidence, live=project.subscription(evidence.wanted.path))
+        evidence = replace(evidence, live=project.subscription(evidence.wanted.path))
+        if evidence.topic is None and not evidence.wanted.topic.managed:
+            # The topic only says what can be recovered, and its owner need not let us read it.
+            with suppress(*errors.UNREADABLE):
+                return replace(evidence, topic=project.topic(evidence.wanted.topic.path))
+        return evidence
 
     gathered = {wanted.path: gather(wanted) for wanted in migration.all_subscriptions}
-    suspect = [evidence for evidence in gathered.values() if gaps.judge(evidence).outage]
-    for evidence in concurrency.each(confirm_outage, suspect):
+    suspect = [evidence for evidence in gathered.values() if gaps.judge(evidence).gap]
+    for evidence in concurrency.each(look_again, suspect):
         gathered[evidence.wanted.path] = evidence
     return list(gathered.values())
 

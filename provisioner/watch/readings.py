@@ -41,6 +41,8 @@ PUBLISHED = Metric("topic/message_sizes")
 ACKED = Metric("subscription/ack_message_count", where=('metric.labels.delivery_type != "filter"',))
 FILTERED = Metric("subscription/ack_message_count", where=('metric.labels.delivery_type = "filter"',))
 DEAD_LETTERS = Metric("subscription/dead_letter_message_count")
+SENT = Metric("subscription/sent_message_count")
+EXPIRED = Metric("subscription/expired_ack_deadlines_count")
 SEEKS = Metric("subscription/seek_request_count", where=('metric.labels.response_code = "success"',))
 
 
@@ -57,10 +59,12 @@ def samples(
 
 def recent(project: Project, metric: Metric, ids: Collection[str]) -> Samples:
     """Read the last few minutes."""
-    return _until_now(project, metric, frozenset(ids), RECENT_SECONDS, SAMPLE_SECONDS)
+    return until_now(project, metric, frozenset(ids), RECENT_SECONDS)
 
 
-def _until_now(project: Project, metric: Metric, ids: frozenset[str], seconds: int, step: int) -> Samples:
+def until_now(
+    project: Project, metric: Metric, ids: frozenset[str], seconds: int, step: int = SAMPLE_SECONDS
+) -> Samples:
     def read() -> Samples:
         # Google's own time would cost a round trip before this one.
         now = project.cloud.now()
@@ -79,6 +83,7 @@ class Readings:
         for migration in migrations:
             subscriptions += migration.all_subscriptions
         self._ids = frozenset(subscription.name for subscription in subscriptions)
+        self._filtered_ids = frozenset(subscription.name for subscription in subscriptions if subscription.filter)
         self._topic_ids = frozenset(subscription.topic.name for subscription in subscriptions)
 
     def read_ahead(self, *more: Callable[[], object]) -> None:
@@ -97,11 +102,14 @@ class Readings:
     def published(self) -> Samples:
         return recent(self.project, PUBLISHED, self._topic_ids)
 
+    def filtered(self) -> Samples:
+        return recent(self.project, FILTERED, self._filtered_ids)
+
     def daily(self, metric: Metric) -> Samples:
-        return _until_now(self.project, metric, self._ids, HISTORY_SECONDS, DAY)
+        return until_now(self.project, metric, self._ids, HISTORY_SECONDS, DAY)
 
     def seeks(self) -> Samples:
-        return _until_now(self.project, SEEKS, self._ids, HISTORY_SECONDS, SAMPLE_SECONDS)
+        return until_now(self.project, SEEKS, self._ids, HISTORY_SECONDS)
 
     def closeups(self, window: Window, subscriptions: Sequence[WantedSubscription]) -> dict[str, Closeup]:
         """Read a window of these subscriptions, as finely as is quick. The result is keyed by path."""

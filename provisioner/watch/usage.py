@@ -20,8 +20,8 @@ _MOST_PERIODS = 168
 _SHORT_SECONDS = 20 * monitoring.DELAY_SECONDS
 
 
-class _Window:
-    """The last `seconds`, rounded up to whole periods."""
+class _RecentPast:
+    """Reads the last `seconds`, rounded up to whole periods."""
 
     def __init__(self, cloud: Cloud, end: float, seconds: float) -> None:
         self._cloud, self.end = cloud, end
@@ -37,7 +37,7 @@ class _Window:
 
 
 def read_usage(cloud: Cloud, migration: Migration, seconds: int | None) -> ObservedTraffic:
-    """Without `seconds`: the last week, or since the first message if that came later."""
+    """Without `seconds`, read the last week, or since the first message if that came later."""
     if seconds and not MINUTE <= seconds <= monitoring.HISTORY_SECONDS:
         most = format_duration(monitoring.HISTORY_SECONDS)
         raise BadInput(f"--over {format_duration(seconds)} is outside what Cloud Monitoring keeps. Give 60s to {most}.")
@@ -45,13 +45,13 @@ def read_usage(cloud: Cloud, migration: Migration, seconds: int | None) -> Obser
     # Monitoring keeps a topic's metrics in the topic's project, which is another one with `topic.existing`.
     owner = cloud
     if migration.subscribes_only:
-        owner = Cloud(cloud.target, paths.project_id_of(migration.topics[0].path), migration.region)
-    window = _Window(owner, cloud.now(), seconds or DEFAULT_SECONDS)
+        owner = Cloud(cloud.target, paths.project_id_of(migration.topics[0].path), migration.region, cloud.credentials)
+    window = _RecentPast(owner, cloud.now(), seconds or DEFAULT_SECONDS)
     published, busy_for = _published(window, tables)
     if published and not seconds and busy_for < window.seconds:
-        # First in coarse periods, then in the finer ones of the shorter window.
-        _, busy_for = _published(_Window(owner, window.end, busy_for), tables)
-        window = _Window(owner, window.end, busy_for or window.period)
+        # The start is found in coarse periods first, and then in the finer ones of the shorter window.
+        _, busy_for = _published(_RecentPast(owner, window.end, busy_for), tables)
+        window = _RecentPast(owner, window.end, busy_for or window.period)
         published, busy_for = _published(window, tables)
     if not published:
         raise CannotFinish(
@@ -66,7 +66,7 @@ def read_usage(cloud: Cloud, migration: Migration, seconds: int | None) -> Obser
     )
     requests = window.read("topic/send_request_count", tables)
     accepted = added(window.rate(series.points) for series in requests if _succeeded(series))
-    deliveries = _deliveries(_Window(cloud, window.end, window.seconds), migration)
+    deliveries = _deliveries(_RecentPast(cloud, window.end, window.seconds), migration)
     cautions = (*_cautions(window, busy_for), *cloud.target.notice)
     return ObservedTraffic(window.seconds, topics, accepted, deliveries, cautions)
 
@@ -75,8 +75,8 @@ def _succeeded(series: Series) -> bool:
     return series.labels.get("response_class") == "success"
 
 
-def _published(window: _Window, topics: Collection[str]) -> tuple[dict[str, list[Point]], float]:
-    """The periods in which each topic had messages, and how long ago the first of them began."""
+def _published(window: _RecentPast, topics: Collection[str]) -> tuple[dict[str, list[Point]], float]:
+    """Return the periods in which each topic had messages, and how long ago the first of them began."""
     found = monitoring.by_resource(window.read("topic/message_sizes", topics))
     busy = {name: kept for name, points in found.items() if (kept := [point for point in points if point.value])}
     return busy, max((round(window.end - points[0].time) + window.period for points in busy.values()), default=0)
@@ -86,7 +86,7 @@ def _mean(points: Collection[Point]) -> Decimal:
     return Decimal(sum(point.value * point.mean for point in points) / sum(point.value for point in points))
 
 
-def _deliveries(window: _Window, migration: Migration) -> dict[str, Decimal]:
+def _deliveries(window: _RecentPast, migration: Migration) -> dict[str, Decimal]:
     keys = {subscription.name: subscription.key for subscription in migration.subscriptions}
     rates: dict[str, Decimal] = defaultdict(Decimal)
     for series in window.read("subscription/sent_message_count", keys):
@@ -94,7 +94,7 @@ def _deliveries(window: _Window, migration: Migration) -> dict[str, Decimal]:
     return dict(rates)
 
 
-def _cautions(window: _Window, busy_for: float) -> Iterator[str]:
+def _cautions(window: _RecentPast, busy_for: float) -> Iterator[str]:
     if busy_for < 0.9 * window.seconds:
         yield (
             f"Nothing was published before the last {format_duration(int(busy_for))}. "

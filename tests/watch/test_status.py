@@ -111,8 +111,8 @@ def test_a_new_stream_says_when_its_figures_come_and_is_then_idle(make):
 def test_counts_that_show_later_than_the_backlog_lower_no_rate_and_stop_no_consumer():
     gauge = [Point(minute * MINUTE, 1) for minute in range(1, 9)]
     counted = [Point(minute * MINUTE, 60) for minute in range(1, 7)]
-    assert outlook.judge(gauge, gauge, counted, counted, DAY, 10 * MINUTE).in_per_second == 1
-    assert outlook.judge(gauge, gauge, [], [], DAY, 10 * MINUTE).state == "keeping up"
+    assert outlook.judge(outlook.RecentFigures(gauge, gauge, counted, counted), DAY, 10 * MINUTE).in_per_second == 1
+    assert outlook.judge(outlook.RecentFigures(gauge, gauge), DAY, 10 * MINUTE).state == "keeping up"
 
 
 def test_before_provisioning_it_fails(make):

@@ -6,7 +6,7 @@ ENTRIES = (
     CatalogueEntry(
         "stream-gap",
         "Changes were, or may have been, lost already.",
-        "A subscription was deleted, detached or moved by a seek, its topic was deleted, or its backlog expired.",
+        "A subscription or its topic was deleted, or changes expired, were skipped by a seek or were sent elsewhere.",
         "Reload the affected tables, then run `provisioner provision` with `--confirm` and the subscription's id.",
         waivable=False,
     ),
@@ -18,9 +18,15 @@ ENTRIES = (
     ),
     CatalogueEntry(
         "backlog-age",
-        "The oldest unacked message is near the end of retention.",
+        "A backlog is not being cleared, or its oldest message is near the end of retention.",
         "Pub/Sub deletes it when retention ends, read or not.",
-        "Start the consumer, or raise the subscription's retention.",
+        "Raise the subscription's retention to buy time. `provisioner status` names the cause.",
+    ),
+    CatalogueEntry(
+        "connector-silent",
+        "The connector's heartbeats came, and have stopped.",
+        "No change is being published, and the database keeps its log until that fills the disk or expires.",
+        "Restart the connector with what `provisioner config` prints.",
     ),
     CatalogueEntry(
         "unfinished-replace",

@@ -19,6 +19,7 @@ from provisioner.sandbox.server.store import Json, Table
 from provisioner.sandbox.server.switches import Switchboard
 
 _DELETES_PER_SWEEP = 2000
+_DEFAULT_FILE_SECONDS = 300
 
 
 class Broker:
@@ -97,6 +98,8 @@ class Broker:
         """Return the subscription's messages as they stand now."""
         now, queue, retention = self.now(subscription), self._loaded(subscription), self._retention(subscription)
         woken = False
+        if self._switchboard.of(subscription.project).run_exports:
+            self._export(subscription, queue, now)
         # The clock may have jumped, or the server been down. The metrics show each expiry at its own time.
         while queue.expires_before(now, retention):
             moment = min(now, sample_after(queue.oldest / 1e6 + retention + 1))
@@ -107,6 +110,23 @@ class Broker:
         if subscription.seek and subscription.seek["due"] <= now:
             self._settle(subscription, subscription.seek)
         return self._loaded(subscription)
+
+    def _export(self, subscription: StoredResource, queue: Queue, now: float) -> None:
+        """Ack what an export has written by now. Cloud Storage acks all of a file's messages when it closes it."""
+        settings = subscription.settings
+        if settings.cloud_storage_config.bucket:
+            delay = seconds(settings.cloud_storage_config.max_duration) or _DEFAULT_FILE_SECONDS
+        elif settings.bigquery_config.table:
+            delay = 1
+        else:
+            return
+        while queue.entries and queue.oldest / 1e6 + delay <= now:
+            moment, waiting = queue.oldest / 1e6 + delay, len(queue.entries)
+            queue.catch_up(moment, retention=0)
+            self.history.count(
+                "subscription/ack_message_count", subscription.name, moment, waiting - len(queue.entries)
+            )
+            self.history.observe(subscription.name, moment, queue.backlog)
 
     def observe(self, subscription: StoredResource) -> None:
         """Bring the history of its backlog up to now."""

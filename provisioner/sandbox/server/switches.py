@@ -41,6 +41,7 @@ class Switches:
     missing_tests_empty: bool = False
     no_service_agent: bool = False
     loose_snapshots: bool = False
+    run_exports: bool = False
     forbid_keys: bool = False
     require_kms_key: bool = False
     enforce_in_transit: bool = False
