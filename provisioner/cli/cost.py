@@ -1,6 +1,7 @@
 """`provisioner cost`."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from itertools import zip_longest
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from provisioner.cost.actual import ObservedTraffic
     from provisioner.report import Report
     from provisioner.spec import Migration
+    from pubsub_policies.findings import Finding
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -112,7 +114,7 @@ def cost(
 
     _check_sources(tables, samples, over, actual)
     names, samples = _sort_samples(names, samples)
-    migrations = _migrations(names, every, target)
+    migrations, broken = _load(names, every, target)
     if actual and len(migrations) != 1:
         raise BadInput("--actual needs one migration, as in: provisioner cost orders --actual")
     if html:
@@ -121,6 +123,9 @@ def cost(
     streams = _streams(migrations, tables, samples, over, flags)
     _refuse_batches(streams, migrations, flagged=flags["batch_size"] is not None)
     report = _fit_report(streams, migrations, needs_forecast=not actual or bool(html) or budget is not None)
+    report.findings += broken
+    report.data["unpriced_migrations"] += [finding.resource for finding in broken]
+    report.bad_input = bool(broken) or any(stream.file_problem for stream in streams)
     seen = None
     if actual:
         seen = Actual(streams[0], _read_usage(migrations[0], over), price_list, terms)
@@ -166,12 +171,16 @@ def _sort_samples(names: tuple[str, ...], samples: tuple[Path, ...]) -> tuple[tu
     return tuple(name for name in names if name not in files), (*samples, *map(Path, files))
 
 
-def _migrations(names: Sequence[str], every: bool, target: str | None) -> list["Migration"]:
+def _load(names: Sequence[str], every: bool, target: str | None) -> tuple[Sequence["Migration"], list["Finding"]]:
+    """Return the specs that could be read, and a finding for each of the others."""
     if not names and not every:
-        return []
-    from provisioner.spec import load_many
+        return [], []
+    from provisioner import fleet
 
-    return load_many(names, every, target)
+    loaded = fleet.load(names, every, target)
+    if not loaded.migrations:
+        loaded.all_or_none()
+    return loaded.migrations, fleet.broken_findings(loaded.broken)
 
 
 def _refuse_overwrite(page: Path, files: Iterable[Path | None], migrations: Iterable["Migration"]) -> None:
@@ -179,7 +188,7 @@ def _refuse_overwrite(page: Path, files: Iterable[Path | None], migrations: Iter
     for migration in migrations:
         workload, schema = migration.spec.workload, migration.spec.topic.message_schema
         named = (workload and workload.tables, schema and schema.file)
-        read += [migration.path, *(migration.path.parent / name for name in named if name)]
+        read += [*migration.files, *(migration.path.parent / name for name in named if name)]
     for file in read:
         if page.exists() and file.exists() and page.samefile(file):
             raise BadInput(f"--html {page} would overwrite {file}, which is an input. Give the page another name.")
@@ -192,7 +201,7 @@ def _streams(
     over: int | None,
     flags: dict[str, Any],
 ) -> list[PricedStream]:
-    from provisioner.cost.streams import from_migration, override
+    from provisioner.cost.streams import from_migrations, override
     from provisioner.cost.tables import read_tables
 
     listed = read_tables(tables) if tables else None
@@ -201,7 +210,7 @@ def _streams(
 
         listed = measure_tables(samples, over)
     if migrations:
-        return [from_migration(migration, tables=listed, **flags) for migration in migrations]
+        return list(from_migrations(migrations, tables=listed, **flags))
     if not (listed or flags["changes_per_second"] or flags["change_bytes"]):
         raise BadInput(
             "There is nothing to price. Name a migration (in make, MIGRATION=NAME), or give --tables with the file "
@@ -224,15 +233,20 @@ def _fit_report(streams: Sequence[PricedStream], migrations: Sequence["Migration
     from pubsub_policies.findings import Finding, Status
     from pubsub_policies.waivers import apply_waivers
 
-    unpriced = [stream.name for stream in streams if not stream.tables]
-    status: Status = "unknown" if needs_forecast and len(unpriced) == len(streams) else "warn"
-    findings = []
-    for stream in streams:
+    nothing_priced = not any(stream.tables for stream in streams)
+    status: Status = "unknown" if needs_forecast and nothing_priced else "warn"
+    findings, unpriced = [], []
+    for migration, stream, own in zip_longest(migrations, streams, check_fit(streams)):
+        title = stream.name
+        if migration:
+            title, own = migration.title, apply_waivers(own, migration.waivers)
         if not stream.tables:
-            message = f"{stream.why_unpriced}, so it has no forecast"
-            findings.append(Finding("workload", status, stream.name, message, how_to_price(stream)))
-    for migration, own in zip_longest(migrations, check_fit(streams)):
-        findings += apply_waivers(own, migration.waivers if migration else ())
+            unpriced.append(title)
+            if not stream.file_problem:
+                message = f"{stream.why_unpriced}, so it has no forecast"
+                own.append(Finding("workload", status, title, message, how_to_price(stream)))
+        # A waiver goes by the migration's name, and a report by its title, which tells dev/shop from prod/shop.
+        findings += [replace(finding, resource=title) for finding in own]
     return Report(findings, data={"options": [], "unpriced_migrations": unpriced})
 
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from provisioner.cost.bill import dollars, option_data, with_range
 from provisioner.cost.fit import check_fit
 from provisioner.cost.inputs import USD
-from provisioner.cost.model import PricedStream, PricedSubscription, Terms, added
+from provisioner.cost.model import IDLE, PricedStream, PricedSubscription, Terms, added
 from provisioner.cost.prices import load_prices
 from provisioner.cost.pricing import Pricing
 from provisioner.cost.pubsub import EXPORTS
-from provisioner.cost.streams import from_migration
+from provisioner.cost.streams import from_migration, from_migrations
 from provisioner.formats.quantities import format_number, format_size
 from pubsub_policies.findings import Finding
 from pubsub_policies.units import DAY, format_count, format_duration, format_list
@@ -36,31 +36,29 @@ class Summary:
 
 
 def summarise(migrations: Sequence["Migration"]) -> Summary:
-    streams = [from_migration(migration) for migration in migrations]
+    streams = list(from_migrations(migrations))
     priced = [stream for stream in streams if stream.tables]
     unpriced = [stream.name for stream in streams if not stream.tables]
+    findings = {migration.path: own for migration, own in zip(migrations, check_fit(streams), strict=True)}
     if not priced:
         line = f"Nothing was priced. {how_to_price(streams[0])}"
-        return Summary({}, [line], {"options": [], "unpriced_migrations": unpriced})
+        return Summary(findings, [line], {"options": [], "unpriced_migrations": unpriced})
     options = Pricing(priced, load_prices(), Terms()).options()
     rate = format_number(added(stream.changes_per_second for stream in priced))
     lines = [f"Pub/Sub costs about {with_range(options[0])} at {rate} changes/s. `provisioner cost` compares Kafka."]
     if unpriced:
         lines.append(leaves_out(unpriced))
-    findings = {migration.path: own for migration, own in zip(migrations, check_fit(streams), strict=True)}
     return Summary(findings, lines, {"options": [*map(option_data, options)], "unpriced_migrations": unpriced})
 
 
 def how_to_price(stream: PricedStream) -> str:
-    if stream.idle:
+    if stream.why_unpriced == IDLE:
         return f"The tables of {stream.name} were idle. Run `provisioner measure` again while they are in use."
     return "Run `provisioner measure` on the database, and add `workload: {tables: FILE.csv}` to the spec."
 
 
 def leaves_out(unpriced: Sequence[str]) -> str:
-    return (
-        f"The forecast leaves out {format_list(unpriced)}: with no workload, or an idle one, there is nothing to price."
-    )
+    return f"The forecast leaves out {format_list(unpriced)}, for want of a workload that can be priced."
 
 
 def record(migration: "Migration") -> dict[str, Any]:

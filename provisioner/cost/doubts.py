@@ -37,9 +37,7 @@ class Scenario:
     def pick(self, doubt: Doubt, cheap: T, estimate: T, dear: T) -> T:
         if doubt in self.cheap:
             return cheap
-        if doubt in self.dear:
-            return dear
-        return estimate
+        return dear if doubt in self.dear else estimate
 
     def only(self, *doubts: Doubt) -> "Scenario":
         return Scenario(self.cheap.intersection(doubts), self.dear.intersection(doubts))

@@ -30,8 +30,7 @@ def not_included(pricing: Pricing) -> Iterator[Omission]:
     machine = prices["compute.n2_standard_2"].at(streams[0].region).less(prices["compute.discount_sustained"])
     if publishers := sum(stream.publishes for stream in streams):
         yield Omission("the connector's machine", Decimal(round(publishers * machine.value * MONTH_HOURS)))
-    yield Omission("your consumers")
-    yield Omission("licences and support")
+    yield from (Omission("your consumers"), Omission("licences and support"))
     stored = _row_gib(pricing, *EXPORTS) * prices["destination.storage"].value
     yield Omission("the destination's storage", cents(stored) or None, "more with each month of changes")
 

@@ -30,6 +30,8 @@ def check_fit(streams: Sequence[PricedStream]) -> list[list[Finding]]:
 
 
 def _check_alone(stream: PricedStream) -> Iterator[Finding]:
+    if stream.file_problem:
+        yield Finding("workload", "fail", stream.name, " ".join(stream.file_problem.splitlines()))
     if not stream.tables:
         return
     # The limits on publishing are for the topic's owner to meet.
@@ -42,12 +44,10 @@ def _check_alone(stream: PricedStream) -> Iterator[Finding]:
         yield Finding("workload", "warn", stream.name, message, fix)
 
 
-def _change_bytes(stream: PricedStream, table: TableLoad) -> Decimal:
-    return table.change_bytes + stream.attributes / stream.batch_size
-
-
 def _load(stream: PricedStream, table: TableLoad) -> Decimal:
-    return stream.own_peak(table) * _change_bytes(stream, table)
+    """Return the bytes a second that a table publishes at its own peak."""
+    peak = max(table.peak_per_second or 0, table.changes_per_second * stream.peak_factor)
+    return peak * (table.change_bytes + stream.attributes / stream.batch_size)
 
 
 def _table_keys(stream: PricedStream) -> Finding:
@@ -59,7 +59,7 @@ def _table_keys(stream: PricedStream) -> Finding:
         message = f"{subject} peaks at {format_size(load)}/s, within the 1 MB/s that one table may carry"
         return Finding("key-throughput", "pass", stream.name, message, extent=float(load / KEY_LIMIT))
 
-    fitting = Context(prec=2, rounding=ROUND_DOWN).divide(KEY_LIMIT, _change_bytes(stream, table))
+    fitting = Context(prec=2, rounding=ROUND_DOWN).divide(KEY_LIMIT, table.change_bytes + stream.attributes)
     fits = f"about {format_number(fitting)} changes/s of {format_size(table.change_bytes)}"
     keys = 1 if stream.lists_tables else stream.table_count
     if keys is None or load / keys <= KEY_LIMIT:

@@ -1,5 +1,6 @@
 """Lays a forecast out as text, Markdown and JSON. The shared report formats its findings."""
 
+import itertools
 import re
 import textwrap
 from collections.abc import Iterable
@@ -18,10 +19,7 @@ _WIDTH = 100
 
 def _wrapped(texts: Iterable[str], bullet: str = "") -> list[str]:
     wrapper = textwrap.TextWrapper(_WIDTH, bullet, " " * len(bullet), break_on_hyphens=False)
-    lines = []
-    for text in texts:
-        lines += wrapper.wrap(text)
-    return lines
+    return list(itertools.chain.from_iterable(map(wrapper.wrap, texts)))
 
 
 def _answer(forecast: Forecast) -> list[str]:

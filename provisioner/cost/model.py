@@ -13,10 +13,12 @@ from pubsub_policies.units import DAY
 
 ZERO, ONE = Decimal(0), Decimal(1)
 
+NO_WORKLOAD, IDLE = "its spec has no workload", "none of its tables changed while they were measured"
 Delivery = Literal["pull", "push", "bigquery", "cloud_storage"]
 
 PUBSUB, MANAGED, SELF_MANAGED, CONFLUENT = "pubsub", "managed-kafka", "self-managed-kafka", "confluent-cloud"
 DATASTREAM = "datastream"
+LABOUR = "Labour"
 TITLES = {
     PUBSUB: "Pub/Sub",
     MANAGED: "Google's managed Kafka",
@@ -108,8 +110,9 @@ class PricedStream:
     connector: Connector | None = None
     events: str | None = None
     tables: tuple[TableLoad, ...] = ()
-    # This is true if it has no tables because those that were measured had no changes.
-    idle: bool = False
+    why_unpriced: str = NO_WORKLOAD
+    # This says why its tables file cannot be used, if it cannot.
+    file_problem: str = ""
     table_count: int | None = None
     # These tables have a topic each. There are none where all tables share one topic.
     topic_tables: tuple[str, ...] = ()
@@ -161,10 +164,6 @@ class PricedStream:
     def largest_single(self) -> Decimal:
         """This is the largest change that was seen, or else the largest average."""
         return max(self.largest_change, Decimal(max(table.largest_bytes for table in self.tables)))
-
-    @property
-    def why_unpriced(self) -> str:
-        return "none of its tables changed while they were measured" if self.idle else "its spec has no workload"
 
     @property
     def lists_tables(self) -> bool:
@@ -223,9 +222,6 @@ class PricedStream:
     def can_batch(self) -> bool:
         return not self.why_unbatched and not self.keyed_by_row
 
-    def own_peak(self, table: TableLoad) -> Decimal:
-        return max(table.peak_per_second or ZERO, table.changes_per_second * self.peak_factor)
-
     @cached_property
     def at_peak(self) -> "PricedStream":
         """This is the stream while it is busiest. Its tables do not all reach their own peaks then."""
@@ -281,9 +277,6 @@ class OwnLine:
     name: str
     low: Decimal
     high: Decimal
-
-
-LABOUR = "Labour"
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """Builds the streams to price, from specs and from flags."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from provisioner import connectors
-from provisioner.cost.model import ONE, PricedStream, PricedSubscription, TableLoad
+from provisioner.cost.model import IDLE, ONE, PricedStream, PricedSubscription, TableLoad
 from provisioner.cost.sizes import as_sent
 from provisioner.cost.tables import read_tables
 from provisioner.errors import BadInput
@@ -13,6 +14,17 @@ from pubsub_policies.units import format_list
 
 if TYPE_CHECKING:
     from provisioner.spec import Migration
+
+
+def from_migrations(migrations: Sequence["Migration"], **flags: Any) -> Iterator[PricedStream]:
+    """Among several specs, a bad tables file is one spec's failure, and does not stop the others."""
+    for migration in migrations:
+        try:
+            yield from_migration(migration, **flags)
+        except BadInput as error:
+            if len(migrations) == 1:
+                raise
+            yield PricedStream(migration.name, why_unpriced="its workload cannot be used", file_problem=str(error))
 
 
 def from_migration(migration: "Migration", **flags: Any) -> PricedStream:
@@ -110,9 +122,7 @@ def _own_tables(stream: PricedStream) -> PricedStream:
             f"{stream.name}: none of its tables ({format_list(stream.topic_tables)}) is in the workload, "
             f"which lists {format_list([table.name for table in stream.tables])}. Name each as SCHEMA.TABLE in both."
         )
-    if not own.active:
-        return replace(stream, tables=(), idle=True)
-    return own
+    return own if own.active else replace(stream, tables=(), why_unpriced=IDLE)
 
 
 def _with_traffic(stream: PricedStream, rate: Decimal | None, size: Decimal | None) -> PricedStream:

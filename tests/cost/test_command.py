@@ -60,6 +60,17 @@ def test_a_fleet_names_what_it_leaves_out_and_cannot_pass_a_budget(cli):
     assert "Nothing was priced" in cli("cost", "bare", code=3).stdout
 
 
+def test_a_bad_spec_or_tables_file_is_one_failure_of_a_fleet(cli):
+    cli.spec("orders", SPEC)
+    cli.spec("typo", BARE + "worklod: {}")
+    (cli.folder / "migrations" / "dev").mkdir()
+    (cli.folder / "migrations" / "dev" / "shop.yaml").write_text(BARE + "workload: {tables: lost.csv}")
+    result = cli("cost", "--all", "--budget", "500", "--format", "json", code=2)
+    assert monthly(result)["pubsub"] == 48.63
+    assert result.json["unpriced_migrations"] == ["dev/shop", "typo"]
+    assert (result.rules("fail"), result.rules("unknown")) == ({"workload", "invalid-spec"}, {"budget"})
+
+
 @pytest.mark.parametrize(("budget", "status", "code"), [("48.62", "fail", 1), ("48.63", "warn", 0), ("$50", "pass", 0)])
 def test_budget(cli, budget, status, code):
     assert "budget" in cli("cost", *FLAGS, "--budget", budget, "--format", "json", code=code).rules(status)

@@ -69,6 +69,17 @@ def test_a_batch_that_cannot_be_sent_is_not_priced_and_does_not_stop_a_plan(cli,
     assert [one.status for one in batched.findings_of(spec) if reason in one.message] == ["warn"]
 
 
+def test_a_lost_tables_file_fails_its_own_migration_alone(cli):
+    lost, good = migration(cli, "workload: {tables: lost.csv}", "lost"), migration(cli, WORKLOAD)
+    summary = summarise([lost, good])
+    assert [(finding.status, "lost.csv" in finding.message) for finding in summary.findings_of(lost)] == [
+        ("fail", True)
+    ]
+    assert {finding.status for finding in summary.findings_of(good)} == {"pass"}
+    with pytest.raises(BadInput, match=r"lost\.csv"):
+        summarise([lost])
+
+
 def test_namesakes_in_two_projects_keep_their_own_findings(cli):
     hot = migration(cli, "workload: {changes_per_second: 9000, change_bytes: 256, table_count: 1}")
     (cli.folder / "orders.yaml").write_text("project: acme-test\nregion: us-east1\n" + WORKLOAD)
