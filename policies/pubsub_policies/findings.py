@@ -37,6 +37,8 @@ class Finding:
     confirmed: bool = False
     # The fix includes this Terraform, which is ready to paste.
     hcl: str = ""
+    # The Terraform goes into the code of this module call, or into the root module if this is empty.
+    hcl_module: str = ""
     # --changed-only sets this on a fault that was there before the plan.
     old: bool = False
     # This grows as the fault gets worse, so that a plan that worsens an old fault does not pass for unchanged.

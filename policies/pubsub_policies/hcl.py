@@ -1,70 +1,68 @@
-"""Terraform for a finding to offer."""
+"""Takes Terraform addresses apart, and writes Terraform's syntax."""
 
 import json
 import re
+from collections.abc import Iterable, Mapping
 
-from .model import Resource, Subscription, Topic, Unknown
+from .model import Resource
+from .names import without_keys
 
 _MODULE_CALLS = r'(?:module\.[^.\[]+(?:\[(?:"(?:[^"\\]|\\.)*"|\d+)\])?\.)+'
+
+
+def module(address: str) -> str:
+    """The part of an address that names its module instance, with the last dot. It is empty in the root module."""
+    calls = re.match(_MODULE_CALLS, address)
+    if calls is None:
+        return ""
+    return calls[0]
+
+
+def local(address: str) -> str:
+    """The address as it is written inside its own module."""
+    return address.removeprefix(module(address))
+
+
+def local_block(address: str) -> str:
+    """The type and name of the block, such as `google_pubsub_topic.orders`."""
+    return local(address).partition("[")[0]
+
+
+def block_of(address: str) -> str:
+    """The address without its own key."""
+    return module(address) + local_block(address)
+
+
+def key_of(address: str) -> str:
+    """The instance's key as Terraform writes it, such as `"eu"` or `0`. It is empty without count or for_each."""
+    return local(address).partition("[")[2].removesuffix("]")
+
+
+def in_one_module(first: Resource, second: Resource) -> bool:
+    return first.source == second.source and module(first.address) == module(second.address)
 
 
 def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False).replace("${", "$${").replace("%{", "%%{")
 
 
-def module(address: str) -> str:
-    """What the addresses in its module instance start with."""
-    calls = re.match(_MODULE_CALLS, address)
-    return calls[0] if calls else ""
-
-
-def local(address: str) -> str:
-    """The address inside its module."""
-    return address.removeprefix(module(address))
-
-
-def block_of(address: str) -> str:
-    """The address without its own key."""
-    return module(address) + local(address).partition("[")[0]
-
-
-def id_of(parent: Topic | Subscription, seen_from: Resource) -> str | None:
-    """The expression for its id, where both are in one module."""
-    together = (parent.source, module(parent.address)) == (seen_from.source, module(seen_from.address))
-    return f"{local(parent.address)}.id" if together else None
-
-
-def block(head: str, *blocks: str, **arguments: str) -> str:
+def block(head: str, arguments: Mapping[str, str], inner_blocks: Iterable[str] = ()) -> str:
+    """Write a block as `terraform fmt` would."""
+    if not arguments:
+        return f"{head} {{}}"
     width = max(map(len, arguments))
-    lines = [*(f"{name:{width}} = {value}" for name, value in arguments.items()), *blocks]
-    return "\n".join([f"{head} {{", *(f"  {line}" for line in lines), "}"])
+    lines = [f"{head} {{"]
+    for name, value in arguments.items():
+        lines.append(f"  {name:{width}} = {value}")
+    for inner in inner_blocks:
+        lines.append(f"  {inner}")
+    return "\n".join([*lines, "}"])
 
 
 def moved(old: str, new: str) -> str:
-    return block("moved", **{"from": old, "to": new})
+    return block("moved", {"from": old, "to": new})
 
 
-def _name(address: str, role: str) -> str:
-    """For a grant that goes beside a resource."""
-    return "_".join([*re.findall(r"[A-Za-z0-9_-]+", local(address))[1:], role.rpartition(".")[2].lower()])
-
-
-def same_grants(level: str, address: str, role: str) -> str:
-    """Another role for every instance of an IAM member block that has count or for_each."""
-    whole = local(address).partition("[")[0]
-    repeat, one = {"count": f"length({whole})"}, f"{whole}[count.index]"
-    if address.endswith('"]'):
-        repeat, one = {"for_each": whole}, "each.value"
-    copied = {name: f"{one}.{name}" for name in ("project", level, "member")}
-    head = f'resource "google_pubsub_{level}_iam_member" "{_name(whole, role)}"'
-    return block(head, **repeat, **copied, role=quoted(role))
-
-
-def grant(type_: str, on: dict[str, str], role: str, member: str | Unknown, beside: Resource) -> str:
-    """An IAM member resource, named after the resource that it goes beside."""
-    head = f'resource "google_{type_}_iam_member" "{_name(beside.address, role)}"'
-    # A member with neither an email nor a path is the stand-in for one that is not known yet.
-    who = quoted(member if isinstance(member, str) and re.search("[@/]", member) else "MEMBER")
-    who, needs_number = re.subn("(ITS_)?PROJECT_NUMBER", "${data.google_project.this.number}", who)
-    resource = block(head, **on, role=quoted(role), member=who)
-    return f'data "google_project" "this" {{}}\n\n{resource}' if needs_number else resource
+def removed(address: str) -> str:
+    """Make Terraform forget every instance of a block, and leave them as they are in Google Cloud."""
+    return block("removed", {"from": without_keys(address)}, ["lifecycle { destroy = false }"])

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Literal
 
@@ -13,6 +13,8 @@ from .roles import ROLES
 Answer = Literal["yes", "no", "maybe"]
 Name = str | Unknown
 
+# Pub/Sub's own permissions can be granted at these levels, or gained through them.
+STREAM_LEVELS = ("topic", "subscription", "account", "project")
 PUBLIC = ("allUsers", "allAuthenticatedUsers")
 _PUBSUB_AGENT = re.compile(r"serviceAccount:service-(\w+)@gcp-sa-pubsub\.iam\.gserviceaccount\.com")
 # Users can name an account service-123 too, so the domain has to be one of Google's.
@@ -60,6 +62,13 @@ def is_google_agent(member: Name) -> bool:
     return bool(_GOOGLE_AGENT.fullmatch(member))
 
 
+def key_path(key: str) -> str:
+    """A key's or key ring's names joined by slashes, which is the short form that the provider also accepts."""
+    if key.startswith("projects/"):
+        return "/".join(key.split("/")[1::2])
+    return key
+
+
 def identity(member: Name) -> Name:
     """The form in which to compare members, since IAM ignores the case of an email."""
     if isinstance(member, str):
@@ -84,12 +93,13 @@ class AccessIndex:
         self._known_numbers = set(estate.project_numbers.values())
         # These have the roles by resource and holder. A holder of None is anyone.
         self._certain_roles: dict[tuple[Name, Name], set[Name]] = defaultdict(set)
-        self._possible_roles: dict[tuple[Name, Name | None], set[Name]] = defaultdict(set)
+        self._possible_roles: dict[tuple[Name, Name | None], dict[Name, Grant]] = defaultdict(dict)
         # These have the resources by plan, level and possible holder.
         self._unknown_places: dict[tuple[str, Level, Name | None], set[Unknown]] = defaultdict(set)
         self._known_places: dict[tuple[str, Level, Name | None], set[str]] = defaultdict(set)
         for grant in estate.grants:
-            self._add(grant)
+            if grant.level in STREAM_LEVELS:
+                self._add(grant)
 
     def names(self, member: Name) -> list[Name]:
         """The names that a grant to this member answers to."""
@@ -112,14 +122,14 @@ class AccessIndex:
 
     def _add(self, grant: Grant) -> None:
         path = grant.path
-        if str(path).startswith(("folders/", "organizations/")):
+        if not self._estate.live and str(path).startswith(("folders/", "organizations/")):
             path = _ABOVE
         names = self.names(grant.member)
         if not grant.condition:
             for name in names:
                 self._certain_roles[path, name].add(grant.role)
         for holder in self._possible_holders(grant, names):
-            self._possible_roles[path, holder].add(grant.role)
+            self._possible_roles[path, holder][grant.role] = grant
             if isinstance(path, Unknown):
                 self._unknown_places[grant.source, grant.level, holder].add(path)
             else:
@@ -157,21 +167,31 @@ class AccessIndex:
 
     def allows(self, member: Name, permission: str, level: Level, path: Name, source: str = "") -> Answer:
         """Whether a grant on the resource, or above it, gives the permission. `source` is the plan that asks."""
-        places: list[Name] = [path, project_of(path) or path, _ABOVE]
-        holders = [*self.holders(member), *_EVERYONE]
-        for holder in holders:
+        places = self._places_above(path)
+        for holder in (*self.holders(member), *_EVERYONE):
             for place in places:
                 for role in self._certain_roles.get((place, holder), ()):
                     if self.role_has(role, permission) == "yes":
                         return "yes"
-        for candidate in (*holders, None):
-            for place in chain(places, self._could_be(level, path, source, candidate)):
-                for role in self._possible_roles.get((place, candidate), ()):
-                    if self.role_has(role, permission) != "no":
-                        return "maybe"
-        if self.unread(path):
+        if self.possible_grant(member, permission, level, path, source) or self.unread(path):
             return "maybe"
         return "no"
+
+    def possible_grant(self, member: Name, permission: str, level: Level, path: Name, source: str) -> Grant | None:
+        """A grant that may give the permission, depending on a condition or on a value that is not known."""
+        for holder in (*self.holders(member), *_EVERYONE, None):
+            for place in chain(self._places_above(path), self._could_be(level, path, source, holder)):
+                for role, grant in self._possible_roles.get((place, holder), {}).items():
+                    if self.role_has(role, permission) != "no":
+                        return grant
+        return None
+
+    def _places_above(self, path: Name) -> list[Name]:
+        """The resource, and those whose grants it inherits."""
+        project = project_of(path)
+        if project is None:
+            return [path, _ABOVE]
+        return [path, project, *self._estate.ancestors.get(project, ()), _ABOVE]
 
     def _could_be(self, level: Level, path: Name, source: str, holder: Name | None) -> Iterator[Name]:
         """The other places where the holder has a role, and that may turn out to be this resource or its project."""
@@ -190,3 +210,59 @@ class AccessIndex:
             return []
         places = str(path), project_of(path)
         return [place for place in places if place and place not in self._estate.policies_read]
+
+
+class PolicyIndex:
+    """Finds the grants in one resource's policy, for a resource of any service.
+
+    Another service's path is its names joined by slashes, such as PROJECT/DATASET/TABLE. A plan may not show the first
+    of them, so two paths are taken for the same resource if one ends in the other.
+    """
+
+    def __init__(self, grants: Iterable[Grant]) -> None:
+        self._by_name: dict[tuple[Level, Name], list[Grant]] = defaultdict(list)
+        self._by_entry: dict[tuple[object, ...], list[Grant]] = defaultdict(list)
+        self._by_level: dict[Level, list[Grant]] = defaultdict(list)
+        # These may be on any resource of their level. A folder or an organisation may hold any project.
+        self._unplaced: dict[Level, list[Grant]] = defaultdict(list)
+        for grant in grants:
+            self._by_name[grant.level, _last_name(grant.level, grant.path)].append(grant)
+            self._by_entry[_entry(grant)].append(grant)
+            self._by_level[grant.level].append(grant)
+            if isinstance(grant.path, Unknown) or grant.path.startswith(("folders/", "organizations/")):
+                self._unplaced[grant.level].append(grant)
+
+    def on(self, level: Level, path: Name) -> list[Grant]:
+        grants = self._by_name.get((level, _last_name(level, path)), [])
+        if level in STREAM_LEVELS or isinstance(path, Unknown):
+            return grants
+        return [grant for grant in grants if is_same_path(str(grant.path), path)]
+
+    def maybe_on(self, level: Level, path: Name) -> Iterator[Grant]:
+        """The grants on the resource, and those whose resource may turn out to be this one."""
+        if isinstance(path, Unknown):
+            yield from self._by_level.get(level, ())
+            return
+        yield from self.on(level, path)
+        for grant in self._unplaced.get(level, ()):
+            if isinstance(grant.path, str) or not grant.path.among or path in grant.path.among:
+                yield grant
+
+    def equal_to(self, grant: Grant) -> list[Grant]:
+        """The grants that are the same entry in the same policy."""
+        same_entry = self._by_entry.get(_entry(grant), ())
+        return [other for other in same_entry if is_same_path(str(other.path), str(grant.path))]
+
+
+def _entry(grant: Grant) -> tuple[object, ...]:
+    return grant.level, _last_name(grant.level, grant.path), grant.role, identity(grant.member), grant.condition
+
+
+def _last_name(level: Level, path: Name) -> Name:
+    if level in STREAM_LEVELS or isinstance(path, Unknown):
+        return path
+    return path.rpartition("/")[2]
+
+
+def is_same_path(first: str, second: str) -> bool:
+    return f"/{first}".endswith(f"/{second}") or f"/{second}".endswith(f"/{first}")

@@ -5,19 +5,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from .additions import Offer, write_additions
 from .catalogue import CATALOGUE
 from .context import Context, indexed
 from .findings import Finding
 from .losses import accept_losses
 from .masking import masked
 from .model import Estate, Grant
-from .options import Options as Options
 from .options import RuleOptions as RuleOptions
 from .rule import Rule, Verdict
 from .rules import RULES
 from .scope import Scope
 
 _BUG = "Report this as a bug of pubsub-provisioner."
+_LIVE_GRANT = (
+    " This grant is live, and editing it makes Terraform delete it before it creates the new one."
+    " Add the new grant and apply that first."
+)
 _SEVERITY = {"pass": 0, "waived": 0, "warn": 1, "unknown": 2, "fail": 3}
 
 
@@ -76,6 +80,7 @@ class _Judgement:
         self._scope = Scope(options.cdc, estate)
         # These resources would break a CDC rule, and --cdc cannot tell whether they carry changes.
         self._doubts: dict[int, Any] = {}
+        self._offers: list[Offer] = []
 
     def findings(self) -> list[Finding]:
         findings: list[Finding] = []
@@ -86,6 +91,8 @@ class _Judgement:
             message = "it breaks a CDC rule, and what --cdc would match it by is not known until the apply"
             findings.append(_finding(subject, "cdc-scope", Verdict("unknown", message, CATALOGUE["cdc-scope"].fix)))
         findings.extend(self._scope.unused())
+        if self._offers:
+            write_additions(self._offers, self._estate)
         return findings
 
     def _run(self, rule: Rule) -> Iterator[Finding]:
@@ -135,6 +142,10 @@ class _Judgement:
         if self._options.for_spec or self._estate.live:
             # Nobody writes the Terraform of a spec, and a live project may have none.
             finding.hcl = ""
+        elif verdict.addition:
+            self._offers.append(Offer(finding, subject, verdict.addition))
+        elif rule.fix_replaces_grant and verdict.status != "unknown" and not subject.created:
+            finding.fix += _LIVE_GRANT
         if rule.group == "loss":
             finding.confirm = finding.resource
         return finding

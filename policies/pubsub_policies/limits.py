@@ -64,6 +64,3 @@ def is_push_endpoint(url: str) -> bool:
         return url.startswith("https://") and bool(urlsplit(url).hostname) and not re.search(r"\s", url)
     except ValueError:
         return False
-
-
-Range = Bounds

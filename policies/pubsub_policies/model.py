@@ -17,13 +17,13 @@ from .units import DAY as DAY
 
 # Google puts this in place of a topic's schema once that is deleted.
 DELETED_SCHEMA = "_deleted-schema_"
-# A subscription with this label set to DATAFLOW is read by a Dataflow job.
+# A subscription that has a label with the value DATAFLOW is read by a Dataflow job. Specs use this key for it.
 READ_BY_LABEL = "read-by"
 DATAFLOW = "dataflow"
 
 Delivery = Literal["pull", "push", "bigquery", "cloud_storage"]
-# A level is what a grant is on. A folder or organisation counts as a project, a ring as a key, a dataset as a table.
-Level = Literal["topic", "subscription", "account", "project", "key", "table", "bucket"]
+# A level is what a grant is on. A folder or an organisation counts as a project.
+Level = Literal["topic", "subscription", "account", "project", "key", "key ring", "table", "dataset", "bucket", "other"]
 # A stream can depend on these kinds of thing.
 Dependency = Literal["topic", "schema", "account", "role", "key", "table", "dataset", "bucket", "API", "project"]
 
@@ -62,6 +62,8 @@ class Resource:
     source: str = ""
     touched: bool = True
     created: bool = False
+    # These arguments and inner blocks are written in its configuration. Dynamic blocks are not among them.
+    arguments: Collection[str] | None = None
 
     def __repr__(self) -> str:
         values = [f"{own_field.name}={getattr(self, own_field.name)!r}" for own_field in fields(self)]
@@ -158,6 +160,7 @@ class Authority(Resource):
     condition: str = ""
     # The apply takes these away, although nobody took them out of the configuration.
     removes: tuple[Grant, ...] = ()
+    deleted: bool = False
 
 
 @dataclass(slots=True, kw_only=True, eq=False, repr=False)
@@ -199,6 +202,23 @@ class Link(Resource):
     # These say whether the expression refers to the parent's block, and whether it may do so by `id`.
     traced: bool
     by_id: bool
+    # The expression uses the instance's key or value, so other instances may have other parents.
+    varies: bool = False
+
+
+@dataclass(slots=True, kw_only=True, eq=False, repr=False)
+class Neighbour(Resource):
+    """A resource of another service that reads from, or publishes to, the topic or subscription at `path`."""
+
+    path: str | Unknown
+    # This is what messages call it, such as "the log sink".
+    noun: str
+    reads: bool = False
+    is_dataflow: bool = False
+    # A sender that needs a grant publishes as this member, from this project. `setting` names the topic.
+    member: str = ""
+    project: str = ""
+    setting: str = ""
 
 
 @dataclass(slots=True, kw_only=True, eq=False, repr=False)
@@ -213,6 +233,8 @@ class Refusal(Resource):
     after_deletion: bool = False
     # This is false where Google may change the value instead.
     certain: bool = True
+    # If the value is a grant's, this is that grant.
+    grant: Grant | None = None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -230,6 +252,8 @@ class Estate:
     # A live estate has every grant on the paths in `policies_read`, and knows nothing of other paths' grants.
     live: bool = False
     policies_read: frozenset[str] = frozenset()
+    # This has the folders and the organisation above each live project, by the project's path.
+    ancestors: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     # Only a plan has these. `revoked` are grants that exist now and that it takes away.
     changes: tuple[StreamChange, ...] = ()
@@ -240,15 +264,34 @@ class Estate:
     endings: tuple[Ending, ...] = ()
     links: tuple[Link, ...] = ()
     refusals: tuple[Refusal, ...] = ()
-    # Grants of other services' roles, which exports and customer keys need.
-    outside_grants: tuple[Grant, ...] = ()
-    outside_revoked: tuple[Grant, ...] = ()
+    neighbours: tuple[Neighbour, ...] = ()
+    # These blocks refer to a topic or subscription, and no rule judges what they do with it.
+    unjudged: tuple[str, ...] = ()
     sensitive: frozenset[str] = frozenset()
+
+    # A fix needs the rest to fit its configuration. Each key or item starts with the plan's name.
+    # These are the addresses of every block, and of the instances that are replaced.
+    blocks: frozenset[tuple[str, str]] = frozenset()
+    replaced: frozenset[tuple[str, str]] = frozenset()
+    # This has the `google_project` data sources, by module instance and project id.
+    project_lookups: Mapping[tuple[str, str, str], str] = field(default_factory=dict)
+    # This has the addresses of the tables, buckets, keys and accounts that the plan creates, by kind and name.
+    new_dependencies: Mapping[tuple[str, str, str], str] = field(default_factory=dict)
 
     @cached_property
     def by_path(self) -> dict[str, Topic | Subscription]:
         resources: list[Topic | Subscription] = [*self.topics, *self.subscriptions]
         return {resource.path: resource for resource in resources}
+
+    @cached_property
+    def by_project(self) -> Mapping[tuple[str, object], list[Topic | Subscription]]:
+        """The topics and subscriptions, by their level and their project's path."""
+        index: dict[tuple[str, object], list[Topic | Subscription]] = defaultdict(list)
+        for topic in self.topics:
+            index["topic", project_of(topic.path)].append(topic)
+        for subscription in self.subscriptions:
+            index["subscription", project_of(subscription.path)].append(subscription)
+        return dict(index)
 
     @cached_property
     def grants_on(self) -> Mapping[str | Unknown, list[Grant]]:

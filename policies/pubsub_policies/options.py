@@ -3,14 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-
-class Written(NamedTuple):
-    """Source text, without its comments."""
-
-    block: str = ""
-    # The module calls that lead to the block, and the locals and variables of those modules.
-    calls: str = ""
-    values: str = ""
+from .written import SourceReader
 
 
 class RuleOptions(NamedTuple):
@@ -25,8 +18,4 @@ class RuleOptions(NamedTuple):
     # These two need libraries, which this package cannot import because checkov loads it.
     # Given a schema's type, old definition ("" if new) and new one, this says why Google would refuse it.
     revision_problem: Callable[[str, str, str], str | None] | None = None
-    # Given a plan and an address, this finds the source text of the resource.
-    read_source: Callable[[str, str], Written] | None = None
-
-
-Options = RuleOptions
+    read_source: SourceReader | None = None

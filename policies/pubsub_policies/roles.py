@@ -1,5 +1,7 @@
 """The one table of what Google's predefined roles allow, cut down to the permissions that matter to a stream."""
 
+from functools import lru_cache
+
 
 def _permissions(resource: str, verbs: str) -> frozenset[str]:
     return frozenset(f"{resource}.{verb}" for verb in verbs.split())
@@ -59,3 +61,40 @@ def reaches_pubsub(role: object) -> bool:
     if not isinstance(role, str):
         return False
     return is_pubsub_role(role) or not PUBSUB_PERMISSIONS.isdisjoint(ROLES.get(role, ()))
+
+
+# Streams also use these roles, of which no rule needs the permissions.
+_OTHER_ROLES = {
+    "roles/": "browser admin writer reader",
+    "roles/pubsub.": "serviceAgent",
+    "roles/iam.": "serviceAccountUser serviceAccountOpenIdTokenCreator",
+    "roles/bigquery.": "dataEditor dataOwner dataViewer metadataViewer admin",
+    "roles/storage.": "objectCreator objectUser objectAdmin legacyBucketReader legacyBucketWriter bucketViewer admin",
+    "roles/cloudkms.": "cryptoKeyEncrypterDecrypter cryptoOperator",
+    "roles/run.": "invoker",
+    "roles/dataflow.": "worker",
+}
+KNOWN_ROLES = set(ROLES)
+for _prefix, _names in _OTHER_ROLES.items():
+    KNOWN_ROLES.update(_prefix + name for name in _names.split())
+
+
+@lru_cache(maxsize=1024)
+def role_meant_by(role: str) -> str | None:
+    """The known role that this one misspells, by its case, its `roles/` or one character."""
+    if role in KNOWN_ROLES or "/roles/" in role:
+        return None
+    typed = role.strip().lower().removeprefix("roles/").removeprefix("role/")
+    for known in sorted(KNOWN_ROLES):
+        spelling = known.lower().removeprefix("roles/")
+        if typed == spelling or _differ_by_one_character(typed, spelling):
+            return known
+    return None
+
+
+def _differ_by_one_character(first: str, second: str) -> bool:
+    if abs(len(first) - len(second)) > 1:
+        return False
+    while first and first[:1] == second[:1]:
+        first, second = first[1:], second[1:]
+    return first[1:] in (second, second[1:]) or first == second[1:]

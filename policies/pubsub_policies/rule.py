@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from .additions import Addition
 from .context import Context
 from .findings import Status
 
@@ -23,6 +24,8 @@ class Verdict(NamedTuple):
     setting: str = ""
     # If a fault has degrees, this grows as it gets worse. A value that is not known yet has 0.
     extent: float = 0
+    # The fix adds this resource. `hcl` is for blocks that need no name, such as `moved`.
+    addition: Addition | None = None
 
 
 # A check returns None if its rule does not apply to the subject.
@@ -38,6 +41,8 @@ class CatalogueEntry:
     reason: str
     fix: str
     waivable: bool = field(default=True, kw_only=True)
+    # Most estates get some warnings in many places. A report lists those places under one entry, with this message.
+    listed_together: str = field(default="", kw_only=True)
     # The catalogue sets it from the file that lists the entry. A rule names its own.
     group: Group = field(default="safety", kw_only=True)
 
@@ -58,6 +63,8 @@ class Rule(CatalogueEntry):
     live_fix: str = ""
     plan_only: bool = False
     warns_outside_cdc: bool = False
+    # Its fix changes a grant in a way that makes Terraform delete it and create another.
+    fix_replaces_grant: bool = False
 
 
 def rule(
@@ -78,16 +85,12 @@ def rule(
 
 
 def not_known(what: str) -> Verdict:
-    fix = "Give it a value that is known when planning, or apply what it depends on first."
+    fix = "Give it a value that is known when planning, apply what it depends on first, or add a waiver."
     return Verdict("unknown", f"{what} is not known until the apply", fix)
 
 
 def undecided(what: str, unread: list[str]) -> Verdict:
-    """The verdict on a question about grants that is left open, by unread policies or by what the grants say."""
-    if unread:
-        places = " and ".join(dict.fromkeys(unread))
-        fix = "Run it as someone with roles/iam.securityReviewer on the project."
-        return Verdict("unknown", f"could not tell {what}: the policy of {places} could not be read", fix)
-    message = f"could not tell {what}: a grant has a custom role, a condition or a value that is not known yet"
-    fix = "Use a predefined role and names known when planning (a module's depends_on hides its data), or add a waiver."
-    return Verdict("unknown", message, fix)
+    """The verdict on a question about grants, where the live policies that would answer it could not be read."""
+    places = " and ".join(dict.fromkeys(unread))
+    fix = "Run it as someone with roles/iam.securityReviewer on the project."
+    return Verdict("unknown", f"could not tell {what}: the policy of {places} could not be read", fix)

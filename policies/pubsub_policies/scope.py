@@ -56,6 +56,8 @@ class Scope:
             return self._everything
         if isinstance(subject, Subscription):
             return self._of_resource(subject)
+        if subject.level == "project":
+            return self._of_project(subject.path)
         paths = possible_values(subject.path)
         if not paths:
             return subject
@@ -94,6 +96,15 @@ class Scope:
                 answers.append(self._of_outside_path(path, grant))
             self._by_path[path] = _widest(answers)
         return self._by_path[path]
+
+    def _of_project(self, path: str | Unknown) -> InScope:
+        """A grant on a project is in scope if one of the project's topics or subscriptions is."""
+        if str(path) not in self._by_path:
+            resources: list[Topic | Subscription] = []
+            for level in ("topic", "subscription"):
+                resources += self._estate.by_project.get((level, path), ())
+            self._by_path[str(path)] = any(self._of_resource(resource) is True for resource in resources)
+        return self._by_path[str(path)]
 
     def _of_resource(self, resource: Topic | Subscription) -> InScope:
         match = _best([self._match(pattern, resource) for pattern in self._patterns])

@@ -11,7 +11,6 @@ import sys
 
 import click
 
-from provisioner import folders
 from provisioner.errors import CannotFinish, ProvisionerError
 
 # Each job's commands, in the order that help lists them, and the module of this package that defines each.
@@ -95,6 +94,9 @@ def main() -> None:
         click.echo(str(error), err=True)
         code = error.exit_code
     except OSError as error:
+        # This is imported late because pathlib would add a twentieth to a small `check`.
+        from provisioner import folders
+
         click.echo(folders.explain(error), err=True)
         code = CannotFinish.exit_code
     # Spares the interpreter a last search for cycles among all that was imported.

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from provisioner.errors import BadInput
 from provisioner.gate import plans
+from provisioner.gate.fixes import without_repeated_blocks
 from provisioner.gate.revisions import revision_problem
 from provisioner.report import Report
 from provisioner.report.common import printable
 from pubsub_policies.catalogue import CATALOGUE, is_checkovs_own
+from pubsub_policies.context import Context
 from pubsub_policies.findings import Finding
 from pubsub_policies.judge import RuleOptions, judge
 from pubsub_policies.losses import unused_confirmations
@@ -20,6 +22,7 @@ from pubsub_policies.rules import RULES
 from pubsub_policies.scope import scope_hint
 from pubsub_policies.units import format_count
 from pubsub_policies.waivers import Waiver, apply_waivers
+from pubsub_policies.written import Written
 
 if TYPE_CHECKING:
     from provisioner.gate.locations import Sources
@@ -57,6 +60,9 @@ class _PlanSet:
 
         return Sources(self.folders, self._source)
 
+    def written(self, source: str, address: str) -> Written:
+        return self.sources.written(source, address)
+
 
 def check(request: CheckRequest) -> Report:
     inputs = _read(request)
@@ -68,17 +74,17 @@ def check(request: CheckRequest) -> Report:
 def _read(request: CheckRequest) -> _PlanSet:
     inputs = _PlanSet(request.source)
     for number, (source, folder, plan) in enumerate(plans.load(request.plans)):
+        inputs.folders[source] = folder
         try:
             if isinstance(plan, NotAPlan):
                 raise plan
-            estate = read_plan(plan, source, one_of_several=number > 0)
+            estate = read_plan(plan, source, one_of_several=number > 0, read_source=inputs.written)
             if request.changed_only:
                 inputs.before.append(read_plan(plan, source, one_of_several=number > 0, prior=True))
         except NotAPlan as error:
             inputs.unreadable[source] = error
             continue
         inputs.estates[source] = estate
-        inputs.folders[source] = folder
         if request.changed_only and not _changes_anything(plan):
             inputs.unchanged.add(source)
         inputs.notices += _notices(plan, estate, source)
@@ -111,7 +117,7 @@ def _findings(request: CheckRequest, inputs: _PlanSet) -> list[Finding]:
         cdc=request.cdc,
         confirmed=request.confirmed,
         revision_problem=revision_problem,
-        read_source=lambda source, address: inputs.sources.written(source, address),
+        read_source=inputs.written,
     )
     before = None
     if request.changed_only:
@@ -143,9 +149,21 @@ def _report(request: CheckRequest, inputs: _PlanSet, findings: list[Finding]) ->
             finding = inputs.sources.located(finding)
         shown.append(finding)
     summaries = {source: _summary(estate) for source, estate in inputs.estates.items()}
-    closing = [f"{source}: {summary}" for source, summary in summaries.items() if source not in inputs.unchanged]
+    closing = []
+    for source, estate in inputs.estates.items():
+        if source not in inputs.unchanged:
+            closing += [f"{source}: {summaries[source]}", *_not_judged(estate)]
     closing += scope_hint(shown, request.cdc)
-    return Report(shown, closing=closing, data={"plans": summaries}, bad_input=bool(inputs.unreadable))
+    unjudged = {source: list(estate.unjudged) for source, estate in inputs.estates.items() if estate.unjudged}
+    data = {"plans": summaries, "not_judged": unjudged}
+    return Report(without_repeated_blocks(shown), closing=closing, data=data, bad_input=bool(inputs.unreadable))
+
+
+def _not_judged(estate: Estate) -> list[str]:
+    if not estate.unjudged:
+        return []
+    heading = "These also refer to a topic or subscription, and what they do with it was not judged:"
+    return [heading, *(f"  {address}" for address in estate.unjudged)]
 
 
 def _is_news(finding: Finding) -> bool:
@@ -156,14 +174,21 @@ def _is_news(finding: Finding) -> bool:
 def _summary(estate: Estate) -> str:
     deletions = sum(change.action == "delete" and not isinstance(change.before, Account) for change in estate.changes)
     has_pubsub_grants = any(grant.level in ("topic", "subscription") for grant in (*estate.grants, *estate.revoked))
-    if not (estate.by_path or estate.schemas or deletions or has_pubsub_grants):
+    if not (estate.by_path or estate.schemas or estate.neighbours or deletions or has_pubsub_grants):
         return "no Pub/Sub resources in this plan."
     parts = []
     if estate.topics:
         parts.append(format_count(len(estate.topics), "topic"))
     if estate.subscriptions:
         parts.append(format_count(len(estate.subscriptions), "subscription"))
-    parts.append(format_count(len(estate.grants), "grant"))
+    grants = sum(map(Context(estate, RuleOptions()).matters, estate.grants))
+    parts.append(format_count(grants, "grant"))
+    senders = {neighbour.address for neighbour in estate.neighbours if not neighbour.reads}
+    if senders:
+        parts.append(format_count(len(senders), "sender"))
+    readers = {neighbour.address for neighbour in estate.neighbours if neighbour.reads}
+    if readers:
+        parts.append(format_count(len(readers), "other reader"))
     if deletions:
         parts.append(format_count(deletions, "deletion"))
     return f"judged {', '.join(parts)}."

@@ -1,5 +1,7 @@
 """Reads where each block of some Terraform files is."""
 
+import json
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +12,7 @@ import tree_sitter_hcl
 
 _MOST_BYTES = 20_000_000
 _JSON_HEADS = (("resource", 3), ("module", 2), ("variable", 2), ("locals", 1))
+_STRING_OR_COMMENT = r'(?P<string>"(?:[^"\\]|\\.)*")|#[^\n]*|//[^\n]*|/\*.*?\*/'
 _PARSER = tree_sitter.Parser(tree_sitter.Language(tree_sitter_hcl.language()))
 
 # A head names a block, such as ("resource", TYPE, NAME) or ("module", NAME).
@@ -24,6 +27,10 @@ class SourceBlock(Protocol):
 
     def literal(self, attribute: str) -> str:
         """The attribute's value, if that is plain text."""
+
+    @property
+    def arguments(self) -> dict[str, str]:
+        """Each argument's expression, without its comments."""
 
     @property
     def text(self) -> str:
@@ -89,6 +96,10 @@ def _tokens(node: tree_sitter.Node) -> str:
     return " ".join(tokens)
 
 
+def _without_comments(expression: tree_sitter.Node) -> str:
+    return re.sub(_STRING_OR_COMMENT, lambda match: match["string"] or " ", _text(expression), flags=re.DOTALL)
+
+
 class _HclBlock:
     def __init__(self, file: Path, node: tree_sitter.Node) -> None:
         self.file = file
@@ -113,6 +124,11 @@ class _HclBlock:
             return ""
         value = self._settings[attribute].named_children[-1]
         return _text(value).strip('"')
+
+    @cached_property
+    def arguments(self) -> dict[str, str]:
+        attributes = {name: node for name, node in self._settings.items() if node.type == "attribute"}
+        return {name: _without_comments(node.named_children[-1]) for name, node in attributes.items()}
 
     @cached_property
     def text(self) -> str:
@@ -153,6 +169,12 @@ class _JsonBlock:
         if not isinstance(self._body, dict):
             return ""
         return str(self._body.get(attribute, ""))
+
+    @property
+    def arguments(self) -> dict[str, str]:
+        if not isinstance(self._body, dict):
+            return {}
+        return {name: json.dumps(value, default=str) for name, value in self._body.items()}
 
     @property
     def text(self) -> str:

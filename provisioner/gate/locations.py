@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from pubsub_policies.additions import paste_into
 from pubsub_policies.findings import Finding, Location
 from pubsub_policies.names import without_keys
-from pubsub_policies.options import Written
+from pubsub_policies.written import Written
 
 if TYPE_CHECKING:
     from provisioner.gate.blocks import Head, SourceBlock
@@ -28,6 +29,11 @@ class _Trail(NamedTuple):
     last_own: "SourceBlock | None"
 
 
+class _ModuleValues(NamedTuple):
+    locals: dict[str, str]
+    variables: str
+
+
 class Sources:
     """The Terraform files behind some plans. Nothing is parsed until it is asked for."""
 
@@ -36,8 +42,9 @@ class Sources:
         self._beside = beside
         self._given = given
         self._folders: dict[tuple[str, ...], dict[Head, SourceBlock]] = {}
-        self._value_texts: dict[Path, str] = {}
+        self._module_values: dict[Path, _ModuleValues] = {}
         self._trails: dict[tuple[str, str], _Trail] = {}
+        self._written: dict[tuple[str, str], Written] = {}
 
     def located(self, finding: Finding) -> Finding:
         """Give a finding its file and line. A resource whose block is gone is placed at its module call."""
@@ -52,23 +59,44 @@ class Sources:
         if last_own is None or last_own is nearest:
             return replace(finding, location=location)
         finding = replace(finding, location=location._replace(called_from=_location(last_own)))
-        if finding.fix and not finding.confirm:
+        if finding.hcl_module:
+            # Terraform would overwrite anything that was pasted there.
+            finding = replace(
+                finding, hcl="", hcl_module="", fix=finding.fix.removesuffix(paste_into(finding.hcl_module))
+            )
+        if finding.fix and not finding.confirm and not finding.hcl:
             finding.fix = f"{finding.fix} {_DOWNLOADED}"
         return finding
 
     def written(self, source: str, address: str) -> Written:
-        calls, block, _ = self._trail(source, address)
+        key = source, without_keys(address)
+        if key not in self._written:
+            self._written[key] = self._read_written(self._trail(source, address))
+        return self._written[key]
+
+    def _read_written(self, trail: _Trail) -> Written:
+        calls, block, _ = trail
         if block is None:
             return Written()
-        values = [self._values(step.file.parent) for step in (block, *calls)]
-        return Written(block.text, " ".join(call.text for call in calls), " ".join(values))
+        module = self._values(block.file.parent)
+        inputs = [module.variables]
+        for call in calls:
+            caller = self._values(call.file.parent)
+            inputs += [caller.variables, *caller.locals.values()]
+        call_texts = " ".join(call.text for call in calls)
+        return Written(block.text, block.arguments, module.locals, call_texts, " ".join(inputs))
 
-    def _values(self, folder: Path) -> str:
-        if folder not in self._value_texts:
-            blocks = self._blocks(folder)
-            texts = [block.text for head, block in blocks.items() if head[0] in ("locals", "variable")]
-            self._value_texts[folder] = " ".join(texts)
-        return self._value_texts[folder]
+    def _values(self, folder: Path) -> _ModuleValues:
+        if folder not in self._module_values:
+            locals_: dict[str, str] = {}
+            variables = []
+            for head, block in self._blocks(folder).items():
+                if head[0] == "locals":
+                    locals_ |= block.arguments
+                elif head[0] == "variable":
+                    variables.append(block.text)
+            self._module_values[folder] = _ModuleValues(locals_, " ".join(variables))
+        return self._module_values[folder]
 
     def _trail(self, source: str, address: str) -> _Trail:
         address = without_keys(address)

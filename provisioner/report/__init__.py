@@ -4,12 +4,17 @@ import importlib
 import os
 import sys
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import click
 
 from pubsub_policies.catalogue import CATALOGUE, is_checkovs_own
 from pubsub_policies.findings import Finding
 
+# The option --all-places leaves its value in click's context under this key.
+ALL_PLACES = "all_places"
+_NARROWEST = 40
 _MODULES = {"json": "as_json", "markdown": "markdown", "junit": "junit", "sarif": "sarif", "github": "github"}
 
 
@@ -26,6 +31,14 @@ class Report:
     data: dict[str, Any] = field(default_factory=dict)
     # A part of the input could not be read, and the findings are those of the rest.
     bad_input: bool = False
+    # A folded finding lists every one of its places.
+    all_places: bool = False
+
+    @property
+    def has_several_plans(self) -> bool:
+        sources = {finding.source for finding in self.findings}
+        sources.update(self.data.get("plans", ()))
+        return len(sources - {""}) > 1
 
     @property
     def exit_code(self) -> int:
@@ -39,7 +52,7 @@ class Report:
         return 0
 
 
-def render(report: Report, output_format: str, colour: bool = False) -> str:
+def render(report: Report, output_format: str, colour: bool = False, width: int | None = None) -> str:
     """The whole output, with its last line end. Each format is a module of this package, loaded when asked for."""
     for rule in {finding.rule for finding in report.findings} - CATALOGUE.keys():
         if not is_checkovs_own(rule):
@@ -48,15 +61,28 @@ def render(report: Report, output_format: str, colour: bool = False) -> str:
     if output_format == "text":
         from provisioner.report import text
 
-        return text.render(report, colour)
+        return text.render(report, colour, width)
     rendered: str = importlib.import_module(f"{__name__}.{_MODULES[output_format]}").render(report)
     return rendered
+
+
+def _terminal_width() -> int | None:
+    """The width to wrap at. It is None for a file or a pipe, whose reader may search for a whole message."""
+    if not sys.stdout.isatty():
+        return None
+    import shutil
+
+    return max(shutil.get_terminal_size().columns, _NARROWEST)
 
 
 def emit(report: Report, output_format: str) -> int:
     """Print the report, and return the exit code."""
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     encoding = sys.stdout.encoding or "utf-8"
-    sys.stdout.write(render(report, output_format, colour).encode(encoding, "backslashreplace").decode(encoding))
+    context = click.get_current_context(silent=True)
+    if context and context.meta.get(ALL_PLACES):
+        report = replace(report, all_places=True)
+    text = render(report, output_format, colour, _terminal_width())
+    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
     sys.stdout.flush()
     return report.exit_code

@@ -7,7 +7,19 @@ from provisioner.report import Report
 from pubsub_policies.findings import Finding, Location
 
 _ALWAYS = ("rule", "status", "resource", "message", "fix")
-_WHERE_SET = ("evidence", "address", "source", "member", "role", "setting", "confirm", "confirmed", "hcl", "old")
+_WHERE_SET = (
+    "evidence",
+    "address",
+    "source",
+    "member",
+    "role",
+    "setting",
+    "confirm",
+    "confirmed",
+    "hcl",
+    "hcl_module",
+    "old",
+)
 
 
 def render(report: Report) -> str:

@@ -18,7 +18,7 @@ def tally(findings: list[Finding]) -> str:
     if not findings:
         return "no findings"
     count = Counter(finding.status for finding in findings if not finding.old)
-    parts = [f"{count['pass']} passed"]
+    parts = [f"{format_count(count['pass'], 'check')} passed"]
     if count["fail"]:
         parts.append(f"{count['fail']} failed")
     if count["unknown"]:

@@ -4,35 +4,44 @@ Every line but the tally is a command with its text escaped, so that no name can
 """
 
 from provisioner.report import Report
-from provisioner.report.common import lines_of, own_location, position, printable, tally
-from provisioner.report.folding import Fold, folded, old_faults
+from provisioner.report.common import joined, lines_of, own_location, printable, tally
+from provisioner.report.folding import Fold, folded, footnotes
 
 _LEVELS = {"fail": "error", "unknown": "error", "warn": "warning", "waived": "notice"}
 
 
 def render(report: Report) -> str:
-    lines = [_annotation(fold) for fold in folded(report.findings)]
-    if notes := [*report.lead, *old_faults(report.findings), *report.closing]:
-        lines.append(_command("notice", {}, notes))
+    folds = folded(report.findings)
+    lines = [_annotation(fold, report.all_places) for fold in folds]
+    notes = [*report.lead, *footnotes(report.findings, folds, report.all_places), *report.closing]
+    if notes:
+        lines.append(f"::notice::{_escaped(notes)}")
     if report.findings:
         lines.append(tally(report.findings))
     return "".join(f"{line}\n" for line in lines)
 
 
-def _annotation(fold: Fold) -> str:
+def _annotation(fold: Fold, all_places: bool) -> str:
     finding = fold.first
-    properties = {"title": finding.rule}
-    if location := own_location(finding):
-        properties = {"file": location.file, "line": str(location.line)} | properties
-    where = ", ".join(filter(None, [position(finding), fold.address, finding.source]))
-    texts = [printable(f"{fold.subject}: {fold.message}"), where and printable(f"At {where}"), printable(fold.fix)]
-    return _command(_LEVELS[finding.status], properties, list(filter(None, [*texts, finding.hcl])))
+    properties = []
+    location = own_location(finding)
+    if location:
+        properties += [_property("file", location.file), _property("line", str(location.line))]
+    properties.append(_property("title", finding.rule))
+
+    texts = [f"{fold.subject}: {fold.message}"]
+    listed_places = fold.place_lines(with_source=True, all_places=all_places)
+    for place in listed_places or filter(None, [fold.place(with_source=True)]):
+        texts.append(f"At {place}")
+    if fold.has_one_fix or not listed_places:
+        texts.append(fold.fix)
+    body = joined("\n", *map(printable, texts), fold.terraform(all_places))
+    return f"::{_LEVELS[finding.status]} {','.join(properties)}::{_escaped([body])}"
 
 
-def _command(name: str, properties: dict[str, str], texts: list[str]) -> str:
-    values = (_escaped([value]).replace(":", "%3A").replace(",", "%2C") for value in properties.values())
-    head = " ".join(filter(None, [name, ",".join(map("=".join, zip(properties, values, strict=True)))]))
-    return f"::{head}::{_escaped(texts)}"
+def _property(name: str, value: str) -> str:
+    escaped = _escaped([value]).replace(":", "%3A").replace(",", "%2C")
+    return f"{name}={escaped}"
 
 
 def _escaped(texts: list[str]) -> str:

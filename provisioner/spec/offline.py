@@ -14,6 +14,7 @@ from provisioner.spec.grants import Needed, needed_grants, service_agent
 from provisioner.spec.migration import Migration, WantedSubscription, WantedTopic
 from pubsub_policies import model
 from pubsub_policies.findings import Finding, Location
+from pubsub_policies.iam import key_path
 from pubsub_policies.judge import run_rules
 from pubsub_policies.options import RuleOptions
 from pubsub_policies.units import format_count
@@ -68,18 +69,11 @@ def _judged(migration: Migration) -> Iterator[Finding]:
 
 
 def estate_of(migration: Migration) -> model.Estate:
-    grants = []
-    outside_grants = []
-    for needed in needed_grants(migration, service_agent(_PROJECT_NUMBER)):
-        if needed.kind in ("topic", "subscription", "account"):
-            grants.append(_grant(needed))
-        else:
-            outside_grants.append(_grant(needed))
+    needed = needed_grants(migration, service_agent(_PROJECT_NUMBER))
     return model.Estate(
         topics=tuple(_topic(migration, topic) for topic in migration.all_topics),
         subscriptions=tuple(_subscription(migration, wanted) for wanted in migration.all_subscriptions),
-        grants=tuple(grants),
-        outside_grants=tuple(outside_grants),
+        grants=tuple(map(_grant, needed)),
         project_numbers={migration.project: _PROJECT_NUMBER},
     )
 
@@ -119,7 +113,9 @@ def _subscription(migration: Migration, wanted: WantedSubscription) -> model.Sub
 
 def _grant(needed: Needed) -> model.Grant:
     path = needed.resource
-    # A plan names a table without its project and dataset, and the rules look for it so.
+    # The rules know another service's resource by its names, joined by slashes.
     if needed.kind == "table":
-        path = path.rpartition(".")[2]
+        path = "/".join(path.rsplit(".", 2))
+    elif needed.kind == "key":
+        path = key_path(path)
     return model.Grant(level=needed.kind, path=path, role=needed.role, member=needed.member)

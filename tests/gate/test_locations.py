@@ -8,7 +8,7 @@ import pytest
 from tests.gate.support import CASES, objections
 from tests.gate.test_many_plans import in_folder, write  # noqa: F401
 from tests.policies.make_plans import CONFIGURATIONS
-from tests.policies.support import PLANS, written
+from tests.policies.support import PLANS
 
 pytestmark = pytest.mark.fast
 
@@ -101,13 +101,29 @@ def test_the_source_says_which_topics_a_dynamic_dead_letter_block_means(tmp_path
     assert objections(".", "--cdc=none") == (0, [])
 
 
-@pytest.mark.parametrize(("source", "code"), [(None, 3), ("", 0), ('locals {\n  more = ["allUsers"]\n}\n', 3)])
-def test_members_that_pass_through_a_local_need_the_source(tmp_path, source, code):
-    document = json.loads((CASES / "log-sink" / "plan.json").read_text())
-    document["configuration"]["root_module"]["resources"][-1]["expressions"]["members"] = {"references": ["local.all"]}
-    random = json.loads((CASES / "not-cdc" / "plan.json").read_text())["resource_changes"][-1]
-    document["resource_changes"].append(random)
-    written(tmp_path, document)
-    if source is not None:
-        write(tmp_path, {"main.tf": "locals {}\n" + source + (CASES / "log-sink" / "main.tf").read_text()})
-    assert objections(".", "--cdc=none")[0] == code
+@pytest.mark.parametrize(
+    ("old", "new", "is_public"),
+    [
+        ("", "", False),
+        ("invokers = []", 'invokers = ["allUsers"]', False),
+        ("helpers  = []", 'helpers = [] # not "allUsers"', False),
+        ("helpers  = []", 'helpers = ["allUsers"]', True),
+    ],
+)
+def test_only_the_locals_behind_a_hidden_list_can_make_it_public(tmp_path, old, new, is_public):
+    assert ("public-access" in edited(tmp_path, "neighbours", old, new)) == is_public
+
+
+def test_members_that_come_from_new_identities_through_a_local_are_not_unknown_without_the_source(tmp_path):
+    shutil.copy(CASES / "neighbours" / "plan.json", tmp_path)
+    assert objections(".", "--cdc=none")[0] == 0
+
+
+def test_no_terraform_is_offered_for_a_downloaded_module(tmp_path):
+    shutil.copytree(CASES / "every-fix", tmp_path, dirs_exist_ok=True)
+    manifest = {"Modules": [{"Key": key, "Dir": "worker"} for key in ("billing", "search", "teams")]}
+    downloading = (tmp_path / "main.tf").read_text().replace('"./worker"', '"acme/worker/google"')
+    write(tmp_path, {"main.tf": downloading, ".terraform/modules/modules.json": json.dumps(manifest)})
+    findings = [each for each in objections("plan.json")[1] if each["address"].startswith("module.")]
+    assert "dead-letter-grants" in {each["rule"] for each in findings}
+    assert all("hcl" not in each and "Add the Terraform" not in each["fix"] for each in findings)

@@ -99,12 +99,13 @@ def test_taking_away_a_grant_on_another_service_fails(address, expected):
     assert failures(changed(address, "delete")) == {expected}
 
 
-def test_renaming_the_block_of_a_keys_grant_warns():
+def test_renaming_the_block_of_a_keys_grant_fails_and_gives_the_moved_block():
     address = "google_kms_crypto_key_iam_member.agent"
     document = changed(address, "delete")
     (again,) = (entry for entry in plan("dependencies")["resource_changes"] if entry["address"] == address)
     document["resource_changes"].append(again | {"address": f"{address}2", "name": "agent2"})
-    assert outcome(each for each in judged(document, changed_only=True) if not each.old) == {"warn key-grant orders"}
+    (finding,) = [each for each in judged(document, changed_only=True) if each.status != "pass" and not each.old]
+    assert (finding.rule, finding.status, f"to   = {address}2" in finding.hcl) == ("grant-loss", "fail", True)
 
 
 def test_a_grant_to_another_projects_agent_is_not_in_sight():

@@ -4,7 +4,9 @@ import re
 
 import pytest
 
+from pubsub_policies.plan import parse_plan
 from pubsub_policies.rules import RULES
+from tests.gate.support import CASES
 from tests.policies import make_plans
 from tests.policies.support import PLANS, change_of, judged, outcome, plan
 from tests.policies.test_dependencies import without_schema
@@ -48,7 +50,7 @@ EXPECTED = {
         *fragile("billing-dead", "search-dead"),
     ],
     "dead-letters-in-dynamic-blocks": [
-        *(f"unknown dead-letter-{rule} {name}" for rule in ("grants", "reader") for name in ("orders", "users")),
+        *(f"unknown dead-letter-grants {name}" for name in ("orders", "users")),
         *(f"fail ordering {name}{end}" for name in ("orders", "users") for end in ("", "-dead")),
     ],
     "dependencies": [*fragile("archive", "orders", "warehouse"), "warn message-transform archive"],
@@ -206,10 +208,10 @@ def test_a_grant_that_is_deleted_after_it_is_made_again_is_lost():
     assert "create_before_destroy" in lost["group:ops"].fix
 
 
-def test_the_viewer_grant_to_add_covers_every_instance():
+def test_the_viewer_grant_to_add_is_only_for_the_instance_that_lacks_it():
     (finding,) = (each for each in judged("counted") if each.status == "fail")
     whole = finding.address.partition("[")[0]
-    assert all(text in finding.hcl for text in (f"length({whole})", f"{whole}[count.index].member", "pubsub.viewer"))
+    assert f"for key, item in {whole} : key => item if contains([2], key)" in finding.hcl
 
 
 def test_a_grant_that_gains_a_condition_is_removed():
@@ -220,7 +222,9 @@ def test_a_grant_that_gains_a_condition_is_removed():
 
 def test_every_rule_objects_to_some_plan_and_says_how_to_fix_it():
     """That each also lets the right plans through is in the exact results above."""
-    findings = [finding for document in (*EXPECTED, *without_schema(), copied_email()) for finding in judged(document)]
+    every_fix = parse_plan((CASES / "every-fix" / "plan.json").read_bytes())
+    documents = *EXPECTED, *without_schema(), copied_email(), every_fix
+    findings = [finding for document in documents for finding in judged(document)]
     assert {each.rule for each in findings if each.status in ("fail", "warn")} == {rule.name for rule in RULES}
     assert all(finding.fix for finding in findings if finding.status != "pass")
 

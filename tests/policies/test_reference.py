@@ -18,7 +18,7 @@ ordering exactly-once exactly-once-needs-pull ack-deadline retention expiry topi
 dead-letter-grants dead-letter-reader dead-letter-order publisher-needs-viewer subscriber-needs-viewer public-access
 project-wide-role excess-role authoritative-iam key-in-state backlog-loss topic-loss grant-loss access-removed
 dependency-loss deleted-dependency invalid-setting schema-revision wrong-project fragile-reference export-grant
-key-grant message-transform wrong-identity
+key-grant message-transform wrong-identity sender-grant token-grant
 """
 # The other names that a released spec or waivers file could hold.
 ALSO_WAIVED = """

@@ -1,8 +1,10 @@
 import json
+import random
 from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
+from markdown_it import MarkdownIt
 
 from provisioner.report import Report, emit, render
 from pubsub_policies.findings import Finding, Location
@@ -44,7 +46,7 @@ def test_text_leads_with_losses_and_only_counts_passes():
         "WARN    dead-letter-order  a: skips",
         "        fix: Remove it.",
         "WAIVED  expiry  a: expires (waived: a trial)",
-        "1 passed, 2 failed, 1 unknown, 1 warning, 1 waived",
+        "1 check passed, 2 failed, 1 unknown, 1 warning, 1 waived",
         "",
         "Closing",
     ]
@@ -111,7 +113,8 @@ def test_users_text_stays_text():
     markdown = render(report, "markdown")
     (row,) = [line for line in markdown.splitlines() if "**fail**" in line]
     assert row.count("|") == 6
-    assert not any(markup in row for markup in ("<img", "[a]", "://", "@team", "`", "_b_"))
+    assert row.count("`@team`") == 4
+    assert not any(markup in row.replace("`@team`", "") for markup in ("<img", "[a]", "://", "@", "`", "_b_"))
     assert "\n````text\n" in markdown
 
 
@@ -167,3 +170,53 @@ def test_a_comment_names_each_stack_and_folds_the_warnings_away():
 def test_a_rule_that_is_not_in_the_catalogue_fails_any_test():
     with pytest.raises(RuntimeWarning, match="made-up"):
         render(Report([Finding("made-up", "pass", "x", "y")]), "text")
+
+
+def test_markdown_shows_commands_and_members_as_code_with_nothing_invisible():
+    fix = "Run `gcloud x --member=user:a@b.com | head`, or grant user:a@b.com a role. Pass --confirm 'a b'."
+    text = render(Report([replace(FINDINGS[4], fix=fix)]), "markdown")
+    page = MarkdownIt("commonmark").enable("table").render(text)
+    for code in ("gcloud x --member=user:a@b.com | head", "user:a@b.com", "--confirm 'a b'"):
+        assert f"<code>{code}</code>" in page
+    assert page.isascii()
+
+
+def test_no_text_becomes_markup_or_mentions_anyone():
+    chance = random.Random(0)
+    pieces = [*"`` @@|\\*_<>[]()&;:.' ", "a", "--confirm ", "--x", "<b>", "://", "`a`"]
+    parser = MarkdownIt("commonmark").enable("table")
+    for _ in range(300):
+        fix = "".join(chance.choices(pieces, k=12))
+        page = parser.render(render(Report([replace(FINDINGS[4], fix=fix)]), "markdown"))
+        row = ElementTree.fromstring(page[page.index("<tbody>") : page.index("</table>")])[0]
+        assert (len(row), {tag.tag for tag in row[4].iter()} <= {"td", "code"}) == (5, True), fix
+        outside_code = "\n".join([row[4].text or "", *(code.tail or "" for code in row[4])])
+        assert "@a" not in outside_code, fix
+
+
+def test_a_terminal_gets_lines_broken_at_words_and_commands_whole():
+    command = "`gcloud pubsub subscriptions update projects/p/subscriptions/b --ack-deadline=60`"
+    finding = replace(FINDINGS[4], message="the exactly-once setting is off " * 4, fix=f"Do it soon. Run {command}.")
+    unwrapped, narrow = (render(Report([finding]), "text", width=width) for width in (None, 50))
+    assert narrow.split() == unwrapped.split()
+    assert [line.strip() for line in narrow.splitlines() if len(line) > 50] == [f"{command}."]
+
+
+def test_the_plan_is_coloured_by_what_each_line_does():
+    lines = render(Report([], lead=["Plan", "  + topic a", "  -/+ topic b"]), "text", colour=True).splitlines()
+    assert lines == ["Plan", "\x1b[32m  + topic a\x1b[0m", "\x1b[31m  -/+ topic b\x1b[0m"]
+
+
+@pytest.mark.parametrize("output_format", ["text", "markdown", "github"])
+def test_a_folded_finding_says_how_to_list_its_places_and_does(output_format):
+    findings = [Finding("ordering", "fail", f"projects/p/topics/t{n}", "off", f"Fix t{n}.") for n in range(30)]
+    assert "--all-places" in render(Report(findings), output_format)
+    listed = render(Report(findings, all_places=True), output_format)
+    assert all(f"Fix t{n}." in listed for n in range(30))
+    assert "--all-places" not in listed
+
+
+def test_resources_of_several_projects_are_named_with_their_project():
+    findings = [replace(FINDINGS[4], resource=f"projects/{project}/topics/orders") for project in ("eu", "us")]
+    text = render(Report(findings), "text")
+    assert "ordering  eu/orders:" in text and "ordering  us/orders:" in text

@@ -1,39 +1,50 @@
 """Reads typed attributes from one side of a change, resolving unknown references and noting sensitive text."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
 from ..model import UNKNOWN, Unknown, project_of
 from ..units import SensitiveNumber
+from ..written import SourceReader, Written
 from .changes import ResourceChange, Step, Values, dig
 from .identities import KINDS, path_of
 from .instances import TerraformPlan
-from .references import Site
+from .references import Site, Tracer
 from .resolve import Resolver
 
 
 class PlanIndex:
     """What the reading of any one resource needs to know about the whole plan."""
 
-    def __init__(self, plan: TerraformPlan, source: str) -> None:
+    def __init__(self, plan: TerraformPlan, source: str, read_source: SourceReader | None) -> None:
         self.plan = plan
         self.source = source
-        self.resolver = Resolver(plan)
-        self.tracer = self.resolver.tracer
+        self._read_source = read_source
+        self.tracer = Tracer(plan, self._written_at)
+        self.resolver = Resolver(plan, self.tracer)
         self.sensitive: set[str] = set()
         self.shown_projects: set[str] = set()
         # This has the paths of the plan's resources, by their kind and short name.
         self.namesakes: dict[tuple[str, str], set[str]] = defaultdict(set)
         self.policies: dict[str, ResourceChange] = {}
+        self.looks_up_streams = False
         for instance in plan.instances:
             if instance.type == "data.google_iam_policy":
                 self.policies[instance.stand_in] = instance
+            elif instance.type in ("data.google_pubsub_topic", "data.google_pubsub_subscription"):
+                self.looks_up_streams = True
             elif instance.type in KINDS and instance.after:
                 kind = KINDS[instance.type]
                 name = instance.after.get("name")
                 if isinstance(name, str):
                     self.namesakes[kind, name].add(path_of(kind, instance.after, instance.stand_in))
+
+    def _written_at(self, address: str) -> Written:
+        if self._read_source is None:
+            return Written()
+        return self._read_source(self.source, address)
 
     def secrets(self) -> frozenset[str]:
         """The sensitive values read so far. A project that the plan shows anyway is no secret inside their paths."""
@@ -142,6 +153,19 @@ class Attributes:
     def resolve(self, kind: str, *steps: Step) -> str | Unknown:
         """What an unknown attribute will be, as far as the configuration tells."""
         return self.index.resolver.resolve(self.instance, steps, kind)
+
+    def unknown(self, name: str) -> Unknown:
+        """An unknown attribute that is not traced. It equals only those that are computed in the same way."""
+        site = self.index.tracer.site(self.instance)
+        expression = site and dig(site.block, ("expressions", name))
+        return Unknown(self.index.resolver.origin(self.instance, (name,), expression))
+
+    @property
+    def arguments(self) -> Collection[str] | None:
+        block = self.index.plan.configuration(self.instance)
+        if block is None:
+            return None
+        return tuple(block.get("expressions", ()))
 
     def own_path(self, kind: str) -> str:
         # Reading the name notes it if it is sensitive.

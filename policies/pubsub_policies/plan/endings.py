@@ -25,29 +25,28 @@ _TYPES: dict[str, tuple[Dependency, str, tuple[str, ...]]] = {
 }
 
 
-def read_endings(index: PlanIndex) -> Iterator[Ending]:
-    touched = [instance for instance in index.plan.instances if instance.touched and instance.type in _TYPES]
-    ended = []
-    for instance in touched:
-        if instance.before is None:
+def read_new_dependencies(index: PlanIndex) -> dict[tuple[str, str, str], str]:
+    """The addresses of what the plan creates, by the plan's name and the resource's kind and name."""
+    addresses = {}
+    for instance in index.plan.instances:
+        if instance.created and instance.type in _TYPES and instance.after and not instance.type.endswith("_version"):
+            name = dependency_name(Attributes(index, instance, instance.after))
+            kind: str = _TYPES[instance.type][0]
+            addresses[index.source, kind, name] = instance.address
+    return addresses
+
+
+def read_endings(index: PlanIndex, new_addresses: dict[tuple[str, str, str], str]) -> Iterator[Ending]:
+    for instance in index.plan.instances:
+        if not instance.touched or instance.before is None or instance.type not in _TYPES:
             continue
         verb = _verb(instance, instance.before)
-        if verb:
-            ended.append((Attributes(index, instance, instance.before), verb))
-    if not ended:
-        return
-
-    new_addresses = {}
-    for instance in touched:
-        if instance.created and instance.after:
-            name = dependency_name(Attributes(index, instance, instance.after))
-            new_addresses[instance.type, name] = instance.address
-
-    for before, verb in ended:
-        type_ = before.instance.type
-        kind = _TYPES[type_][0]
+        if not verb:
+            continue
+        before = Attributes(index, instance, instance.before)
+        kind = _TYPES[instance.type][0]
         name = dependency_name(before)
-        successor = new_addresses.get((type_, name))
+        successor = new_addresses.get((index.source, kind, name))
         if verb == "deletes" and successor:
             yield Ending(kind=kind, name=name, verb="replaces", successor=successor, **before.origin)
         else:

@@ -1,35 +1,34 @@
 """Reads the member, binding and policy forms of IAM into grants."""
 
 import json
+import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..iam import PUBLIC
+from ..iam import PUBLIC, key_path
 from ..model import UNKNOWN, Grant, Level, Unknown
-from ..roles import reaches_pubsub
 from .attributes import Attributes
 from .changes import Step, dig
 from .references import references
 
-# Each kind of resource that has IAM has a level, and an attribute that names the resource.
-_TARGETS: dict[str, tuple[Level, str]] = {
-    "pubsub_topic": ("topic", "topic"),
-    "pubsub_subscription": ("subscription", "subscription"),
-    "service_account": ("account", "service_account_id"),
-    "project": ("project", "project"),
-    "folder": ("project", "folder"),
-    "organization": ("project", "org_id"),
-    "kms_crypto_key": ("key", "crypto_key_id"),
-    "kms_key_ring": ("key", "key_ring_id"),
-    "bigquery_table": ("table", "table_id"),
-    "bigquery_dataset": ("table", "dataset_id"),
-    "storage_bucket": ("bucket", "bucket"),
+_IAM_TYPE = re.compile(r"google_(\w+)_iam_(member|binding|policy)")
+# Each of these kinds of resource has a level, and attributes that name the resource.
+_TARGETS: dict[str, tuple[Level, tuple[str, ...]]] = {
+    "pubsub_topic": ("topic", ("topic",)),
+    "pubsub_subscription": ("subscription", ("subscription",)),
+    "service_account": ("account", ("service_account_id",)),
+    "project": ("project", ("project",)),
+    "folder": ("project", ("folder",)),
+    "organization": ("project", ("org_id",)),
+    "kms_crypto_key": ("key", ("crypto_key_id",)),
+    "kms_key_ring": ("key ring", ("key_ring_id",)),
+    "bigquery_table": ("table", ("dataset_id", "table_id")),
+    "bigquery_dataset": ("dataset", ("dataset_id",)),
+    "storage_bucket": ("bucket", ("bucket",)),
 }
-IAM_TYPES = {
-    f"google_{target}_iam_{form}": (target, form) for target in _TARGETS for form in ("member", "binding", "policy")
-}
-OUTSIDE = ("key", "table", "bucket")
-_OUTSIDE_ROLES = ("roles/bigquery.", "roles/storage.", "roles/cloudkms.")
+# Any other kind is named by the attributes that are left after these.
+_NOT_NAMES = {"id", "etag", "role", "member", "members", "condition", "policy_data", "project", "location", "region"}
 
 # The steps lead to a `binding` block of a policy's data source. They are empty for a resource's own attributes.
 Steps = tuple[Step, ...]
@@ -56,21 +55,19 @@ class IamResource(NamedTuple):
     grants: list[Grant]
 
 
-def is_outside(grant: Grant) -> bool:
-    return grant.level in OUTSIDE or (grant.level == "project" and str(grant.role).startswith(_OUTSIDE_ROLES))
-
-
-def _matters(level: Level, role: str | Unknown) -> bool:
-    """On a project, most predefined roles mean nothing to a stream."""
-    if level != "project" or not str(role).startswith("roles/"):
-        return True
-    return reaches_pubsub(role) or str(role).startswith(_OUTSIDE_ROLES)
+@lru_cache(maxsize=1024)
+def iam_type(type_: str) -> tuple[str, str] | None:
+    """The kind of resource that an IAM resource type is for, and its form. It is None for any other type."""
+    match = _IAM_TYPE.fullmatch(type_)
+    if match is None:
+        return None
+    return match[1], match[2]
 
 
 def read_iam(attributes: Attributes) -> IamResource:
-    target, form = IAM_TYPES[attributes.instance.type]
-    level = _TARGETS[target][0]
-    path = _path(attributes, target)
+    target, form = iam_type(attributes.instance.type) or ("", "")
+    level, names = _TARGETS.get(target, ("other", ()))
+    path = _path(attributes, target, level, names)
     if form == "policy":
         resource = IamResource(level, path, form, None, "", [])
         entries = list(_policy_entries(attributes))
@@ -84,8 +81,6 @@ def read_iam(attributes: Attributes) -> IamResource:
             entries = [(role, member, condition) for member in _members(attributes, ())]
 
     for role, member, condition in entries:
-        if not _matters(level, role):
-            continue
         grant = Grant(
             level=level,
             path=path,
@@ -101,18 +96,33 @@ def read_iam(attributes: Attributes) -> IamResource:
     return resource
 
 
-def _path(attributes: Attributes, target: str) -> str | Unknown:
-    level, attribute = _TARGETS[target]
-    if level not in OUTSIDE and level != "project":
-        return attributes.reference(level, attribute)
-    value = attributes.text(attribute)
-    if isinstance(value, Unknown):
-        return value
-    if level in OUTSIDE:
-        # All the forms that the provider accepts end in the same last name.
-        return value.rpartition("/")[2]
-    collection = f"{target}s/"
-    return collection + value.removeprefix(collection)
+def _path(attributes: Attributes, target: str, level: Level, names: tuple[str, ...]) -> str | Unknown:
+    if level in ("topic", "subscription", "account"):
+        return attributes.reference(level, names[0])
+    if level == "other":
+        names = _naming_attributes(attributes)
+    values = [attributes.text(name) for name in names]
+    if UNKNOWN in values:
+        return attributes.unknown(names[values.index(UNKNOWN)])
+    texts = list(map(str, values))
+
+    if level == "project":
+        collection = f"{target}s/"
+        return collection + texts[0].removeprefix(collection)
+    if level in ("key", "key ring"):
+        return key_path(texts[0])
+    # All the forms that the provider accepts for these names end in the same last name.
+    parts = [text.rpartition("/")[2] for text in texts]
+    if level == "other":
+        parts = [attributes.known_text("location") or attributes.known_text("region"), ".".join([target, *parts])]
+    if level != "bucket":
+        parts.insert(0, attributes.known_text("project"))
+    return "/".join(filter(None, parts))
+
+
+def _naming_attributes(attributes: Attributes) -> tuple[str, ...]:
+    names = {*attributes.values.known, *attributes.values.unknown} - _NOT_NAMES
+    return tuple(name for name in sorted(names) if isinstance(attributes.values.get(name), str | Unknown))
 
 
 def _resolve(attributes: Attributes, at: Steps, name: str, kind: str) -> str | Unknown:

@@ -18,6 +18,8 @@ CUSTOM_ROLES = {
 }
 # As a part of a member, these make the name of an account, and never `allUsers`.
 _RANDOM = ("random_id", "random_integer", "random_pet", "random_string", "random_uuid")
+# The agents of these services are not named after them.
+_AGENT_DOMAINS = {"monitoring": "gcp-sa-monitoring-notification", "storage": "gs-project-accounts"}
 _COMPUTE_ACCOUNT = "serviceAccount:PROJECT_NUMBER-compute@developer.gserviceaccount.com"
 
 
@@ -63,7 +65,7 @@ def members_from(instance: ResourceChange, after: Values, attribute: Step | None
         return [f"serviceAccount:{_email_of(after, instance.stand_in)}"]
     if type_ == "google_project_service_identity":
         service = str(after.get("service")).partition(".")[0]
-        return [service_agent(f"gcp-sa-{service}")]
+        return [service_agent(_AGENT_DOMAINS.get(service, f"gcp-sa-{service}"))]
     if type_.startswith("google_logging_") and after.get("writer_identity") is UNKNOWN:
         return [service_agent("gcp-sa-logging")]
     if type_ == "data.google_storage_project_service_account":

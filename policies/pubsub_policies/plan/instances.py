@@ -43,6 +43,18 @@ class TerraformPlan:
             call = call.get("module", {}).get("module_calls", {}).get(name, {})
         return call
 
+    def block_addresses(self) -> list[str]:
+        """The address of every `resource` and `data` block, including those with no instances."""
+        addresses = []
+        waiting = [("", self._root)]
+        while waiting:
+            prefix, module = waiting.pop()
+            for block in module.get("resources", ()):
+                addresses.append(prefix + block["address"])
+            for name, call in module.get("module_calls", {}).items():
+                waiting.append((f"{prefix}module.{name}.", call.get("module") or {}))
+        return addresses
+
     def configuration(self, instance: ResourceChange) -> dict[str, Any] | None:
         """The `resource` or `data` block that makes an instance."""
         path = instance.module_path

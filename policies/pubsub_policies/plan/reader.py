@@ -2,19 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
-from ..model import Estate, Grant, Key, Link, Refusal, Schema, StreamChange
+from ..model import Estate, Grant, Key, Link, Neighbour, Refusal, Schema, StreamChange
+from ..names import without_keys
+from ..written import SourceReader
 from . import resources
 from .attributes import Attributes, PlanIndex
 from .changes import ResourceChange
 from .document import NotAPlan
-from .endings import read_endings
-from .grants import IAM_TYPES, is_outside, read_iam
+from .endings import dependency_name, read_endings, read_new_dependencies
+from .grants import iam_type, read_iam
 from .identities import CUSTOM_ROLES, KINDS, custom_role_name
 from .instances import TerraformPlan
 from .links import read_link
-from .refusals import grant_refusals, lacking_schemas, refusals
+from .neighbour_refusals import alert_refusals, export_refusals
+from .neighbours import mentions_stream, read_neighbours
+from .refusals import grant_refusals, refusals
 from .revocations import IamChange, dropped_grants, read_authorities
 
 _READERS: dict[str, Callable[[Attributes], Any]] = {
@@ -24,14 +29,21 @@ _READERS: dict[str, Callable[[Attributes], Any]] = {
 }
 
 
-def read_plan(plan: dict[str, Any], source: str = "", *, one_of_several: bool = False, prior: bool = False) -> Estate:
+def read_plan(
+    plan: dict[str, Any],
+    source: str = "",
+    *,
+    one_of_several: bool = False,
+    prior: bool = False,
+    read_source: SourceReader | None = None,
+) -> Estate:
     """What the plan will leave or, with `prior`, what there is before it. `source` names the plan in findings."""
     prefix = ""
     if one_of_several:
         # Addresses stand in for names that are not known yet, and other plans have the same addresses.
         prefix = f"{source}:"
     try:
-        index = PlanIndex(TerraformPlan(plan, prefix, prior), source)
+        index = PlanIndex(TerraformPlan(plan, prefix, prior), source, read_source)
         return _EstateBuilder(index).build()
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         # The error's own text may quote a sensitive value.
@@ -60,7 +72,7 @@ class _EstateBuilder:
         kind = KINDS.get(instance.type, "")
         if kind in _READERS:
             self._add_modelled(kind, before, after)
-        elif instance.type in IAM_TYPES:
+        elif iam_type(instance.type):
             self._add_iam(before, after)
         elif after:
             self._others[instance.type].append(after)
@@ -103,24 +115,31 @@ class _EstateBuilder:
             if change.new:
                 granted += change.new.grants
             revoked += dropped_grants(change)
-        grants = tuple(grant for grant in granted if not is_outside(grant))
+        index = self._index
+        neighbours, unjudged = self._neighbours()
+        new_dependencies = read_new_dependencies(index)
+        replaced = [instance for instance in index.plan.instances if len(instance.actions) > 1]
         return Estate(
             topics=self._all("topic"),
             subscriptions=self._all("subscription"),
             accounts=self._all("account"),
             schemas=tuple(self._schemas()),
             keys=tuple(self._keys()),
-            grants=grants,
-            revoked=tuple(grant for grant in revoked if not is_outside(grant)),
-            outside_grants=tuple(filter(is_outside, granted)),
-            outside_revoked=tuple(filter(is_outside, revoked)),
-            authorities=tuple(read_authorities(self._iam, grants)),
+            grants=tuple(granted),
+            revoked=tuple(revoked),
+            authorities=tuple(read_authorities(self._iam, granted)),
             roles=self._custom_roles(),
             project_numbers=self._project_numbers(),
             changes=tuple(self._changes),
-            endings=tuple(read_endings(self._index)),
+            endings=tuple(read_endings(index, new_dependencies)),
             links=tuple(filter(None, self._links())),
             refusals=tuple(self._refusals()),
+            neighbours=tuple(neighbours),
+            unjudged=tuple(unjudged),
+            blocks=frozenset((index.source, address) for address in index.plan.block_addresses()),
+            replaced=frozenset((index.source, instance.address) for instance in replaced),
+            project_lookups=self._project_lookups(),
+            new_dependencies=new_dependencies,
             # This comes last, because a sensitive value is noted when it is read.
             sensitive=self._index.secrets(),
         )
@@ -158,6 +177,28 @@ class _EstateBuilder:
                 numbers[name.removeprefix("projects/")] = number
         return numbers
 
+    def _project_lookups(self) -> dict[tuple[str, str, str], str]:
+        lookups = {}
+        for lookup in self._others["data.google_project"]:
+            instance = lookup.instance
+            project = lookup.known_text("project_id").removeprefix("projects/")
+            if project and instance.key is None:
+                module = instance.address.removesuffix(instance.block)
+                lookups[self._index.source, module, project] = instance.block
+        return lookups
+
+    def _neighbours(self) -> tuple[list[Neighbour], list[str]]:
+        """The senders and readers, and the addresses of the other blocks that refer to a stream."""
+        neighbours: list[Neighbour] = []
+        unjudged = set()
+        for resource in chain.from_iterable(self._others.values()):
+            found = read_neighbours(resource)
+            neighbours += found
+            block = without_keys(resource.instance.address)
+            if not found and block not in unjudged and mentions_stream(resource):
+                unjudged.add(block)
+        return neighbours, sorted(unjudged)
+
     def _links(self) -> Iterator[Link | None]:
         parents = {parent.path: parent for parent in (*self._all("topic"), *self._all("subscription"))}
         for attributes, subscription in self._modelled["subscription"]:
@@ -172,7 +213,12 @@ class _EstateBuilder:
             for attributes, resource in self._modelled[kind]:
                 if resource.touched:
                     yield from refusals(attributes, kind, resource.path)
-        yield from lacking_schemas(self._modelled["subscription"], self._all("topic"))
+        topics = {topic.path: topic for topic in self._all("topic")}
+        tables = {dependency_name(table): table for table in self._others["google_bigquery_table"]}
+        for attributes, subscription in self._modelled["subscription"]:
+            if subscription.delivery == "bigquery":
+                yield from export_refusals(attributes, subscription, topics.get(subscription.topic), tables)
+        yield from alert_refusals(self._others["google_monitoring_alert_policy"])
         for schema in self._others["google_pubsub_schema"]:
             if schema.instance.touched:
                 yield from refusals(schema, "schema", schema.own_path("schema"))

@@ -4,9 +4,10 @@ The configuration lists each expression's references. It leaves out operators, l
 that passes through a local or a dynamic block is only known to come from something that its module can see.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from ..written import Written
 from .changes import InstanceKey, ModulePath, ResourceChange, Step, dig, steps_of
 from .instances import TerraformPlan
 from .keys import KeyHint, KeyMatcher
@@ -53,10 +54,25 @@ def references(expression: Any) -> list[Reference]:
     return whole
 
 
+def _differs_in_one_argument(block: dict[str, Any]) -> bool:
+    """Whether a block is of IAM members, and only one of its arguments uses `each`."""
+    if not str(block.get("type")).endswith("_iam_member"):
+        return False
+    return sum(map(uses_instance, block.get("expressions", {}).values())) == 1
+
+
+def uses_instance(expression: Any) -> bool:
+    """Whether an expression may differ between the instances of its block."""
+    return any(reference[0] in ("each", "count") for reference in references(expression))
+
+
 class Tracer:
-    def __init__(self, plan: TerraformPlan) -> None:
+    def __init__(self, plan: TerraformPlan, written_at: Callable[[str], Written]) -> None:
+        """`written_at` gives the source text of the block at an address."""
         self._plan = plan
+        self._written_at = written_at
         self._matchers: dict[int, KeyMatcher] = {}
+        self._entries: dict[int, dict[InstanceKey, Source]] = {}
         self._values_by_block: dict[tuple[int, Reference], frozenset[Step]] = {}
 
     def site(self, instance: ResourceChange) -> Site | None:
@@ -70,6 +86,12 @@ class Tracer:
         parent = module[:-1]
         name, key = module[-1]
         return Site(parent, self._plan.call(module), key, self._plan.calls[parent][name])
+
+    def _written(self, site: Site) -> Written:
+        if "address" not in site.block:
+            return Written()
+        calls = "".join(f"module.{name}." for name, _ in site.module)
+        return self._written_at(calls + site.block["address"])
 
     def constant(self, expression: Any, site: Site) -> Any:
         """The value of a literal, or of a lone reference to a variable that leads to one. Otherwise it is None."""
@@ -95,6 +117,8 @@ class Tracer:
 
     def _each_value(self, key: Step, steps: Reference, site: Site) -> Any:
         collection = self.constant(site.block.get("for_each_expression"), site)
+        if collection is None and len(steps) == 1:
+            return self._written(site).entry_of(key).get(str(steps[0]))
         if not isinstance(collection, list):
             return dig(collection, (key, *steps))
         # The plan shows a set as a list, and each of a set's values is its own key.
@@ -117,7 +141,7 @@ class Tracer:
             if type(value) not in (str, int):
                 if reference[0] == "each" and site.key is not None:
                     yield KeyHint(site.key, loose=True)
-            elif reference[0] == "var":
+            elif reference[0] == "var" or (reference[0] == "count" and self._written(site).indexes_by_count):
                 yield KeyHint(value)
             else:
                 yield KeyHint(value, self._values_across_block(reference, site))
@@ -170,8 +194,39 @@ class Tracer:
         yield from self.sources(argument, caller, (*hints, *map(KeyHint, reference[2:])))
 
     def _through_for_each(self, reference: Reference, site: Site) -> Iterator[Source]:
-        if reference[1] == "value" and site.key is not None:
-            yield from self.sources(site.block.get("for_each_expression"), site, (KeyHint(site.key),))
+        if reference[1] != "value" or site.key is None:
+            return
+        entry = self._entries_written_out(site).get(site.key)
+        if entry:
+            yield entry
+            return
+        hints = [KeyHint(site.key)]
+        if isinstance(site.key, str) and site.key.isdecimal():
+            # A for_each over a block that has count turns its indexes into text.
+            hints.append(KeyHint(int(site.key)))
+        for source in self.sources(site.block.get("for_each_expression"), site, tuple(hints)):
+            if reference[2:3] == ("dead_letter_policy",) and source.block.startswith("google_pubsub_subscription."):
+                source = source._replace(attribute="dead_letter_policy")
+            yield source
+
+    def _entries_written_out(self, site: Site) -> dict[InstanceKey, Source]:
+        """Pair keys with resources in `for_each = { a = x.a.id, b = x.b.id }`, where a plan shows only values."""
+        if id(site.siblings) not in self._entries:
+            self._entries[id(site.siblings)] = self._pair_entries(site)
+        return self._entries[id(site.siblings)]
+
+    def _pair_entries(self, site: Site) -> dict[InstanceKey, Source]:
+        found = references(site.block.get("for_each_expression"))
+        is_direct = all(str(reference[0]).startswith("google_") and len(reference) == 3 for reference in found)
+        if not is_direct or len(set(found)) != len(site.siblings) or len({reference[0] for reference in found}) != 1:
+            return {}
+        by_name: dict[InstanceKey, Source] = {reference[1]: self._resource(reference, site, ()) for reference in found}
+        if by_name.keys() == site.siblings.keys():
+            return by_name
+        if len(by_name) == len(site.siblings) and _differs_in_one_argument(site.block):
+            # These grants are alike but for one value, so together they do the same whichever key has which value.
+            return dict(zip(site.siblings, by_name.values(), strict=True))
+        return {}
 
     def _through_module(self, reference: Reference, site: Site, hints: Hints) -> Iterator[Source]:
         name = str(reference[1])

@@ -1,19 +1,18 @@
 """Finds the values in a plan that Google will refuse at the apply."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from .. import limits
 from ..iam import AGENT, agent_number
-from ..model import DELETED_SCHEMA, Grant, Refusal, Subscription, Topic, short_id
-from ..roles import ROLES, is_pubsub_role
+from ..model import DELETED_SCHEMA, Grant, Refusal, short_id
+from ..roles import KNOWN_ROLES, PUBLISHER, is_pubsub_role, role_meant_by
 from ..units import DAY, format_duration
 from .attributes import Attributes
 from .changes import Step
+from .resolve import DEAD_LETTER_TOPIC
 from .resources import retention_of
-
-_OTHER_BASIC_ROLES = ("roles/browser", "roles/admin", "roles/writer", "roles/reader")
 
 
 class BadValue(NamedTuple):
@@ -28,7 +27,7 @@ def refusals(attributes: Attributes, kind: str, path: str) -> Iterator[Refusal]:
     instance = attributes.instance
     problems: list[BadValue] = []
     for setting, checks in _CHECKS[kind].items():
-        if attributes.values.known.get(setting):
+        if attributes.values.known.get(setting) or setting in ("name", "topic"):
             for check in checks:
                 problems.extend(check(attributes))
     if instance.actions == ["create", "delete"] and instance.before and not _renamed(attributes):
@@ -43,47 +42,41 @@ def _renamed(attributes: Attributes) -> bool:
     return bool({"name", "project"}.intersection(attributes.instance.forced_by))
 
 
-def lacking_schemas(subscriptions: list[tuple[Attributes, Subscription]], topics: Iterable[Topic]) -> Iterator[Refusal]:
-    """Find the exports that ask for the schema of a topic that has none."""
-    untyped = {topic.path for topic in topics if topic.schema is None}
-    problem = "use_topic_schema is set, and the topic has no schema"
-    fix = "Give the topic a schema, or set use_table_schema instead."
-    for attributes, subscription in subscriptions:
-        if not subscription.touched or subscription.topic not in untyped:
-            continue
-        if attributes.values.get("bigquery_config", 0, "use_topic_schema") is True:
-            yield Refusal(
-                path=subscription.path, setting="bigquery_config", problem=problem, fix=fix, **attributes.origin
-            )
-
-
 def grant_refusals(attributes: Attributes, grant: Grant) -> Iterator[Refusal]:
-    for problem in _grant_problems(grant):
-        yield Refusal(path=grant.path, **problem._asdict(), **attributes.origin)
+    for problem in (*_role_problems(grant), *_member_problems(str(grant.member))):
+        yield Refusal(path=grant.path, grant=grant, **problem._asdict(), **attributes.origin)
 
 
-def _grant_problems(grant: Grant) -> Iterator[BadValue]:
-    role, member = grant.role, str(grant.member)
-    if grant.level == "subscription" and role == "roles/pubsub.publisher":
+def _role_problems(grant: Grant) -> Iterator[BadValue]:
+    role = grant.role
+    if not isinstance(role, str):
+        return
+    if grant.level == "subscription" and role == PUBLISHER:
         yield BadValue("role", f"{role} cannot be granted on a subscription", "Grant it on the topic.")
-    elif grant.level in ("topic", "subscription", "project") and isinstance(role, str) and not _may_exist(role):
-        yield BadValue("role", f"there is no role {role}", "Use one such as roles/pubsub.publisher.")
+    meant = role_meant_by(role)
+    if meant:
+        yield BadValue("role", f'there is no role "{role}"', f'Change `"{role}"` to `"{meant}"`.')
+    elif not _may_exist(role, grant):
+        yield BadValue("role", f'there is no role "{role}"', f"Use one such as {PUBLISHER}.")
+
+
+def _member_problems(member: str) -> Iterator[BadValue]:
     if re.fullmatch(r"(user|group):.*\.gserviceaccount\.com", member):
         yield BadValue("member", f"{member} is a service account", "Start it with serviceAccount: instead.")
-    if re.fullmatch(r"(serviceAccount|user|group):([\w-]+|serviceAccount:.*|projects/.*)", member):
+    if re.fullmatch(r"(serviceAccount|user|group):([\w-]*|serviceAccount:.*|projects/.*)", member):
         yield BadValue("member", f"{member} does not name an email", "For an account, use its .member as it is.")
     if member.endswith("@gcp-sa-pubsub.iam.gserviceaccount.com") and not _is_agent(member):
         fix = f"The agent is {AGENT}. Use the project's number, not its id."
         yield BadValue("member", f"{member} does not exist", fix)
 
 
-def _may_exist(role: str) -> bool:
-    if role in ROLES or role in ("roles/pubsub.serviceAgent", *_OTHER_BASIC_ROLES):
+def _may_exist(role: str, grant: Grant) -> bool:
+    if role in KNOWN_ROLES:
         return True
     if role.startswith("roles/"):
         return "." in role and not is_pubsub_role(role)
-    # A custom role has a path, or an address that stands in for one.
-    return "/roles/" in role or "_iam_custom_role." in role
+    # A custom role has a path, or an address that stands in for one. BigQuery also has old roles such as WRITER.
+    return "/roles/" in role or "_iam_custom_role." in role or (grant.level == "dataset" and role.isupper())
 
 
 def _is_agent(member: str) -> bool:
@@ -92,8 +85,8 @@ def _is_agent(member: str) -> bool:
 
 
 def _name(attributes: Attributes) -> Iterator[BadValue]:
-    name = attributes.known_text("name")
-    if name and not limits.is_name(short_id(name)):
+    name = attributes.text("name")
+    if isinstance(name, str) and not limits.is_name(short_id(name)):
         yield BadValue("name", f'"{name}" is not a Pub/Sub name', f"Use {limits.NAME_RULE}.")
 
 
@@ -137,6 +130,26 @@ def _shaped(pattern: str, fix: str, *steps: Step) -> ValueCheck:
             yield BadValue(str(steps[0]), f'{steps[-1]} is "{text}"', fix)
 
     return check
+
+
+def _required(*steps: Step) -> ValueCheck:
+    """Terraform lets an empty value through, and Google refuses the block that lacks it."""
+
+    def check(attributes: Attributes) -> Iterator[BadValue]:
+        has_block = len(steps) == 1 or isinstance(attributes.values.get(*steps[:-1]), dict)
+        if has_block and attributes.values.get(*steps) in (None, ""):
+            fix = "Give it a value."
+            if len(steps) > 1:
+                fix = f"Give it a value, or leave the {steps[-3]} block out. A dynamic block can do that."
+            yield BadValue(str(steps[0]), f"{steps[-1]} is empty", fix)
+
+    return check
+
+
+def _dead_letter_topic(attributes: Attributes) -> Iterator[BadValue]:
+    # A policy in which nothing at all is set is the same as none.
+    if attributes.values.get("dead_letter_policy", 0, "max_delivery_attempts") not in (None, 0):
+        yield from _required(*DEAD_LETTER_TOPIC)(attributes)
 
 
 def _duration(*steps: Step) -> ValueCheck:
@@ -232,20 +245,30 @@ _CHECKS: dict[str, dict[str, tuple[ValueCheck, ...]]] = {
         **_COMMON,
         "kms_key_name": (_shaped(limits.KMS_KEY, f"Use {limits.KMS_KEY_RULE}.", "kms_key_name"),),
         "message_storage_policy": (_storage_regions,),
-        "schema_settings": (_full_path("schemas", "schema_settings", 0, "schema"),),
+        "schema_settings": (
+            _required("schema_settings", 0, "schema"),
+            _full_path("schemas", "schema_settings", 0, "schema"),
+        ),
     },
     "subscription": {
         **_COMMON,
         "ack_deadline_seconds": (_within(limits.ACK_DEADLINE, "ack_deadline_seconds"),),
+        "topic": (_required("topic"),),
         "filter": (_filter,),
-        "push_config": (_endpoint, _account("push_config", 0, "oidc_token", 0)),
+        "push_config": (
+            _endpoint,
+            _required("push_config", 0, "oidc_token", 0, "service_account_email"),
+            _account("push_config", 0, "oidc_token", 0),
+        ),
         "bigquery_config": (
             _shaped(r"[^/]+[.:]\w+\.[^./]+", "Write it as PROJECT.DATASET.TABLE.", "bigquery_config", 0, "table"),
+            _required("bigquery_config", 0, "table"),
             _account("bigquery_config", 0),
         ),
         "expiration_policy": (_duration("expiration_policy", 0, "ttl"), _expiry),
         "dead_letter_policy": (
-            _full_path("topics", "dead_letter_policy", 0, "dead_letter_topic"),
+            _dead_letter_topic,
+            _full_path("topics", *DEAD_LETTER_TOPIC),
             _within(limits.DELIVERY_ATTEMPTS, "dead_letter_policy", 0, "max_delivery_attempts", show=str),
         ),
         "retry_policy": (
@@ -257,6 +280,7 @@ _CHECKS: dict[str, dict[str, tuple[ValueCheck, ...]]] = {
         ),
         "cloud_storage_config": (
             _shaped(limits.BUCKET, "Use the bucket's .name, without gs://.", "cloud_storage_config", 0, "bucket"),
+            _required("cloud_storage_config", 0, "bucket"),
             _account("cloud_storage_config", 0),
             _files,
             _file_duration,

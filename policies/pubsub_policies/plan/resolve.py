@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..model import UNKNOWN, Unknown
+from ..paths import short_id
 from .changes import ResourceChange, Step, Values, dig
 from .identities import CUSTOM_ROLES, KINDS, custom_role_name, members_from, path_of
 from .instances import TerraformPlan
-from .references import Site, Source, Tracer, references
+from .references import Site, Source, Tracer, references, uses_instance
 
+DEAD_LETTER_TOPIC = ("dead_letter_policy", 0, "dead_letter_topic")
 # What any other type leaves unknown, such as a random id or a deferred data source, could be any value at all.
 _PREDICTABLE = (
     "google_",
@@ -16,6 +18,17 @@ _PREDICTABLE = (
     "data.google_iam_policy",
     "data.google_storage_project_",
     "time_sleep",
+)
+# A module often has these for other reasons, and nobody computes the name of the public from them.
+_NEVER_PUBLIC = (
+    "random_password",
+    "random_bytes",
+    "null_resource",
+    "time_",
+    "tls_",
+    "local_",
+    "archive_",
+    "data.archive_",
 )
 _NAMING_ATTRIBUTES = (None, "id", "name", "email", "member", "number")
 
@@ -26,10 +39,19 @@ class Candidates(NamedTuple):
     values: frozenset[str] = frozenset()
     # It may also be any other value.
     wild: bool = False
+    # It is a copy of this other unknown attribute, so the two will have the same value.
+    copy_of: Unknown | None = None
 
 
 def _only(value: str) -> Candidates:
     return Candidates(frozenset([value]))
+
+
+def _copy_of(value: str | Unknown) -> Candidates:
+    """The candidates of an expression such as `topic = google_pubsub_subscription.reader.topic`."""
+    if isinstance(value, str):
+        return _only(value)
+    return Candidates(value.among, wild=not value.among, copy_of=value)
 
 
 def _union(parts: list[Candidates]) -> Candidates:
@@ -43,10 +65,16 @@ def _union(parts: list[Candidates]) -> Candidates:
     return Candidates(frozenset().union(*value_sets), wild)
 
 
+def _is_attribute_of_grant(block: str, kind: str) -> bool:
+    if kind == "member":
+        return "_iam_member." in block
+    return block.startswith(f"google_pubsub_{kind}_iam_")
+
+
 class Resolver:
-    def __init__(self, plan: TerraformPlan) -> None:
+    def __init__(self, plan: TerraformPlan, tracer: Tracer) -> None:
         self._plan = plan
-        self.tracer = Tracer(plan)
+        self.tracer = tracer
         self._by_source: dict[tuple[Source, str], Candidates] = {}
         self._by_references: dict[object, Candidates] = {}
 
@@ -56,19 +84,35 @@ class Resolver:
         if site is None:
             return Unknown(repr((instance.stand_in, steps)))
         expression = dig(site.block, ("expressions", *steps))
-        values, wild = self._of_expression(expression, site, kind)
+        values, wild, copy_of = self._of_expression(expression, site, kind)
+        if copy_of is not None and len(references(expression)) == 1:
+            return copy_of
         if len(values) == 1 and not wild:
             return next(iter(values))
-        origin = self._origin(instance, steps, expression)
+        origin = self.origin(instance, steps, expression)
         if wild:
             return Unknown(origin)
         return Unknown(origin, values)
 
-    def _origin(self, instance: ResourceChange, steps: tuple[Step, ...], expression: Any) -> str:
+    def dead_letter_topic(self, subscription: ResourceChange, after: Values) -> str | Unknown:
+        """What a subscription's unknown dead-letter topic will be."""
+        topic = self.resolve(subscription, DEAD_LETTER_TOPIC, "topic")
+        if isinstance(topic, str) or len(topic.among) != 2:
+            return topic
+        own = after.get("topic")
+        if own is UNKNOWN:
+            own = self.resolve(subscription, ("topic",), "topic")
+        # Of two topics, the dead letters go to the one that the subscription does not read.
+        others = [path for path in topic.among if own not in (path, short_id(path))]
+        if len(others) == 1:
+            return others[0]
+        return topic
+
+    def origin(self, instance: ResourceChange, steps: tuple[Step, ...], expression: Any) -> str:
         """Text that is the same for two unknown attributes only if they will have the same value."""
         module = self._plan.prefix, instance.module_path
         found = references(expression)
-        if found and not any(reference[0] in ("each", "count") for reference in found):
+        if found and not uses_instance(expression):
             return repr((module, found))
         # `topic[each.key]` and `topic["${each.key}-dead"]` have the same references, so the attribute counts too.
         return repr((module, found or instance.block, instance.key, steps))
@@ -96,7 +140,7 @@ class Resolver:
             return self._of_source(Source(site.module), kind)
         sources = list(self.tracer.sources(expression, site))
         named = self._of_sources([source for source in sources if source.block], kind)
-        if named.values:
+        if named.values or named.copy_of is not None:
             return named
         return self._of_sources(sources, kind)
 
@@ -121,7 +165,7 @@ class Resolver:
 
         attribute = source.attribute
         # After a computed key the plan does not show the attribute, and a grant has only one that names its parent.
-        if attribute is None and source.keys and source.block.startswith(f"google_pubsub_{kind}_iam_"):
+        if attribute is None and source.keys and _is_attribute_of_grant(source.block, kind):
             attribute = kind
         parts = []
         for instance in self.instances_of(source):
@@ -141,8 +185,12 @@ class Resolver:
             return Candidates()
         if KINDS.get(instance.type.removeprefix("data.")) == kind and after.get("id") is UNKNOWN:
             return _only(path_of(kind, after, instance.stand_in))
-        if attribute == kind and instance.type.startswith("google_pubsub_"):
-            return self._copied_from(instance, (kind,), kind)
+        if attribute == kind and (instance.type.startswith("google_pubsub_") or instance.type.endswith("_iam_member")):
+            return _copy_of(self.resolve(instance, (kind,), kind))
+        if attribute == "dead_letter_policy" and kind == "topic":
+            return _copy_of(self.dead_letter_topic(instance, after))
+        if kind == "member" and instance.type.startswith(_NEVER_PUBLIC):
+            return Candidates()
         if kind == "role" and instance.type in CUSTOM_ROLES:
             return _only(custom_role_name(instance, after))
         if kind == "policy" and instance.type == "data.google_iam_policy":
@@ -154,10 +202,3 @@ class Resolver:
         if kind == "setting" and attribute not in _NAMING_ATTRIBUTES:
             return Candidates(wild=True)
         return Candidates(wild=not instance.type.startswith(_PREDICTABLE))
-
-    def _copied_from(self, instance: ResourceChange, steps: tuple[Step, ...], kind: str) -> Candidates:
-        """Follow one more reference, as in `topic = google_pubsub_subscription.reader.topic`."""
-        value = self.resolve(instance, steps, kind)
-        if isinstance(value, str):
-            return _only(value)
-        return Candidates(value.among, wild=not value.among)

@@ -7,8 +7,8 @@ from ..model import UNKNOWN, Account, Delivery, Schema, Subscription, Topic, Unk
 from ..units import DAY
 from .attributes import Attributes
 from .changes import Step, Values
+from .resolve import DEAD_LETTER_TOPIC
 
-DEAD_LETTER_TOPIC = ("dead_letter_policy", 0, "dead_letter_topic")
 # Each kind of delivery but pull has a block, an attribute for where it delivers, and one for the account it acts as.
 _DELIVERIES: dict[Delivery, tuple[str, str, tuple[Step, ...]]] = {
     "push": ("push_config", "push_endpoint", ("oidc_token", 0, "service_account_email")),
@@ -41,6 +41,7 @@ def read_topic(attributes: Attributes) -> Topic:
         schema=_none_if_empty(schema),
         kms_key=_none_if_empty(attributes.text("kms_key_name")),
         transforms=_has_transforms(attributes.values),
+        arguments=attributes.arguments,
         **attributes.origin,
     )
 
@@ -58,12 +59,13 @@ def read_subscription(attributes: Attributes) -> Subscription:
         ack_deadline=_ack_deadline(attributes, exactly_once),
         retention=retention_of(attributes, default=7 * DAY),
         expiry=_expiry(attributes),
-        dead_letter_topic=_dead_letter_topic(attributes, topic),
+        dead_letter_topic=_dead_letter_topic(attributes),
         labels=_labels(attributes.values),
         retain_acked=attributes.flag("retain_acked_messages"),
         transforms=_has_transforms(attributes.values),
         destination=_destination(attributes, delivery),
         account=_account(attributes, delivery),
+        arguments=attributes.arguments,
         **attributes.origin,
     )
 
@@ -148,12 +150,10 @@ def _account(attributes: Attributes, delivery: Delivery | Unknown) -> str | Unkn
     return _none_if_empty(attributes.reference("account", block, 0, *steps))
 
 
-def _dead_letter_topic(attributes: Attributes, own_topic: str | Unknown) -> str | Unknown | None:
-    if attributes.text(*DEAD_LETTER_TOPIC) == "":
+def _dead_letter_topic(attributes: Attributes) -> str | Unknown | None:
+    name = attributes.text(*DEAD_LETTER_TOPIC)
+    if isinstance(name, Unknown):
+        return attributes.index.resolver.dead_letter_topic(attributes.instance, attributes.values)
+    if not name:
         return None
-    topic = attributes.reference("topic", *DEAD_LETTER_TOPIC)
-    if isinstance(topic, Unknown) and len(topic.among) == 2 and own_topic in topic.among:
-        # Of two topics, the dead letters go to the one that the subscription does not read.
-        (other,) = topic.among - {own_topic}
-        return other
-    return topic
+    return attributes.reference("topic", *DEAD_LETTER_TOPIC)

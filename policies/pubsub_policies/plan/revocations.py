@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-from ..iam import identity
-from ..model import UNKNOWN, Authority, Estate, Grant, Unknown
-from ..roles import is_pubsub_role
+from ..iam import PolicyIndex, identity, is_same_path
+from ..model import UNKNOWN, Authority, Grant, Unknown
 from .attributes import Attributes
 from .changes import ResourceChange
 from .grants import IamResource, read_iam
@@ -38,7 +37,7 @@ def _staying_grants(change: IamChange, old: IamResource) -> list[Grant]:
     # With create_before_destroy the deletion comes last, and takes away what was just granted again.
     if change.new is None or change.attributes.instance.actions == ["create", "delete"]:
         return []
-    if change.new.path == old.path or isinstance(change.new.path, Unknown):
+    if isinstance(change.new.path, Unknown) or is_same_path(change.new.path, str(old.path)):
         return change.new.grants
     return []
 
@@ -54,17 +53,18 @@ def _entry_pattern(grant: Grant) -> tuple[str | Unknown, str | Unknown, str]:
     return role, member, grant.condition
 
 
-def read_authorities(changes: list[IamChange], grants: tuple[Grant, ...]) -> Iterator[Authority]:
-    remaining = Estate(grants=grants)
+def read_authorities(changes: list[IamChange], grants: list[Grant]) -> Iterator[Authority]:
+    remaining = None
     for change in changes:
         resource = change.new or change.old
-        if resource is None or not _owns_pubsub_roles(resource):
+        if resource is None or resource.form == "member":
             continue
         removes = []
         if change.new is None:
+            remaining = remaining or PolicyIndex(grants)
             # Deleting it clears the role for everyone, also for grants that other resources go on claiming.
-            for grant in remaining.grants_on.get(resource.path, ()):
-                if resource.role in (None, grant.role):
+            for grant in remaining.on(resource.level, resource.path):
+                if resource.role is None or (resource.role, resource.condition) == (grant.role, grant.condition):
                     removes.append(grant)
         removes += _added_by_others(change)
         if change.new or removes:
@@ -74,16 +74,9 @@ def read_authorities(changes: list[IamChange], grants: tuple[Grant, ...]) -> Ite
                 role=resource.role,
                 condition=resource.condition,
                 removes=tuple(removes),
+                deleted=change.new is None,
                 **change.attributes.origin,
             )
-
-
-def _owns_pubsub_roles(resource: IamResource) -> bool:
-    if resource.form == "member":
-        return False
-    if resource.level == "project":
-        return resource.role is None or is_pubsub_role(resource.role)
-    return resource.level in ("topic", "subscription")
 
 
 def _added_by_others(change: IamChange) -> list[Grant]:

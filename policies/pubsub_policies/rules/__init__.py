@@ -26,7 +26,9 @@ from .public_access import public_access
 from .publisher_needs_viewer import publisher_needs_viewer
 from .retention import retention
 from .schema_revision import schema_revision
+from .sender_grant import sender_grant
 from .subscriber_needs_viewer import subscriber_needs_viewer
+from .token_grant import token_grant
 from .topic_loss import topic_loss
 from .topic_without_subscription import topic_without_subscription
 from .wrong_identity import wrong_identity
@@ -64,4 +66,6 @@ RULES = (
     key_grant,
     message_transform,
     wrong_identity,
+    sender_grant,
+    token_grant,
 )

@@ -1,10 +1,10 @@
 """What the rules about losses share."""
 
-from .. import hcl
 from ..context import Context
 from ..model import StreamChange, Subscription, Topic, Unknown
 from ..rule import Verdict
 from ..units import format_duration, format_list
+from ._terraform import with_move
 
 
 def _cause(change: StreamChange) -> str:
@@ -15,20 +15,13 @@ def _cause(change: StreamChange) -> str:
     return f"a change of {format_list(change.forced_by)} replaces it"
 
 
-def with_move(verdict: Verdict, old: str, new: str) -> Verdict:
-    """If the same name comes back at the address `new`, nothing had to be deleted."""
-    if new in ("", old):
-        return verdict
-    return verdict._replace(fix=f"To keep it, add a moved block from {old} to {new}.", hcl=hcl.moved(old, new))
-
-
 def lost(change: StreamChange, context: Context, message: str, fix: str = "") -> Verdict:
     verdict = Verdict("fail", f"{message}: {_cause(change)}", fix, setting=next(iter(change.forced_by), ""))
     successor = context.estate.by_path.get(change.path)
     if successor is None:
         return verdict
     if successor.source == change.source:
-        return with_move(verdict, change.address, successor.address)
+        return with_move(verdict, context, change, successor.address)
     fix = f"To move it to {successor.source}, use a removed block with destroy = false here, and an import block there."
     return verdict._replace(fix=fix)
 

@@ -1,13 +1,23 @@
+from collections.abc import Iterator
+
 from ..context import Context
+from ..iam import STREAM_LEVELS
 from ..model import Grant
 from ..rule import Verdict, rule
+
+
+def _revoked(context: Context) -> Iterator[Grant]:
+    """The grants that delivery needs on other services' resources have rules of their own."""
+    for grant in context.estate.revoked:
+        if grant.level in STREAM_LEVELS and context.matters(grant):
+            yield grant
 
 
 @rule(
     "access-removed",
     "CKV_CDC_21",
     on="google_*_iam_*",
-    over=lambda context: context.estate.revoked,
+    over=_revoked,
     fix="Check that nothing still runs as that member.",
     plan_only=True,
 )

@@ -13,9 +13,9 @@ LEAST = 60
     setting="ack_deadline_seconds",
     on="google_pubsub_subscription",
     over=lambda context: context.estate.subscriptions,
-    fix="Set ack_deadline_seconds = 60 or more.",
+    fix="Set `ack_deadline_seconds = 60` or more.",
     spec_fix="Set ack_deadline to 60s or more, or add a waiver with the reason.",
-    live_fix="gcloud pubsub subscriptions update {path} --ack-deadline=60",
+    live_fix="Run `gcloud pubsub subscriptions update {path} --ack-deadline=60`.",
 )
 def ack_deadline(subscription: Subscription, context: Context) -> Verdict | None:
     """A pull subscription's ack deadline is under 60 seconds.

@@ -1,11 +1,14 @@
 from collections.abc import Iterator
 
+from ..additions import SUBJECT, Addition
 from ..context import Context
-from ..iam import agent_number, agent_of
-from ..model import Level, Subscription, Unknown, project_of, short_id
-from ..roles import CONSUME, PUBLISH
-from ..rule import Verdict, rule, undecided
-from ._grants import pubsub_grant
+from ..iam import Name, agent_number, agent_of
+from ..model import Level, Subscription, Unknown
+from ..paths import project_id_of, project_of, short_id
+from ..roles import CONSUME, PUBLISH, PUBLISHER, SUBSCRIBER
+from ..rule import Verdict, not_known, rule
+from ._grants import undecided_grant
+from ._terraform import HAS_DEAD_LETTERS, agent_expression, dead_letter_topic_of, pubsub_grant, with_addition
 
 
 @rule(
@@ -23,36 +26,67 @@ def dead_letter_grants(subscription: Subscription, context: Context) -> Iterator
     It only warns of a dead-letter topic that is outside the plan, since its grants will be too.
     """
     agent = agent_of(subscription.path, context.estate.project_numbers)
-    needs: list[tuple[Level, frozenset[str | Unknown], str, str]] = [
-        ("topic", context.dead_letter_topics(subscription), PUBLISH, "roles/pubsub.publisher"),
-        ("subscription", frozenset([subscription.path]), CONSUME, "roles/pubsub.subscriber"),
+    needs: list[tuple[Level, frozenset[Name], str, str]] = [
+        ("topic", context.dead_letter_topics(subscription), PUBLISH, PUBLISHER),
+        ("subscription", frozenset([subscription.path]), CONSUME, SUBSCRIBER),
     ]
-    verdicts = []
+    has_both = True
     for level, paths, permission, role in needs:
-        question = {"member": agent, "permission": permission, "level": level, "source": subscription.source}
-        answer = context.agreed(context.access.allows, paths, **question)
+        if level == "topic":
+            question = {"member": agent, "permission": permission, "level": level, "source": subscription.source}
+            answer = context.about_dead_letters(context.access.allows, subscription, **question)
+        else:
+            answer = context.access.allows(agent, permission, level, subscription.path, subscription.source)
         if answer == "yes":
             continue
+        has_both = False
         path = min(paths, key=str)
-        if answer == "maybe":
-            verdict = undecided(f"whether the service agent has {role}", context.access.unread(path))
-        else:
+        what = f"whether the service agent has {role}"
+        if answer == "no":
             verdict = _lacking(subscription, context, agent, level, path, role)
-        verdicts.append(verdict._replace(member=agent, role=role))
-    yield from verdicts or [Verdict("pass", "the service agent can forward dead letters")]
+        elif len(paths) > 1 or isinstance(path, Unknown):
+            verdict = not_known(f"could not tell {what}: its dead-letter topic")
+        else:
+            verdict = undecided_grant(context, what, agent, permission, level, path, subscription.source)
+        yield verdict._replace(member=agent, role=role)
+    if has_both:
+        yield Verdict("pass", "the service agent can forward dead letters")
 
 
-def _lacking(
-    subscription: Subscription, context: Context, agent: str, level: Level, path: str | Unknown, role: str
-) -> Verdict:
-    estate, name = context.estate, short_id(path)
-    in_sight = path in estate.by_path or path in estate.grants_on or path in context.revoked_on
-    if not (estate.live or in_sight or isinstance(path, Unknown) or project_of(path) in context.revoked_on):
+def _lacking(subscription: Subscription, context: Context, agent: str, level: Level, path: Name, role: str) -> Verdict:
+    name = short_id(path)
+    if not _is_in_sight(level, path, context):
         return Verdict("warn", f"{name} is outside this plan, so the agent's grant on it was not seen")
     message = f"the service agent lacks {role} on {name}, so nothing is dead-lettered"
-    for grant in estate.grants_on.get(path, ()):
-        if grant.role == role and (number := agent_number(grant.member)):
+    for grant in context.granted.on(level, path):
+        number = agent_number(grant.member)
+        if grant.role == role and number:
             message += f": the grant is for the agent of another project, number {number}"
             break
-    terraform = pubsub_grant(context, level, path, role, agent, subscription)
-    return Verdict("fail", message, f"Grant {agent} {role} on {name}.", terraform)
+    addition = _grant_to_add(subscription, context, agent, level, path, role)
+    verdict = Verdict("fail", message, f"Grant {agent} {role} on {name}.", member=agent, role=role)
+    return with_addition(verdict, context, level, path, addition)
+
+
+def _is_in_sight(level: Level, path: Name, context: Context) -> bool:
+    """Whether the estate would hold the grants on this resource, if there were any."""
+    if context.estate.live or isinstance(path, Unknown) or path in context.estate.by_path:
+        return True
+    if context.granted.on(level, path) or context.revoked.on(level, path):
+        return True
+    return any(map(context.is_for_pubsub, context.revoked.on("project", project_of(path) or "")))
+
+
+def _grant_to_add(
+    subscription: Subscription, context: Context, agent: str, level: Level, path: Name, role: str
+) -> Addition:
+    target = f"{SUBJECT}.id"
+    if level == "topic":
+        target = dead_letter_topic_of(subscription, context)
+    project = project_id_of(project_of(subscription.path) or "projects/")
+    member, lookup = agent_expression(context, subscription, project)
+    if level == "topic" and len(context.dead_letter_topics(subscription)) > 1:
+        # The topic is one of several, so each subscription is taken to have its own.
+        path = subscription.path
+    addition = pubsub_grant(level, path, target, role, agent, member, subscription)
+    return addition._replace(lookup=lookup, condition=HAS_DEAD_LETTERS)

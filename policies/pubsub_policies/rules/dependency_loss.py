@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from ..context import Context
 from ..model import Ending, Grant, Subscription, Topic, Unknown, project_of, short_id
 from ..rule import Verdict, rule
-from ._loss import with_move
+from ._terraform import with_move
 
 Dependent = Topic | Subscription | Grant
 # A requirement has the kind and name of an ending, the attribute that names it, and what happens without it.
@@ -34,7 +34,7 @@ def dependency_loss(dependent: Dependent, context: Context) -> Iterator[Verdict]
         ending = context.endings.get((kind, str(name)))
         if ending and not _survives(dependent, ending, setting):
             message = f"the plan {ending.verb} {kind} {short_id(ending.name)}, so {effect}"
-            yield with_move(Verdict("fail", message, setting=setting), ending.address, ending.successor)
+            yield with_move(Verdict("fail", message, setting=setting), context, ending, ending.successor)
 
 
 def _survives(dependent: Dependent, ending: Ending, setting: str) -> bool:

@@ -15,6 +15,7 @@ _TOO_MUCH = {
     on="google_pubsub_*_iam_*",
     over=lambda context: (grant for grant in context.grants if grant.level in _TOO_MUCH),
     fix="Grant roles/pubsub.publisher or roles/pubsub.subscriber, with roles/pubsub.viewer, in its place.",
+    fix_replaces_grant=True,
 )
 def excess_role(grant: Grant, context: Context) -> Verdict | None:
     """A service account has admin on a topic or subscription, or editor on a topic.

@@ -1,7 +1,7 @@
 from ..context import Context
 from ..model import Subscription, Unknown
 from ..rule import Verdict, not_known, rule
-from ..units import format_duration
+from ..units import DAY, format_duration
 
 
 @rule(
@@ -11,9 +11,10 @@ from ..units import format_duration
     setting="expiration_policy",
     on="google_pubsub_subscription",
     over=lambda context: context.estate.subscriptions,
-    fix='Add expiration_policy { ttl = "" }, which means never.',
+    fix='Add `expiration_policy { ttl = "" }`, which means never.',
+    listed_together="each is deleted, with its backlog, after some time idle",
     warns_outside_cdc=True,
-    live_fix="gcloud pubsub subscriptions update {path} --expiration-period=never",
+    live_fix="Run `gcloud pubsub subscriptions update {path} --expiration-period=never`.",
 )
 def expiry(subscription: Subscription, context: Context) -> Verdict:
     """A subscription expires when idle. With no `expiration_policy` block, that is after 31 days.
@@ -25,4 +26,16 @@ def expiry(subscription: Subscription, context: Context) -> Verdict:
     if subscription.expiry is None:
         return Verdict("pass", "it never expires")
     message = f"it is deleted, with its backlog, after {format_duration(subscription.expiry)} idle"
-    return Verdict("fail", message, extent=-subscription.expiry)
+    verdict = Verdict("fail", message, extent=-subscription.expiry)
+    if _has_block(subscription, context):
+        return verdict._replace(fix='Set `ttl = ""` in the `expiration_policy` block, which means never.')
+    return verdict
+
+
+def _has_block(subscription: Subscription, context: Context) -> bool:
+    if subscription.arguments is None or context.options.for_spec:
+        return False
+    if "expiration_policy" in subscription.arguments or subscription.expiry != 31 * DAY:
+        return True
+    # A plan does not show a dynamic block.
+    return "expiration_policy" in context.written(subscription).block

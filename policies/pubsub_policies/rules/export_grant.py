@@ -1,29 +1,16 @@
 from collections.abc import Iterator
 
-from .. import hcl
 from ..context import Context
-from ..iam import agent_of
-from ..model import Subscription, Unknown
+from ..model import Subscription
 from ..rule import Verdict, rule
-from ._grants import outside_grant
-
-_WRITES_TABLE = (
-    *(f"roles/bigquery.{role}" for role in ("dataEditor", "dataOwner", "admin")),
-    "roles/editor",
-    "roles/owner",
-)
-_OWNS_BUCKET = ("legacyBucketWriter", "legacyBucketOwner", "admin")
-_WRITES_OBJECTS = tuple(
-    f"roles/storage.{role}" for role in ("objectCreator", "objectUser", "objectAdmin", *_OWNS_BUCKET)
-)
-_READS_BUCKET = tuple(f"roles/storage.{role}" for role in ("legacyBucketReader", "bucketViewer", *_OWNS_BUCKET))
+from ._needs import export_needs, judge_need, with_grant
 
 
 @rule(
     "export-grant",
     "CKV_CDC_28",
     on="google_pubsub_subscription",
-    over=lambda context: (each for each in context.estate.subscriptions if each.destination is not None),
+    over=lambda context: (export for export in context.estate.subscriptions if export.destination is not None),
     fix="Grant roles/bigquery.dataEditor on the table, or objectCreator and legacyBucketReader on the bucket.",
     plan_only=True,
 )
@@ -32,21 +19,14 @@ def export_grant(subscription: Subscription, context: Context) -> Iterator[Verdi
 
     Pub/Sub writes as its service agent, or as the export's own account. Without the grant nothing is delivered.
     """
-    account, destination = subscription.account, str(subscription.destination)
-    member: str | Unknown = agent_of(subscription.path, context.estate.project_numbers)
-    if account is not None:
-        member = account if isinstance(account, Unknown) else f"serviceAccount:{account}"
-    needs: tuple[tuple[str, ...], ...]
-    if subscription.delivery == "bigquery":
-        project, dataset, table = ["", "", *destination.rsplit(".", 2)][-3:]
-        type_, on = "bigquery_table", {"project": project, "dataset_id": dataset, "table_id": table}
-        needs, places, what = (_WRITES_TABLE,), [("table", table), ("table", dataset)], f"table {destination}"
-    else:
-        type_, on = "storage_bucket", {"bucket": destination}
-        needs, places, what = (_WRITES_OBJECTS, _READS_BUCKET), [("bucket", destination)], f"bucket {destination}"
-    for roles in needs:
-        verdict = outside_grant(context, member, roles, places, what)
-        if verdict.status != "pass" and isinstance(subscription.destination, str):
-            target = {name: hcl.quoted(value) for name, value in on.items()}
-            verdict = verdict._replace(hcl=hcl.grant(type_, target, verdict.role, member, subscription))
-        yield verdict._replace(setting=f"{subscription.delivery}_config")
+    destination = subscription.destination
+    for need in export_needs(subscription, context):
+        verdict = judge_need(need, context)._replace(setting=f"{subscription.delivery}_config")
+        if not isinstance(destination, str):
+            yield verdict
+        elif subscription.delivery == "cloud_storage":
+            target = {"bucket": destination}
+            yield with_grant(verdict, context, subscription, need, "storage_bucket", target, ("bucket", destination))
+        else:
+            target = dict(zip(("project", "dataset_id", "table_id"), destination.rsplit(".", 2), strict=False))
+            yield with_grant(verdict, context, subscription, need, "bigquery_table", target, ("table", destination))

@@ -1,7 +1,10 @@
-from .. import hcl
 from ..context import Context
 from ..model import Link
+from ..names import without_keys
 from ..rule import Verdict, rule
+from ._terraform import reference_by_id
+
+_USE_ID = "Pass it the .id of that resource, in place of its .name or a path that is written out."
 
 
 @rule(
@@ -9,8 +12,9 @@ from ..rule import Verdict, rule
     "CKV_CDC_27",
     on="google_pubsub_*",
     over=lambda context: (link for link in context.estate.links if link.target == link.parent.path),
-    fix="Pass it the .id of that resource, in place of its .name or a path that is written out.",
+    fix=_USE_ID,
     plan_only=True,
+    listed_together="each names its topic or subscription without .id, and is cut off if that is ever replaced",
 )
 def fragile_reference(link: Link, context: Context) -> Verdict:
     """Warns: a new subscription or grant names its topic or subscription by `.name` or as text, and not by `.id`.
@@ -20,9 +24,11 @@ def fragile_reference(link: Link, context: Context) -> Verdict:
     """
     if link.by_id or "replace_triggered_by" in context.written(link).block:
         return Verdict("pass", f"it follows its {link.setting} through a replacement", setting=link.setting)
-    fate = "this grant is lost" if link.path == link.parent.path else "this subscription is cut off"
+    fate = "this subscription is cut off"
+    if link.path == link.parent.path:
+        fate = "this grant is lost"
     message = f"its {link.setting} is not given by .id, so if that is ever replaced, {fate}"
-    reference = hcl.id_of(link.parent, link)
-    # In a block with count or for_each, the key is an expression that the plan does not show.
-    fix = f"Set {link.setting} = {reference}." if reference and "[" not in reference else ""
+    fix = reference_by_id(link, context) or _USE_ID
+    if link.setting == "subscription" and (link.source, without_keys(link.address)) in context.live_grant_blocks:
+        fix += " That replaces this block's live grants, so their members lose access for a moment during the apply."
     return Verdict("warn", message, fix, setting=link.setting)

@@ -6,83 +6,95 @@ from ..iam import identity
 from ..model import Account, Grant, StreamChange
 from ..rule import Verdict, rule
 from ..units import format_list
-from ._loss import with_move
-
-_FORGET = "Drop it from the state with a removed block that has destroy = false."
+from ._needs import export_needs, matching_grants
+from ._terraform import with_forgetting, with_move
 
 
 def _subjects(context: Context) -> Iterator[StreamChange | Grant]:
-    if context.has_pubsub:
-        for change in context.estate.changes:
-            if change.action == "replace" or (change.action == "delete" and _successor(change, context)):
-                yield change
-        yield from context.estate.revoked
+    if not context.has_pubsub:
+        return
+    for change in context.estate.changes:
+        if change.action == "replace" or (change.action == "delete" and _successor(change, context)):
+            yield change
+    yield from filter(context.matters, context.estate.revoked)
 
 
 def _successor(change: StreamChange, context: Context) -> str:
-    ending = context.endings.get(("account", change.path))
-    held = context.estate.by_path.get(change.path)
-    return held.address if held else ending.successor if ending else ""
+    """The address at which the plan creates the same topic, subscription or account again, if it does."""
+    if change.path in context.estate.by_path:
+        return context.estate.by_path[change.path].address
+    if ("account", change.path) in context.endings:
+        return context.endings["account", change.path].successor
+    return ""
 
 
 @rule(
     "grant-loss",
     "CKV_CDC_20",
     over=_subjects,
-    fix="In each of those grants, name the topic or subscription by its .id, so that the grant is made again too.",
+    fix="In each of those grants, name the topic or subscription by its .id, so that the grant is re-created too.",
     plan_only=True,
 )
 def grant_loss(subject: StreamChange | Grant, context: Context) -> Verdict | None:
-    """A grant goes while Terraform keeps it: its topic, subscription or account is made again, or its twin is deleted.
+    """A grant goes while Terraform keeps it: what it names is re-created, or a duplicate of it is deleted.
 
-    Terraform still believes in the grant, so clients are locked out until the next apply. A twin is a second resource
-    for the same grant. Renaming a block without `moved`, or shifting a `count`, makes one.
+    Terraform still believes in the grant, so clients are locked out until the next apply. Renaming a block without
+    `moved`, or shifting a `count`, makes a duplicate. This holds for a grant on any resource, if a stream needs it.
     """
     if isinstance(subject, Grant):
-        return _twin_deleted(subject, context)
+        return _duplicate_deleted(subject, context)
     successor = _successor(subject, context)
-    grants = context.estate.grants_on.get(subject.path, [])
+    grants = list(context.estate.grants_on.get(subject.path, ()))
     if isinstance(subject.before, Account):
-        grants = grants + context.grants_to.get(identity(f"serviceAccount:{subject.path}"), [])
-    stale = list(dict.fromkeys(grant.address for grant in grants if not grant.touched))
+        grants += context.grants_to.get(identity(f"serviceAccount:{subject.path}"), ())
+    stale = [grant.address for grant in grants if not grant.touched and context.matters(grant)]
     if not stale or not successor:
         return Verdict("pass", "no grant is left behind")
-    verdict = Verdict("fail", f"it is made again, and these grants are not: {format_list(stale)}")
+    verdict = Verdict("fail", f"it is re-created, and these grants are not: {format_list(list(dict.fromkeys(stale)))}")
     if isinstance(subject.before, Account):
-        trigger = hcl.block("lifecycle", replace_triggered_by=f"[{hcl.local(successor)}.unique_id]")
-        verdict = verdict._replace(fix="Add replace_triggered_by to each of those grants.", hcl=trigger)
-    return with_move(verdict, subject.address, successor)
+        trigger = f"replace_triggered_by = [{hcl.local(successor)}.unique_id]"
+        fix = f"In each of those grants, set `{trigger}` in the `lifecycle` block, and add that block if there is none."
+        verdict = verdict._replace(fix=fix)
+    return with_move(verdict, context, subject, successor)
 
 
-def _twin_deleted(gone: Grant, context: Context) -> Verdict | None:
+def _duplicate_deleted(gone: Grant, context: Context) -> Verdict | None:
     """Two resources for one grant share one entry in the policy, and Terraform does not order their changes."""
-    for twin in context.twins_of(gone):
-        # What a binding or policy takes from other resources is for authoritative-iam.
-        if gone.form != "member" and twin.address != gone.address:
+    for duplicate in context.granted.equal_to(gone):
+        # What a binding or policy takes from other resources is for authoritative-iam to judge.
+        if gone.form != "member" and duplicate.address != gone.address:
             continue
         taken = f"{gone.role} from {gone.member}"
-        if not twin.touched:
-            return Verdict("fail", f"deleting it takes {taken}, although {twin.address} grants that too", _FORGET)
-        if context.is_for_pubsub(gone) and not _is_remade(gone.path, context):
-            return _made_again(gone, twin, taken)
+        if not duplicate.touched:
+            message = f"deleting it takes {taken}, although {duplicate.address} grants that too"
+            return with_forgetting(Verdict("fail", message + _effect(gone, context)), context, gone)
+        if not _is_on_replaced_resource(gone, context):
+            return _granted_again(gone, duplicate, taken, context)
     return None
 
 
-def _is_remade(path: object, context: Context) -> bool:
-    """Then the old grant is deleted before the old resource, and the new one is made after the new resource."""
-    change = context.changes.get(str(path))
+def _effect(gone: Grant, context: Context) -> str:
+    if gone.level in ("topic", "subscription"):
+        return ""
+    for subscription in context.estate.subscriptions:
+        for need in export_needs(subscription, context):
+            if gone in matching_grants(need, context.revoked, context):
+                return f". Without it, {need.effect}"
+    return ""
+
+
+def _is_on_replaced_resource(grant: Grant, context: Context) -> bool:
+    """Then the old grant is deleted before the old resource, and the new one is created after the new resource."""
+    change = context.changes.get(str(grant.path))
     return change is not None and change.action == "replace"
 
 
-def _made_again(gone: Grant, twin: Grant, taken: str) -> Verdict:
-    if twin.address == gone.address:
+def _granted_again(gone: Grant, duplicate: Grant, taken: str, context: Context) -> Verdict:
+    if duplicate.address == gone.address:
         fix = "Remove create_before_destroy, here and from whatever depends on it."
-        return Verdict("fail", f"its replacement is made first, so deleting the old one then takes {taken}", fix)
-    verdict = Verdict("fail", f"deleting it takes {taken}, and that may come after {twin.address} grants it again")
-    if twin.form != "member":
-        return verdict._replace(fix=_FORGET)
-    if hcl.block_of(twin.address) == hcl.block_of(gone.address) and not twin.address.endswith('"]'):
-        return verdict._replace(fix="Use for_each in place of count, with a moved block for each instance.")
-    if twin.source != gone.source:
-        return verdict._replace(fix=_FORGET)
-    return with_move(verdict, gone.address, twin.address)
+        return Verdict("fail", f"its replacement is created first, so deleting the old one then takes {taken}", fix)
+    message = f"deleting it takes {taken}, and that may come after {duplicate.address} grants it again"
+    verdict = Verdict("fail", message + _effect(gone, context))
+    if duplicate.form != "member" or duplicate.source != gone.source:
+        return with_forgetting(verdict, context, gone)
+    return with_move(verdict, context, gone, duplicate.address)

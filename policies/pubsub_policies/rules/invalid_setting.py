@@ -1,14 +1,16 @@
 from collections.abc import Iterator
 
 from ..context import Context
-from ..model import Refusal, Subscription, Topic
+from ..model import Grant, Refusal, Subscription, Topic
 from ..rule import Verdict, rule
 
 
 def _refusals(context: Context) -> Iterator[Refusal]:
     """Each plan's own refusals, and one for each name that is already taken, in that plan or in another."""
     estate = context.estate
-    yield from estate.refusals
+    for refusal in estate.refusals:
+        if refusal.grant is None or _is_near_a_stream(refusal.grant, context):
+            yield refusal
     first: dict[str, Topic | Subscription] = {}
     resources: list[Topic | Subscription] = [*estate.topics, *estate.subscriptions]
     for resource in sorted(resources, key=lambda resource: resource.created):
@@ -28,18 +30,23 @@ def _refusals(context: Context) -> Iterator[Refusal]:
         )
 
 
+def _is_near_a_stream(grant: Grant, context: Context) -> bool:
+    """A misspelt role or member hides what the grant was for, so any grant in a plan with Pub/Sub counts."""
+    return context.has_pubsub or context.is_for_pubsub(grant)
+
+
 @rule(
     "invalid-setting",
     "CKV_CDC_24",
-    on="google_pubsub_*",
     over=_refusals,
     fix="Correct the value that the finding names.",
     plan_only=True,
 )
 def invalid_setting(refusal: Refusal, context: Context) -> Verdict:
-    """Google will refuse a value: a name, label, duration, count, filter, endpoint, path, table, role or member.
+    """Google will refuse a value: a name, label, duration, count, filter, endpoint, path, role, member or blank.
 
     Terraform plans it, and the apply stops halfway. In a replacement, the old resource is deleted by then.
+    The rule also holds an export to its table's columns, and an alert on Pub/Sub to Monitoring's filter syntax.
     It warns of an ack deadline under a Cloud Storage export's `max_duration`, which Google may raise instead.
     """
     if not refusal.certain:
@@ -47,5 +54,5 @@ def invalid_setting(refusal: Refusal, context: Context) -> Verdict:
         return Verdict("warn", message, refusal.fix, setting=refusal.setting)
     outcome = "Google will refuse it"
     if refusal.after_deletion:
-        outcome = "the apply would delete it and fail to make it again"
+        outcome = "the apply would delete it and fail to create it again"
     return Verdict("fail", f"{outcome}: {refusal.problem}", refusal.fix, setting=refusal.setting)

@@ -10,20 +10,23 @@ from ..rule import Verdict, not_known, rule
     setting="enable_message_ordering",
     on="google_pubsub_subscription",
     over=lambda context: context.stream_subscriptions,
-    fix="Set enable_message_ordering = true. That re-creates a live subscription, so let its backlog drain first.",
+    fix="Set `enable_message_ordering = true`. That re-creates a live subscription, so let its backlog drain first.",
     spec_fix="Remove `ordering: false`. `provisioner replace` does that to a live subscription and keeps its backlog.",
     live_fix="Ordering is fixed at creation. Create an ordered subscription beside it, and move the consumer over.",
 )
 def ordering(subscription: Subscription, context: Context) -> Verdict:
     """A subscription is unordered.
 
-    An older change can then arrive after a newer one and overwrite it. A reader of dead letters is spared.
+    An older change can then arrive after a newer one and overwrite it. A reader of dead letters is spared, and so is
+    a subscription that Dataflow reads.
     """
+    if subscription.ordering is not True and context.is_read_by_dataflow(subscription):
+        return Verdict("pass", "Dataflow reads it, and Google advises against ordering there")
     if isinstance(subscription.ordering, Unknown):
         return not_known("enable_message_ordering")
     if subscription.ordering:
         return Verdict("pass", "ordering is on")
     message = "ordering is off, so rows can arrive out of order"
     if subscription.created and not context.options.for_spec:
-        return Verdict("fail", message, "Set enable_message_ordering = true.")
+        return Verdict("fail", message, "Set `enable_message_ordering = true`.")
     return Verdict("fail", message)

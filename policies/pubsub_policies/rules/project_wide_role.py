@@ -1,3 +1,5 @@
+import json
+
 from ..context import Context
 from ..iam import is_google_agent
 from ..model import Grant, Unknown
@@ -9,6 +11,7 @@ _BASIC = ("roles/owner", "roles/editor")
 _HARMFUL = {
     f"pubsub.{kind}.{verb}" for kind in ("topics", "subscriptions") for verb in ("delete", "update", "setIamPolicy")
 } | {"pubsub.topics.detachSubscription", "pubsub.schemas.delete"}
+_NARROW_IT = "Grant only the role that it needs, on the topic or subscription, and remove this one from the project."
 _EVERYWHERE = "on every topic and subscription"
 
 
@@ -17,7 +20,8 @@ _EVERYWHERE = "on every topic and subscription"
     "CKV_CDC_14",
     on="google_*_iam_*",
     over=lambda context: (grant for grant in context.grants if grant.level != "account"),
-    fix="Grant only the role that it needs, on the topic or the subscription, and remove this one from the project.",
+    fix=_NARROW_IT,
+    fix_replaces_grant=True,
 )
 def project_wide_role(grant: Grant, context: Context) -> Verdict | None:
     """A role that can change or delete streams is granted on a project, folder or organisation.
@@ -34,13 +38,14 @@ def project_wide_role(grant: Grant, context: Context) -> Verdict | None:
     if role in _BASIC:
         return _basic(grant, context)
     harmful = sorted(_HARMFUL.intersection(context.access.permissions(role) or ()))
-    if harmful and not is_pubsub_role(role):
-        message = f"{member} has {role}, which allows {format_list(harmful)} {_EVERYWHERE}"
-        return Verdict("fail", message, extent=len(harmful))
+    if harmful:
+        message = f"{member} has {role} {_EVERYWHERE}"
+        if not is_pubsub_role(role):
+            message = f"{member} has {role}, which allows {format_list(harmful)} {_EVERYWHERE}"
+        return Verdict("fail", message, _fix_or_waiver(grant, context), extent=len(harmful))
     if not context.is_for_pubsub(grant) or (role == "roles/pubsub.serviceAgent" and is_google_agent(member)):
         return None
-    wide = is_pubsub_role(role) and role.endswith((".editor", ".admin"))
-    return Verdict("fail" if wide else "warn", f"{member} has {role} {_EVERYWHERE}")
+    return Verdict("warn", f"{member} has {role} {_EVERYWHERE}")
 
 
 def _basic(grant: Grant, context: Context) -> Verdict | None:
@@ -50,5 +55,15 @@ def _basic(grant: Grant, context: Context) -> Verdict | None:
         return None
     message = f"{grant.member} has {grant.role}, so it can delete every topic and subscription"
     if not str(grant.member).startswith(("user:", "group:", "domain:")):
-        return Verdict("fail", message)
-    return None if context.estate.live else Verdict("warn", message)
+        return Verdict("fail", message, _fix_or_waiver(grant, context))
+    if context.estate.live:
+        return None
+    return Verdict("warn", message)
+
+
+def _fix_or_waiver(grant: Grant, context: Context) -> str:
+    """An account that creates the topics cannot get its role on them, so it is offered a waiver."""
+    if not grant.address or context.options.for_spec:
+        return _NARROW_IT
+    waiver = f"- {{rule: project-wide-role, resource: {json.dumps(grant.address)}, reason: it deploys the topics}}"
+    return f"{_NARROW_IT} If it deploys the topics, it needs this role: add `{waiver}` to the --waivers file."

@@ -2,15 +2,15 @@ from ..context import Context
 from ..model import Grant
 from ..roles import PUBLISH
 from ..rule import Verdict, rule
-from ._grants import needs_viewer
+from ._grants import grants_reaching, needs_viewer
 
 
 @rule(
     "publisher-needs-viewer",
     "CKV_CDC_11",
     group="cdc",
-    on="google_pubsub_topic_iam_*",
-    over=lambda context: (grant for grant in context.grants if grant.level == "topic"),
+    on="google_*_iam_*",
+    over=lambda context: grants_reaching(context, "topic"),
     fix="Grant the member roles/pubsub.viewer on the topic.",
 )
 def publisher_needs_viewer(grant: Grant, context: Context) -> Verdict | None:
@@ -19,4 +19,4 @@ def publisher_needs_viewer(grant: Grant, context: Context) -> Verdict | None:
     Connectors call `GetTopic` at start, and the publisher role does not allow it.
     """
     symptom = 'a connector stops with "exists check: permission denied"'
-    return needs_viewer(grant, context, PUBLISH, "pubsub.topics.get", symptom)
+    return needs_viewer(grant, context, "topic", PUBLISH, symptom)

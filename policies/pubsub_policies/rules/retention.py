@@ -11,9 +11,9 @@ from ..units import DAY, format_duration
     setting="message_retention_duration",
     on="google_pubsub_subscription",
     over=lambda context: context.estate.subscriptions,
-    fix='Set message_retention_duration = "86400s" or more.',
+    fix='Set `message_retention_duration = "86400s"` or more.',
     spec_fix="Set retention to 1d or more, or add a waiver with the reason.",
-    live_fix="gcloud pubsub subscriptions update {path} --message-retention-duration=1d",
+    live_fix="Run `gcloud pubsub subscriptions update {path} --message-retention-duration=1d`.",
 )
 def retention(subscription: Subscription, context: Context) -> Verdict:
     """A subscription keeps unacked messages for under a day.

@@ -2,15 +2,15 @@ from ..context import Context
 from ..model import Grant
 from ..roles import CONSUME
 from ..rule import Verdict, rule
-from ._grants import needs_viewer
+from ._grants import grants_reaching, needs_viewer
 
 
 @rule(
     "subscriber-needs-viewer",
     "CKV_CDC_12",
     group="cdc",
-    on="google_pubsub_subscription_iam_*",
-    over=lambda context: (grant for grant in context.grants if grant.level == "subscription"),
+    on="google_*_iam_*",
+    over=lambda context: grants_reaching(context, "subscription"),
     fix="Grant the member roles/pubsub.viewer on the subscription.",
 )
 def subscriber_needs_viewer(grant: Grant, context: Context) -> Verdict | None:
@@ -19,4 +19,4 @@ def subscriber_needs_viewer(grant: Grant, context: Context) -> Verdict | None:
     Readers call `GetSubscription` at start to check its flags, and the subscriber role does not allow it.
     """
     symptom = 'a reader stops with "User not authorized to perform this action"'
-    return needs_viewer(grant, context, CONSUME, "pubsub.subscriptions.get", symptom)
+    return needs_viewer(grant, context, "subscription", CONSUME, symptom)

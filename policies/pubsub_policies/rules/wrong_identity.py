@@ -22,6 +22,7 @@ def _suspects(context: Context) -> Iterator[Grant]:
     over=_suspects,
     fix="Refer to the account by its .member, in place of writing out its email.",
     plan_only=True,
+    fix_replaces_grant=True,
 )
 def wrong_identity(grant: Grant, context: Context) -> Verdict | None:
     """Warns: a grant goes to an account in another project, and the plan's own account of that name gets none.

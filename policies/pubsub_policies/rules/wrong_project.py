@@ -1,7 +1,7 @@
-from .. import hcl
 from ..context import Context
 from ..model import Link
 from ..rule import Verdict, rule
+from ._terraform import reference_by_id
 
 
 @rule(
@@ -13,12 +13,13 @@ from ..rule import Verdict, rule
     plan_only=True,
 )
 def wrong_project(link: Link, context: Context) -> Verdict:
-    """A subscription or grant refers to a topic or subscription by `.name`, and is in another project.
+    """A subscription or grant refers to a topic, a subscription or its data source by `.name` from another project.
 
     The short name is looked up in its own project, so the apply fails or finds a namesake. It warns where the name is
     written out, since that namesake may be what was meant.
     """
     message = f"its {link.setting} is looked up as {link.target}, but the one in this plan is {link.parent.path}"
-    reference = hcl.id_of(link.parent, link)
-    fix = f"Set {link.setting} = {reference}." if reference else ""
-    return Verdict("fail" if link.traced else "warn", message, fix, setting=link.setting)
+    verdict = Verdict("fail", message, reference_by_id(link, context), setting=link.setting)
+    if not link.traced:
+        return verdict._replace(status="warn")
+    return verdict

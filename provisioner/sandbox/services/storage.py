@@ -5,6 +5,7 @@ import hashlib
 import json
 
 from provisioner.sandbox.server.call import Call
+from provisioner.sandbox.server.directory import number_of
 from provisioner.sandbox.server.routes import Raw, rest
 from provisioner.sandbox.server.status import ApiError, invalid, unimplemented
 from provisioner.sandbox.server.store import Json
@@ -37,6 +38,13 @@ def test_iam_permissions(call: Call) -> Json:
 def get_bucket(call: Call) -> Json:
     _bucket(call, "buckets.get")
     return {"kind": "storage#bucket", "id": call.resource, "name": call.resource}
+
+
+@rest("storage", "GET", "storage/v1/{projects/*}/serviceAccount")
+def get_service_account(call: Call) -> Json:
+    call.require("resourcemanager.projects.get")
+    email = f"service-{number_of(call.project)}@gs-project-accounts.iam.gserviceaccount.com"
+    return {"kind": "storage#serviceAccount", "email_address": email}
 
 
 @rest("storage", "GET", "storage/v1/b/{*}/o")

@@ -5,6 +5,7 @@ Migrations may share an account. The labels of the live resource say whether a g
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 from provisioner.cloud import errors, iam
 from provisioner.formats import suggest
@@ -68,7 +69,7 @@ def _judge(stream: LiveStream, grant: Grant, failure: Finding) -> Finding:
             return failure
         return replace(failure, status="warn", fix=f"Unless the account needs this for other work: {failure.fix}")
 
-    policy = stream.policies_elsewhere[grant.level, str(grant.path)]
+    policy = stream.policies_elsewhere[cast(iam.Kind, grant.level), str(grant.path)]
     working_role = _FROM_A_SPEC[grant.level][0]
     holders = {member for role, member in iam.grants_in(policy) if role == working_role}
     is_the_owners = False
