@@ -94,7 +94,7 @@ SLOWER_SAFEGUARDS = {
         SILENT_LOSS,
     ),
     "our own deletions are told apart": (
-        "from provisioner.watch import outages; outages._is_intended = lambda *_: False",
+        "import re; from provisioner.cloud import audit_log; audit_log._SIGNATURE = re.compile('never()()')",
         [("change", "bbb", "destroy", True), ("lose_state", "bbb"), ("change", "bbb", "provision")],
         FALSE_ALARM,
     ),
@@ -126,7 +126,7 @@ def test_an_invariant_fails_without_its_safeguard(two, safeguard):
     patch, sequence, broken = (SAFEGUARDS | SLOWER_SAFEGUARDS)[safeguard]
     assert play.play(two, TWO, sequence) == ""
     program = [sys.executable, "-P", "-c", f"{patch}\nfrom provisioner.cli import main\nmain()"]
-    assert broken in play.play(two, TWO, sequence, program).splitlines()[-1]
+    assert broken in play.play(two, TWO, sequence, program).rpartition("\n")[2]
 
 
 @pytest.mark.soak
