@@ -24,7 +24,7 @@ inputs:
     description: Where the .tf files are, if not beside each plan.
     default: ""
   checkov:
-    description: With true, checkov's built-in Google checks run too.
+    description: With true, checkov's built-in Google checks run too, with those of your .checkov.yaml.
     default: "false"
   sarif:
     description: Also write SARIF to this file.
@@ -42,12 +42,13 @@ outputs:
     value: ${{ steps.gate.outputs.report }}
 
 # Inputs go through the environment, so that none is ever run as shell. Python runs with -I, so that it imports nothing
-# from the checkout.
+# from the checkout. The job's own environment is left alone, so each step tells Python where its shared library is,
+# which a self-hosted runner or a container needs.
 runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: "3.12"
         update-environment: false
@@ -60,6 +61,7 @@ runs:
         # The gate needs only these of the package's dependencies.
         PACKAGES: click pyyaml tree-sitter tree-sitter-hcl avro fastavro grpcio-tools
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         read -ra packages <<< "$PACKAGES"
         "$PYTHON" -I -m venv "$RUNNER_TEMP/provisioner"
         "$RUNNER_TEMP/provisioner/bin/pip" install --quiet -c "$GITHUB_ACTION_PATH/requirements/pins.txt" "${packages[@]}"
@@ -72,6 +74,7 @@ runs:
       name: Judge the plans
       shell: bash
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
         PLAN: ${{ inputs.plan }}
         CDC: ${{ inputs.cdc }}
         CHANGED_ONLY: ${{ inputs.changed-only }}
@@ -85,6 +88,7 @@ runs:
         NUMBER: ${{ github.event.pull_request.number }}
         COMMIT: ${{ github.event.pull_request.head.sha }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         pull_request() {
           "$RUNNER_TEMP/provisioner/bin/python" -I -m provisioner.gate.pull_request "$1" "$GITHUB_REPOSITORY" "$NUMBER" "${@:2}"
         }

@@ -35,10 +35,10 @@ jobs:
       NUMBER: ${{ github.event.pull_request.number }}
       COMMIT: ${{ github.event.pull_request.head.sha }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install "$PROVISIONER_SOURCE"
@@ -54,12 +54,13 @@ jobs:
           python -I -m provisioner.gate.pull_request confirmations "$GITHUB_REPOSITORY" "$NUMBER" "$COMMIT" > "$RUNNER_TEMP/accepted"
           mapfile -t accepted < "$RUNNER_TEMP/accepted"
           code=0
-          provisioner plan --all --out "$RUNNER_TEMP/plans" --format markdown "${accepted[@]/#/--confirm=}" > "$RUNNER_TEMP/plan.md" || code=$?
+          provisioner plan --all --out "$RUNNER_TEMP/plans" --digest --format markdown "${accepted[@]/#/--confirm=}" > "$RUNNER_TEMP/plan.md" || code=$?
           cat "$RUNNER_TEMP/plan.md" >> "$GITHUB_STEP_SUMMARY"
           python -I -m provisioner.gate.pull_request comment "$GITHUB_REPOSITORY" "$NUMBER" "$RUNNER_TEMP/plan.md" provision ||
             echo "::warning::Could not post the comment."
           exit "$code"
-      - uses: actions/upload-artifact@v4
+      # A plan can hold a push token, and anyone who can read the repository can download this. So it is only digests.
+      - uses: actions/upload-artifact@v6
         with:
           name: plans
           path: ${{ runner.temp }}/plans
@@ -77,10 +78,10 @@ jobs:
       id-token: write
       pull-requests: read
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install "$PROVISIONER_SOURCE"

@@ -1,4 +1,4 @@
-"""What the GitHub workflows need from a pull request: `python -I -m provisioner.gate.pull_request`.
+"""Reads reviews and posts comments for the GitHub workflows: `python -I -m provisioner.gate.pull_request`.
 
 It talks to GitHub through `gh`, which every runner has. `-I` keeps the checkout's own files from being imported.
 """
@@ -36,7 +36,7 @@ def confirmations(repository: str, number: int, commit: str) -> None:
     asking: list[dict[str, Any]] = []
     for review in _api(f"repos/{repository}/pulls/{number}/reviews", each=True):
         if review["state"] == "CHANGES_REQUESTED":
-            asking = [each for each in asking if _person(each) != _person(review)]
+            asking = [earlier for earlier in asking if _person(earlier) != _person(review)]
         elif review["state"] in ("APPROVED", "COMMENTED") and _person(review) and any(_names(review["body"] or "")):
             asking.append(review)
     for review in asking:
@@ -49,9 +49,11 @@ def confirmations(repository: str, number: int, commit: str) -> None:
 
 
 def _person(item: dict[str, Any]) -> str:
-    """Empty for a bot, since the pull request's own workflows can write a review as one."""
+    """Return the login, or nothing for a bot. The pull request's own workflows can write a review as a bot."""
     user = item["user"] or {}
-    return user["login"] if user.get("type") == "User" else ""
+    if user.get("type") != "User":
+        return ""
+    return str(user["login"])
 
 
 def _objection(repository: str, review: dict[str, Any], author: str, commit: str) -> str:
@@ -64,11 +66,13 @@ def _objection(repository: str, review: dict[str, Any], author: str, commit: str
         return "they cannot write to this repository"
     # Anyone who can write, the author too, can edit another's review. Only GraphQL shows that it was edited.
     answer = json.loads(_gh(["graphql", "-f", f"query={_EDITED}", "-f", f"id={review['node_id']}"]))
-    return "the review was edited. Submit a new one" if answer["data"]["node"]["lastEditedAt"] else ""
+    if answer["data"]["node"]["lastEditedAt"]:
+        return "the review was edited. Submit a new one"
+    return ""
 
 
 def _names(body: str) -> Iterator[str]:
-    """From lines of the form `/confirm NAME…`. One that is quoted, hidden or in a code block is not a request."""
+    """Yield the names of each line `/confirm NAME…` that is not quoted, hidden or in a code block."""
     said = re.sub(r"(?ms)^ *(```|~~~).*?(^ *\1|\Z)|<!--.*?(-->|\Z)", "", body)
     for line in re.findall(r"(?m)^/confirm[ \t]+(.+)$", said):
         words = re.findall(r"'([^']+)'|`([^`]+)`|([^\s,]+)", line)
@@ -85,16 +89,21 @@ def comment(repository: str, number: int, report: Path, name: str) -> None:
     text, tag = report.read_text(encoding="utf-8").rstrip(), f"<!-- report: {quote(name)} -->"
     if not text:
         text = "**Could not finish.** The workflow's log says why."
-    body = "\n\n".join([text, _HOW_TO_ACCEPT, tag] if "--confirm" in text else [text, tag])
-    comments = f"repos/{repository}/issues/{number}/comments"
-    ours = [each for each in _api(comments, each=True) if each["user"]["type"] == "Bot" and each["body"].endswith(tag)]
-    method, path = ("PATCH", f"repos/{repository}/issues/comments/{ours[-1]['id']}") if ours else ("POST", comments)
-    _gh([path, "--method", method, "--input", "-"], json.dumps({"body": body}))
+    if "--confirm" in text:
+        text += f"\n\n{_HOW_TO_ACCEPT}"
+    method, path = "POST", f"repos/{repository}/issues/{number}/comments"
+    for posted in _api(path, each=True):
+        if posted["user"]["type"] == "Bot" and posted["body"].endswith(tag):
+            method, path = "PATCH", f"repos/{repository}/issues/comments/{posted['id']}"
+    _gh([path, "--method", method, "--input", "-"], json.dumps({"body": f"{text}\n\n{tag}"}))
 
 
 def _api(path: str, each: bool = False) -> list[Any]:
-    """The answer or, with `each`, the items of all its pages."""
-    printed = _gh([path, "--paginate", "--jq", ".[] | @json"] if each else [path, "--jq", "@json"])
+    """Return the answer or, with `each`, the items of all its pages."""
+    if each:
+        printed = _gh([path, "--paginate", "--jq", ".[] | @json"])
+    else:
+        printed = _gh([path, "--jq", "@json"])
     return [json.loads(line) for line in printed.split("\n") if line]
 
 

@@ -102,7 +102,7 @@ def test_a_review_runs_the_right_workflows_again():
 def test_the_action_installs_what_the_gate_imports():
     installed = ACTION["runs"]["steps"][1]["env"]["PACKAGES"].split()
     files = [*(ROOT / "provisioner" / "gate").glob("*.py"), *(ROOT / "provisioner" / "report").glob("*.py")]
-    files += [ROOT / "provisioner" / "formats" / name for name in ("schemas.py", "yamlfile.py")]
+    files += [ROOT / "provisioner" / "formats" / name for name in ("files.py", "schemas.py", "yamlfile.py")]
     imported = {name for file in files for name in re.findall(r"(?m)^ *(?:from|import) (\w+)", file.read_text())}
     outside = imported - sys.stdlib_module_names - {"provisioner", "pubsub_policies"}
     assert {{"yaml": "pyyaml", "google": "grpcio-tools"}.get(name, name.replace("_", "-")) for name in outside} <= {
@@ -170,6 +170,7 @@ def test_the_provisioning_workflow_posts_the_plan_and_applies_the_accepted_loss(
     steps = {step["id"]: step for job in jobs for step in job["steps"] if "id" in step}
     assert run(steps["plan"]).returncode == 1
     assert github.comment[1].startswith("[plan][--all]")
+    assert "[--digest]" in github.comment[1], "whole plans would be uploaded"
 
     github.answer("pulls/7/reviews", review("/confirm orders-reader 'a b'"))
     (github.folder / "repos_o_r_commits_merge_pulls").write_text("7 head\n")
@@ -177,9 +178,32 @@ def test_the_provisioning_workflow_posts_the_plan_and_applies_the_accepted_loss(
     assert Path("summary").read_text().endswith("[--confirm=orders-reader][--confirm=a b]")
 
 
-@pytest.mark.parametrize(("confirm", "code"), [("", 1), ("orders orders-reader", 0)])
-def test_the_gitlab_job_leaves_its_report(github, tmp_path, confirm, code):
-    job = yaml.safe_load((ROOT / "ci" / "gate.gitlab.yml").read_text())["pubsub-gate"]
+@pytest.mark.parametrize(
+    ("message", "code"),
+    [
+        ("Remove the stream\n\nDo not /confirm orders orders-reader", 1),
+        ("Remove the stream\r\n\r\n/confirm orders\r\n/confirm orders-reader '$(touch ran)'\r\n", 0),
+    ],
+)
+def test_the_gitlab_job_takes_losses_from_the_commit_and_leaves_its_report(github, tmp_path, message, code):
+    job = yaml.load((ROOT / "ci" / "gate.gitlab.yml").read_text(), yaml.BaseLoader)["pubsub-gate"]
     shutil.copy(PLANS / "destroy.json", tmp_path / "plan.json")
-    assert run({"run": "\n".join(job["script"])}, CONFIRM=confirm).returncode == code
+    assert run({"run": "\n".join(job["script"])}, CI_COMMIT_MESSAGE=message).returncode == code
     assert "backlog-loss" in (tmp_path / job["artifacts"]["reports"]["junit"]).read_text()
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(("verify", "status", "code"), [(0, 0, 0), (1, 0, 1), (0, 3, 3)])
+def test_the_scheduled_workflow_runs_both_commands_and_fails_with_either(github, verify, status, code):
+    github.program("provisioner", f'#!/bin/sh\necho "$1 $2"\n[ "$1" = verify ] && exit {verify}\nexit {status}\n')
+    steps = [step for step in WORKFLOWS["watch.github.yml"]["jobs"]["watch"]["steps"] if "id" in step]
+    assert all(step.get("if") == "${{ !cancelled() }}" for step in steps[1:])
+    assert max(run(step).returncode for step in steps) == code
+    assert Path("summary").read_text().splitlines() == ["verify --all", "    status --all"]
+
+
+def test_no_action_is_a_release_that_runs_on_node_20():
+    first_on_node_24 = {"checkout": 5, "setup-python": 6, "upload-artifact": 6, "setup-terraform": 4, "auth": 3}
+    files = [ROOT / "action.yml", *(ROOT / "ci").iterdir(), *(ROOT / ".github" / "workflows").iterdir()]
+    used = re.findall(r"uses: \S+/(\S+)@v(\d+)", "".join(file.read_text() for file in files))
+    assert used and all(int(major) >= first_on_node_24[action] for action, major in used)
