@@ -9,7 +9,19 @@ from pathlib import Path
 
 from provisioner.engine import toolchain
 
-ALL = ["startup", "validate", "check", "cost", "database", "provision", "fleet", "tables", "status", "stream"]
+ALL = [
+    "startup",
+    "validate",
+    "check",
+    "source_files",
+    "cost",
+    "database",
+    "provision",
+    "fleet",
+    "tables",
+    "status",
+    "stream",
+]
 
 
 def main(names: list[str]) -> None:

@@ -66,7 +66,7 @@ cdc_option = click.option(
     metavar="DIR",
     help="Where the .tf files are. Default: beside each plan.",
 )
-@click.option("--checkov", "with_checkov", is_flag=True, help="Add checkov's built-in Google checks.")
+@options.checkov
 @options.confirm
 @options.output_format(*_FORMATS)
 @click.option(

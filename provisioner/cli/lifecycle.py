@@ -71,6 +71,7 @@ def _only_one(migration: str, target: str | None) -> list[str]:
     is_flag=True,
     help="With --out, save only a digest of each change. It holds no secret, and `provision --plan` accepts it.",
 )
+@options.checkov
 @options.confirm
 @_common
 def plan(**arguments: Any) -> int:
@@ -87,6 +88,7 @@ def plan(**arguments: Any) -> int:
 @click.option(
     "--plan", "plans", type=click.Path(path_type=Path), help="Apply this result of `plan --out`, unless it is stale."
 )
+@options.checkov
 @options.yes
 @options.confirm
 @_wait

@@ -28,6 +28,7 @@ class RunOptions:
     # This is how many seconds to wait for new grants to take effect.
     wait: float = 0
     terraform: str | None = None
+    with_checkov: bool = False
     # Each spec has a file where `plan` saves its plan, and from which `provision` reads it.
     plan_files: Mapping[Path, Path] = field(default_factory=dict)
     save_digests: bool = False

@@ -31,7 +31,8 @@ def plan(job: Job) -> Proposal:
 
 
 def _may_skip_terraform(job: Job) -> bool:
-    if job.workspace.must_move:
+    # Checkov needs a plan to judge.
+    if job.workspace.must_move or job.options.with_checkov:
         return False
     saved = saved_plan.given_to(job)
     if saved is not None and saved.changes:

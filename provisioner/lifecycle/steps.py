@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from provisioner import concurrency
 from provisioner.engine import changes as planned
+from provisioner.engine import render
 from provisioner.formats import suggest
 from provisioner.lifecycle import (
     applying,
@@ -73,6 +74,8 @@ def review_the_spec(job: Job, proposal: Proposal) -> Review:
     ]
     if not stored.holds_resources(job):
         findings += left_behind.forgotten_subscriptions(job, {job.label})
+    if job.options.with_checkov:
+        findings += _checkov_findings(job, proposal)
 
     fit = job.run.forecast.findings_of(job.migration)
     notices = []
@@ -84,6 +87,17 @@ def review_the_spec(job: Job, proposal: Proposal) -> Review:
         notices = fit
     description = describe(job, proposal)
     return Review(proposal, description, findings, has_work(job, proposal), notices, gap_steps.findings(job))
+
+
+def _checkov_findings(job: Job, proposal: Proposal) -> list[Finding]:
+    from provisioner.gate import checkov
+
+    paths = {address: path for path, address in render.addresses(job.migration).items()}
+    findings = []
+    for finding in checkov.scan({job.migration.name: proposal.plan}, changed_only=False):
+        # A spec's author knows a resource by its name, and a waiver there gives that name.
+        findings.append(replace(finding, resource=paths.get(finding.address) or finding.resource, source=""))
+    return findings
 
 
 def _full_schemas(job: Job, proposal: Proposal) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from provisioner.gate import checkov
+from provisioner.gate.checkov_settings import find_settings
 from pubsub_policies.rules import RULES
 from tests.gate.support import CASES
 from tests.policies.support import PLANS, plan, written
@@ -75,6 +76,88 @@ def test_stock_checkov_fails_a_rule_that_raises_and_an_errored_plan(tmp_path):
     types = {entry["type"] for entry in plan("safe-create")["resource_changes"]}
     shown = {rule.checkov_id for rule in RULES if fnmatch.filter(types, rule.on)}
     assert {each["check_id"] for each in failed if "b.json" in each["file_path"]} == shown
+
+
+COMPANY_CHECK = """
+from checkov.common.models.enums import CheckCategories, CheckResult
+from checkov.terraform.checks.resource.base_resource_check import BaseResourceCheck
+
+
+class Owned(BaseResourceCheck):
+    def __init__(self):
+        super().__init__("A topic has an owner", "ACME_1", [CheckCategories.CONVENTION], ["google_pubsub_topic"])
+
+    def scan_resource_conf(self, conf):
+        return CheckResult.PASSED if "owner" in str(conf.get("labels")) else CheckResult.FAILED
+
+
+check = Owned()
+"""
+COMPANY_POLICY = """
+metadata: {id: CKV2_ACME_2, name: A subscription has a retry policy, category: CONVENTION}
+definition:
+  {cond_type: attribute, resource_types: [google_pubsub_subscription], attribute: retry_policy.x, operator: exists}
+"""
+
+
+def company(folder, settings, check=COMPANY_CHECK):
+    (folder / "rules").mkdir()
+    (folder / "rules" / "__init__.py").touch()
+    (folder / "rules" / "owned.py").write_text(check)
+    (folder / "rules" / "retry.yaml").write_text(COMPANY_POLICY)
+    (folder / ".checkov.yaml").write_text(f"external-checks-dir: [rules]\n{settings}")
+
+
+def test_a_companys_checks_run_and_its_settings_cannot_switch_off_a_loss(cli):
+    company(cli.folder, "skip-check: CKV_CDC_*,CKV_GCP_83\nsoft-fail-on: [CKV2_ACME_*, CKV_CDC_18]\nbc-api-key: x")
+    plans = PLANS / "safe-create.json", PLANS / "ordering-switched-on.json"
+    ran = cli("check", "--checkov", "--format=json", *plans, env=WITH_CHECKOV, code=1)
+    assert ran.rules("fail") >= {"checkov:acme_1", "backlog-loss"}
+    assert "CKV2_ACME_2" in ran.rules("warn")
+    assert "skipped by .checkov.yaml" in ran.stdout
+    assert "checkov" in ran.rules("pass") - ran.rules("unknown")
+
+
+@pytest.mark.soak
+def test_a_companys_check_that_does_not_load_is_never_a_pass(cli):
+    company(cli.folder, "", check="import no_such_module")
+    assert "owned" in cli("check", "--checkov", PLANS / "safe-create.json", env=WITH_CHECKOV, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("settings", "warning"),
+    [
+        ("soft-fail: true", {"A_1", "B_1"}),
+        ("soft-fail: true\nhard-fail-on: A_1", {"B_1"}),
+        ("hard-fail-on: [A_*]", {"B_1"}),
+        ("soft-fail-on: A_1, C_1", {"A_1"}),
+        ("hard-fail-on: HIGH", set()),
+        ("", set()),
+    ],
+)
+def test_the_repositorys_settings_say_which_failures_only_warn(tmp_path, settings, warning):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / ".checkov.yml").write_text(settings)
+    found = find_settings(tmp_path / "stacks" / "prod")
+    assert set(filter(found.only_warns, ["A_1", "B_1"])) == warning
+
+
+@pytest.mark.parametrize("settings", ["- a list", "check: {a: b}", "external-checks-dir: absent"])
+def test_bad_settings_are_bad_input(cli, settings):
+    (cli.folder / ".checkov.yaml").write_text(settings)
+    assert cli("check", "--checkov", PLANS / "safe-create.json", code=2).stderr.startswith(".checkov.yaml")
+
+
+def test_a_named_pipe_in_a_folder_is_passed_over(cli):
+    os.mkfifo(cli.folder / "events.json")
+    shutil.copy(PLANS / "safe-create.json", cli.folder)
+    assert "events.json" not in cli("check", ".", "*.json", code=0).output
+
+
+@pytest.mark.parametrize("argument", [".", "main.tf"])
+def test_source_files_are_sent_to_checkov(cli, argument):
+    (cli.folder / "main.tf").write_text('resource "google_pubsub_topic" "orders" {}')
+    assert "`pubsub-checkov --directory FOLDER`" in cli("check", argument, code=2).stderr
 
 
 @pytest.mark.parametrize(
