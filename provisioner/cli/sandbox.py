@@ -3,11 +3,10 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import click
 
-from provisioner import progress
+from provisioner import folders, progress
 from provisioner.cli import options
 from provisioner.errors import BadInput
 
@@ -77,7 +76,7 @@ def reset() -> None:
     """Forget all that the sandbox holds, and its Terraform state."""
     from provisioner.sandbox import session
 
-    session.reset(Path.cwd())
+    session.reset(folders.work_folder())
     click.echo("The sandbox is empty.")
 
 
@@ -93,7 +92,7 @@ def advance(project: str, duration: int) -> None:
 
     from provisioner.sandbox import session
 
-    with session.join(Path.cwd()) as joined:
+    with session.join(folders.work_folder()) as joined:
         try:
             joined.advance(project, duration)
         except session.SandboxError as error:
@@ -120,7 +119,7 @@ def set_switches(project: str | None, settings: tuple[str, ...]) -> None:
             values[name] = json.loads(value)
         except ValueError:
             raise BadInput(f"{setting}: write SWITCH=VALUE with a JSON value, such as latency=0.05.") from None
-    with session.join(Path.cwd()) as joined:
+    with session.join(folders.work_folder()) as joined:
         try:
             now = joined.request("POST", "sandbox/switches", {"project": project, "settings": values})
         except session.SandboxError as error:
@@ -134,7 +133,7 @@ def _opened(account: str | None, operator: str | None) -> Iterator[dict[str, str
 
     from provisioner.sandbox import session
 
-    with session.join(Path.cwd()) as joined:
+    with session.join(folders.work_folder()) as joined:
         if operator:
             joined = replace(joined, operator=_member(operator))
         try:
