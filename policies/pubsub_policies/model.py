@@ -54,7 +54,7 @@ def possible_values(value: str | Unknown) -> Collection[str]:
     return (value,)
 
 
-@dataclass(slots=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Resource:
     """These fields are only set from a plan. `source` names the plan. A replacement is both touched and created."""
 
@@ -70,7 +70,7 @@ class Resource:
         return f"{type(self).__name__}({', '.join(values)})"
 
 
-@dataclass(slots=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Topic(Resource):
     """A retention of 0 means that the topic keeps no messages."""
 
@@ -86,7 +86,7 @@ class Topic(Resource):
     transforms: bool = False
 
 
-@dataclass(slots=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Subscription(Resource):
     """Times are in seconds, and the defaults are Google's."""
 
@@ -108,14 +108,14 @@ class Subscription(Resource):
     account: str | Unknown | None = None
 
 
-@dataclass(slots=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Account(Resource):
     """A service account. Its path is its email."""
 
     path: str
 
 
-@dataclass(slots=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Key(Resource):
     """A service-account key whose private half Terraform holds."""
 
@@ -123,7 +123,7 @@ class Key(Resource):
     account: str | Unknown
 
 
-@dataclass(slots=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Schema(Resource):
     """`before` is what it is now, where the plan revises it."""
 
@@ -133,7 +133,7 @@ class Schema(Resource):
     before: "Schema | None" = None
 
 
-@dataclass(slots=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Grant(Resource):
     """One role of one member. `path` is what it is on."""
 
@@ -150,7 +150,7 @@ class Grant(Resource):
     through_local: bool = False
 
 
-@dataclass(slots=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Authority(Resource):
     """A binding, which owns one role of a resource, or a policy (no role), which owns them all."""
 
@@ -163,7 +163,7 @@ class Authority(Resource):
     deleted: bool = False
 
 
-@dataclass(slots=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class StreamChange(Resource):
     """What a plan does to a topic, subscription or account that exists. Forgetting or abandoning one is not here."""
 
@@ -177,7 +177,7 @@ class StreamChange(Resource):
         return self.before.path
 
 
-@dataclass(slots=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Ending(Resource):
     """The plan takes away something that a stream could depend on."""
 
@@ -189,7 +189,7 @@ class Ending(Resource):
     successor: str = ""
 
 
-@dataclass(slots=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Link(Resource):
     """How a new subscription or grant names a topic or subscription of the same plan."""
 
@@ -206,7 +206,7 @@ class Link(Resource):
     varies: bool = False
 
 
-@dataclass(slots=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Neighbour(Resource):
     """A resource of another service that reads from, or publishes to, the topic or subscription at `path`."""
 
@@ -221,7 +221,7 @@ class Neighbour(Resource):
     setting: str = ""
 
 
-@dataclass(slots=True, kw_only=True, eq=False, repr=False)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Refusal(Resource):
     """A value that Google will not accept."""
 
