@@ -9,9 +9,15 @@ import importlib
 import os
 import sys
 
-import click
+# What an import creates stays in use, and searching it for cycles would take a tenth of a short command's time.
+gc.disable()
+try:
+    import click
 
-from provisioner.errors import CannotFinish, ProvisionerError
+    from provisioner.errors import CannotFinish, ProvisionerError
+finally:
+    gc.freeze()
+    gc.enable()
 
 # Each job's commands, in the order that help lists them, and the module of this package that defines each.
 JOBS = {

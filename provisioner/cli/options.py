@@ -52,6 +52,23 @@ def migrations(command: F) -> F:
     return click.argument("names", nargs=-1, metavar="MIGRATION...", shell_complete=_complete_migration)(every(command))
 
 
-def output_format(*formats: str) -> Callable[[F], F]:
-    choices = formats or ("text", "json", "markdown", "junit", "sarif")
-    return click.option("--format", "output_format", type=click.Choice(choices), default="text", show_default=True)
+def _keep_for_report(context: click.Context, parameter: click.Parameter, value: bool) -> None:
+    context.meta["all_places"] = value
+
+
+_all_places = click.option(
+    "--all-places",
+    is_flag=True,
+    expose_value=False,
+    callback=_keep_for_report,
+    help="List every place of a finding that repeats.",
+)
+
+
+def output_format(*formats: str, folds_findings: bool = True) -> Callable[[F], F]:
+    """Take the options that say how a report is shown."""
+    choices = click.Choice(formats or ("text", "json", "markdown", "junit", "sarif"))
+    choose_format = click.option("--format", "output_format", type=choices, default="text", show_default=True)
+    if not folds_findings:
+        return choose_format
+    return lambda command: choose_format(_all_places(command))

@@ -11,7 +11,7 @@ from provisioner.cli import options
 @options.table
 @click.option("--limit", type=click.IntRange(1, 1000), default=10, show_default=True, help="How many to show.")
 @options.target
-@options.output_format("text", "json")
+@options.output_format("text", "json", folds_findings=False)
 def peek(
     migration: str, subscription: str | None, table: str | None, limit: int, target: str | None, output_format: str
 ) -> None:

@@ -12,8 +12,6 @@ import click
 from pubsub_policies.catalogue import CATALOGUE, is_checkovs_own
 from pubsub_policies.findings import Finding
 
-# The option --all-places leaves its value in click's context under this key.
-ALL_PLACES = "all_places"
 _NARROWEST = 40
 _MODULES = {"json": "as_json", "markdown": "markdown", "junit": "junit", "sarif": "sarif", "github": "github"}
 
@@ -58,6 +56,10 @@ def render(report: Report, output_format: str, colour: bool = False, width: int 
         if not is_checkovs_own(rule):
             # The tests make this warning an error. A user still gets the report.
             warnings.warn(f"Not in the catalogue of rules: {rule}", RuntimeWarning, stacklevel=1)
+    # The option --all-places leaves its value in click's context, so that no command has to pass it on.
+    context = click.get_current_context(silent=True)
+    if context and context.meta.get("all_places"):
+        report = replace(report, all_places=True)
     if output_format == "text":
         from provisioner.report import text
 
@@ -79,9 +81,6 @@ def emit(report: Report, output_format: str) -> int:
     """Print the report, and return the exit code."""
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     encoding = sys.stdout.encoding or "utf-8"
-    context = click.get_current_context(silent=True)
-    if context and context.meta.get(ALL_PLACES):
-        report = replace(report, all_places=True)
     text = render(report, output_format, colour, _terminal_width())
     sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
     sys.stdout.flush()

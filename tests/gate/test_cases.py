@@ -152,3 +152,9 @@ def test_without_the_source_it_names_the_dead_letter_topic_as_what_is_unknown():
     code, findings = objections("-", "--cdc=none", stdin=(CASES / "topic-key-in-a-map" / "plan.json").read_text())
     (unknown,) = [finding["message"] for finding in findings if finding["status"] == "unknown"]
     assert (code, unknown.endswith("its dead-letter topic is not known until the apply")) == (3, True)
+
+
+def test_all_places_lists_each_instance():
+    instance = "at every-fix/main.tf:28, google_pubsub_subscription.shard[2]"
+    assert instance not in check("every-fix").stdout
+    assert instance in check("every-fix", "--all-places").stdout
