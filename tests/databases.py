@@ -34,6 +34,8 @@ class Database:
     programs: Path
     password: str = PASSWORD
     host: str = "127.0.0.1"
+    # Calling this stops the server and starts it again.
+    restart: object = None
 
     @property
     def url(self):
@@ -69,9 +71,9 @@ class Database:
 
 
 @contextmanager
-def postgresql(standby=False, **settings):
+def postgresql(standby=False, version=POSTGRESQL, **settings):
     """Yields the database `shop` as its superuser; a standby has only `postgres`. Keywords are server settings."""
-    programs = packages.conda("postgresql", POSTGRESQL) / "bin"
+    programs = packages.conda("postgresql", version) / "bin"
     with _home() as home:
         (home / "password").write_text(PASSWORD)
         options = ["-U", "postgres", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "-N"]
@@ -87,15 +89,17 @@ def postgresql(standby=False, **settings):
             "fsync": "off",
             "timezone": "UTC",
         } | settings
-        command = [programs / "postgres", "-D", "data", *(f"--{name}={value}" for name, value in settings.items())]
-        with _serving(command, home, server, signal.SIGQUIT):
+        # Settings on the command line would override ALTER SYSTEM.
+        with (home / "data" / "postgresql.conf").open("a") as file:
+            file.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
+        with _serving([programs / "postgres", "-D", "data"], home, server, signal.SIGQUIT) as server:
             yield server if standby else server.create("shop")
 
 
 @contextmanager
-def mysql(**settings):
+def mysql(version=MYSQL, **settings):
     """Yields the database `shop` as the user `admin`, who may do anything. Keywords are server settings."""
-    programs = packages.conda("mysql-server", MYSQL) / "bin"
+    programs = packages.conda("mysql-server", version) / "bin"
     with _home() as home:
         program = [programs / "mysqld", "--no-defaults", f"--datadir={home / 'data'}"]
         _prepare([*program, "--initialize-insecure"], home)
@@ -145,7 +149,7 @@ def _mysql_serving(program, home, settings):
         "default_time_zone": "+00:00",
     } | settings
     command = [*program, *(f"--{name}={value}" for name, value in settings.items())]
-    with _serving(command, home, server, signal.SIGKILL):
+    with _serving(command, home, server, signal.SIGKILL) as server:
         yield server
 
 
@@ -179,17 +183,29 @@ def _free_port():
 @contextmanager
 def _serving(command, home, server, stop):
     log = home / "server.log"
-    with log.open("wb") as output:
-        process = subprocess.Popen(command, cwd=home, stdout=output, stderr=output, **_account())
-    try:
+    processes = []
+
+    def start():
+        with log.open("ab") as output:
+            processes.append(subprocess.Popen(command, cwd=home, stdout=output, stderr=output, **_account()))
         deadline = time.monotonic() + _START_SECONDS
         while not _answers(server):
-            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+            assert processes[-1].poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)
-        yield
+
+    def end():
+        processes[-1].send_signal(stop)
+        processes[-1].wait()
+
+    def restart():
+        end()
+        start()
+
+    try:
+        start()
+        yield replace(server, restart=restart)
     finally:
-        process.send_signal(stop)
-        process.wait()
+        end()
 
 
 def _answers(server):

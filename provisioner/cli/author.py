@@ -7,20 +7,33 @@ import click
 
 from provisioner import connectors
 from provisioner.cli import init_from_topics, options
+from provisioner.cli.passwords import CommandWithUrl, may_hold_password
 from provisioner.errors import BadInput, ProvisionerError
 
 if TYPE_CHECKING:
     from provisioner.spec import Migration
 
 
-@click.command()
+@click.command(cls=CommandWithUrl)
 @click.argument("name")
 @click.option(
     "--from",
     "url",
     metavar="SOURCE",
-    help="A live topic to describe, as projects/P/topics/ID. For a topic for each table, ID is a pattern.",
+    help="A database to stream with Debezium, as postgresql://USER@HOST/DATABASE or mysql://USER@HOST/DATABASE. "
+    "Or a live topic to describe, as projects/P/topics/ID. For a topic for each table, ID is a pattern.",
 )
+@click.option(
+    "--table", "patterns", multiple=True, metavar="PATTERN", help="Only these tables, such as 'sales.*'. Repeatable."
+)
+@click.option(
+    "--exclude-column",
+    "excluded",
+    multiple=True,
+    metavar="SCHEMA.TABLE.COLUMN",
+    help="Keep this column out of the stream. Repeatable.",
+)
+@click.option("--bigquery", "dataset", metavar="PROJECT.DATASET", help="Write each table to this BigQuery dataset.")
 @click.option("--project", help="The Google Cloud project's id. Without it, the spec is for the sandbox.")
 @click.option("--region", default="us-central1", show_default=True)
 @click.option("--connector", type=click.Choice(connectors.NAMES, case_sensitive=False), help="What will publish.")
@@ -32,6 +45,9 @@ if TYPE_CHECKING:
 def init(
     name: str,
     url: str | None,
+    patterns: tuple[str, ...],
+    excluded: tuple[str, ...],
+    dataset: str | None,
     project: str | None,
     region: str,
     connector: str | None,
@@ -42,11 +58,17 @@ def init(
     """Write a commented spec, migrations/NAME.yaml."""
     from provisioner.spec import fields, starter
 
-    if url is not None:
-        if source or destination:
-            raise BadInput("--source and --destination name a new topic, so they cannot go with --from.")
+    if url is not None and (source or destination):
+        raise BadInput("--source and --destination name a new topic, so they cannot go with --from.")
+    # Anything that may hold a password is taken for a database's URL, whose errors never quote it.
+    is_database = url is not None and not url.startswith("projects/") and may_hold_password(url)
+    if not is_database and (patterns or excluded or dataset):
+        raise BadInput("--table, --exclude-column and --bigquery need a database's URL in --from.")
+    if url is not None and not is_database:
         init_from_topics.run(name, url, project, region, connector, target)
         return
+    if is_database and connector not in (None, "debezium"):
+        raise BadInput("--from with a database's URL writes a spec for Debezium. Leave out --connector.")
     if bool(source) != bool(destination):
         raise BadInput("Give both --source and --destination, or neither.")
     if source and connector not in (None, starter.ROUTED):
@@ -58,6 +80,12 @@ def init(
     region = starter.checked("--region", starter.KnownRegion, region)
     route = (source, destination) if source and destination else None
     operator = _operator(project) if target == "gcp" else None
+    if url is not None:
+        from provisioner.cli import init_from_database
+
+        head = {"project": project, "region": region, "target": target, "impersonators": operator and [operator]}
+        init_from_database.write(name, url, head, patterns, excluded, dataset)
+        return
     path = starter.write(name, project, region, target, starter.ROUTED if route else connector, route, operator)
     click.echo(f"Wrote {path}, for {target}. Read it over, then run `provisioner provision {name}`.")
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,13 +11,21 @@ from provisioner.cli import options
 from provisioner.connectors.connector import ConfigRequest
 from provisioner.errors import BadInput
 
+if TYPE_CHECKING:
+    from provisioner.spec import Migration
+
 _CONNECTORS = list(connectors.BY_OUTPUT)
+
+no_source_option = click.option("--no-source", is_flag=True, help="Do not check the spec's `source` database.")
 
 
 @click.command()
 @options.migration
 @click.option(
-    "--for", "connector", type=click.Choice(_CONNECTORS, case_sensitive=False), help="Default: the spec's connector."
+    "--for",
+    "output",
+    type=click.Choice([*_CONNECTORS, "database", "bigquery"], case_sensitive=False),
+    help="Default: the spec's connector.",
 )
 @click.option(
     "--credentials-file",
@@ -25,31 +34,50 @@ _CONNECTORS = list(connectors.BY_OUTPUT)
     help="The key's path where the connector runs. It is not read.",
 )
 @options.subscription
-def config(migration: str, connector: str | None, credentials_file: Path | None, subscription: str | None) -> None:
-    """Print a connector's settings, ready to paste.
+def config(migration: str, output: str | None, credentials_file: Path | None, subscription: str | None) -> None:
+    """Print a connector's settings, or SQL for its two ends.
 
-    Notes go to stderr.
+    --for database prints the SQL that prepares the spec's `source`. --for bigquery reads the source's columns, and
+    prints each BigQuery table with a view of its current rows. The source's password is taken from DB_PASSWORD.
+
+    It changes nothing. Notes go to stderr.
     """
     from provisioner import spec
-    from provisioner.spec.conflicts import conflicts
+    from provisioner.source import outputs
 
     loaded = spec.load(migration)
-    connector = connector or loaded.spec.connector
-    if not connector:
+    output = output or loaded.spec.connector
+    if not output:
         raise click.UsageError(f"{loaded.path} names no connector. Give --for one of: {', '.join(_CONNECTORS)}.")
-    chosen = connectors.BY_OUTPUT[connector]
-    if chosen.side_topic_suffix and loaded.spec.connector != chosen.name:
-        raise BadInput(
-            f"{loaded.path}: {chosen.title} would stop for want of the topic {loaded.topic_name}"
-            f"{chosen.side_topic_suffix}. Set `connector: {chosen.name}` and run `provision`, which adds it."
-        )
-    # Judged as if the spec named this connector.
-    meant = replace(loaded, spec=loaded.spec.model_copy(update={"connector": chosen.name}))
-    if problems := [f"{loaded.path}: {'.'.join(map(str, place))}: {problem}." for place, problem in conflicts(meant)]:
-        raise BadInput("\n".join(problems))
-    result = chosen.settings[connector](ConfigRequest(loaded, credentials_file, subscription))
+    if output == "database":
+        result = outputs.for_database(loaded)
+    elif output == "bigquery":
+        result = outputs.for_bigquery(loaded)
+    else:
+        connector = connectors.BY_OUTPUT[output]
+        _refuse_conflicts(loaded, connector)
+        result = connector.settings[output](ConfigRequest(loaded, credentials_file, subscription))
+        result.notes.extend(outputs.check_exclusions(loaded))
     click.echo(result.text, nl=False)
-    progress.say("\n".join(result.notes))
+    if result.notes:
+        progress.say("\n".join(result.notes))
+
+
+def _refuse_conflicts(migration: "Migration", connector: connectors.Connector) -> None:
+    """Judge the spec as if it named this connector."""
+    from provisioner.spec.conflicts import conflicts
+
+    if connector.side_topic_suffix and migration.spec.connector != connector.name:
+        raise BadInput(
+            f"{migration.path}: {connector.title} needs the topic {migration.topic_name}{connector.side_topic_suffix}. "
+            f"Set `connector: {connector.name}` and run `provision`, which adds it."
+        )
+    as_if = replace(migration, spec=migration.spec.model_copy(update={"connector": connector.name}))
+    problems = []
+    for place, problem in conflicts(as_if):
+        problems.append(f"{migration.path}: {'.'.join(map(str, place))}: {problem}.")
+    if problems:
+        raise BadInput("\n".join(problems))
 
 
 @click.command()

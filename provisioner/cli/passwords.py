@@ -4,7 +4,9 @@ import re
 
 import click
 
-_MAY_HOLD_PASSWORD = re.compile(r"://|:.*@|password\s*=", re.IGNORECASE)
+
+def may_hold_password(text: str) -> bool:
+    return bool(re.search(r"://|:[^:]*@|password\s*=", text, re.IGNORECASE))
 
 
 class CommandWithUrl(click.Command):
@@ -31,7 +33,7 @@ class CommandWithUrl(click.Command):
             )
         for parameter in self.params:
             value = str(values.get(parameter.name or ""))
-            if parameter.name != "url" and _MAY_HOLD_PASSWORD.search(value):
+            if parameter.name != "url" and may_hold_password(value):
                 raise click.UsageError(
                     f"{parameter.get_error_hint(ctx)} was given what looks like a database's URL. "
                     "It is not shown, since it may hold a password.",

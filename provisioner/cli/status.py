@@ -3,22 +3,25 @@
 import click
 
 from provisioner.cli import options
+from provisioner.cli.connect import no_source_option
 
 
 @click.command()
 @options.migrations
 @options.target
+@no_source_option
 @options.output_format("text", "json", "prometheus")
-def status(names: tuple[str, ...], every: bool, target: str | None, output_format: str) -> int:
+def status(names: tuple[str, ...], every: bool, target: str | None, no_source: bool, output_format: str) -> int:
     """Show whether each consumer is keeping up.
 
     Lists each subscription's backlog, oldest change and rates, and when it will catch up or start to lose changes.
     Where a backlog is not being cleared, it names the cause.
+    If the spec has a `source`, it checks that database too, with the password in DB_PASSWORD.
     It only reads, and needs roles/pubsub.viewer, roles/monitoring.viewer and roles/logging.viewer on the project.
 
     Exits 1 on a gap, dead letters or a silent connector, or when loss is near, and 3 when it cannot tell.
     """
-    from provisioner import fleet, spec
+    from provisioner import fleet, source, spec
     from provisioner.report import emit
 
     migrations = spec.load_many(names, every, target, strict=False)
@@ -29,6 +32,7 @@ def status(names: tuple[str, ...], every: bool, target: str | None, output_forma
 
         with errors.explained():
             report = status_view.report(*watching.survey(migrations, targets))
+        source.add_checks(report, migrations, skip=no_source)
         report = fleet.combined(migrations, [report], targets)
     if output_format == "prometheus":
         click.echo(prometheus.render(report), nl=False)

@@ -39,7 +39,8 @@ class Connection(Protocol):
 
 
 @contextmanager
-def connect(url: str) -> Iterator[Connection]:
+def connect(url: str, password_places: str | None = None) -> Iterator[Connection]:
+    """If the password is refused, the message says to put it in `password_places`, or else where the driver looks."""
     scheme, _, rest = url.strip().removeprefix("jdbc:").partition("://")
     scheme = scheme.lower()
     if scheme not in ("postgresql", "postgres", "mysql", "mariadb"):
@@ -56,19 +57,19 @@ def connect(url: str) -> Iterator[Connection]:
         from provisioner.source.postgresql.connection import PostgreSQLConnection
 
         connection = PostgreSQLConnection(f"{scheme}://{rest}")
-        password_places = "PGPASSWORD or ~/.pgpass"
+        usual_places = "PGPASSWORD or ~/.pgpass"
     else:
         from provisioner.source.mysql.connection import MySQLConnection
 
         connection = MySQLConnection(f"{scheme}://{rest}")
-        password_places = "MYSQL_PWD or ~/.my.cnf"
+        usual_places = "MYSQL_PWD or ~/.my.cnf"
 
     try:
         connection.open()
     except Disconnected as error:
         message = f"Could not connect: {printable(str(error)).rstrip('.')}."
         if "password" in message:
-            message += f" Put the password in {password_places}."
+            message += f" Put the password in {password_places or usual_places}."
         raise Disconnected(message) from None
     with closing(connection):
         yield connection

@@ -50,6 +50,9 @@ def test_every_record_is_routed_to_a_topic_that_exists(load, settings, layout):
 
     def routed(topic):
         not_rows = printed["transforms.metadata.regex"].replace("${debezium.source.topic.prefix}", "my.db")
+        not_rows = not_rows.replace(
+            "${debezium.source.signal.data.collection}", printed["source.signal.data.collection"]
+        )
         if re.fullmatch(not_rows, topic):
             return printed["transforms.metadata.replacement"]
         if not layout:
@@ -60,7 +63,8 @@ def test_every_record_is_routed_to_a_topic_that_exists(load, settings, layout):
     migration = load(text)
     rows = {routed(f"my.db.{table}") for table in ("public.orders", "sales.orders", "public.carts")}
     assert rows == {topic.name for topic in migration.topics}
-    others = {routed(name) for name in ("my.db", "my.db.transaction", "my.db.message", "__debezium-heartbeat.my.db")}
+    not_rows = ["my.db.transaction", "my.db.message", "my.db.debezium.orders_signal", "__debezium-heartbeat.my.db"]
+    others = {routed(name) for name in ["my.db", *not_rows]}
     assert others == {migration.side_topic.name}
 
 

@@ -50,8 +50,8 @@ def test_blunox_is_only_a_sink_where_nothing_is_pulled(config):
 
 
 def test_every_connector_file_is_in_use():
-    files = {file.stem for file in (ROOT / "provisioner" / "connectors").glob("*.py")}
-    assert files - {"__init__", "connector"} == set(connectors.NAMES)
+    files = {file.stem for file in (ROOT / "provisioner" / "connectors").iterdir()}
+    assert files - {"__init__", "__pycache__", "connector"} == set(connectors.NAMES)
 
 
 @pytest.mark.parametrize("connector", connectors.BY_OUTPUT)

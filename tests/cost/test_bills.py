@@ -193,7 +193,7 @@ def test_updates_spread_over_rows_as_a_simulation_has_them(size, rows):
 
 
 def test_the_first_snapshot_sends_every_row_once_even_of_an_idle_table():
-    busy = TableLoad("s.busy", Decimal(1000), Decimal(2000), rows=10**8, row_bytes=Decimal(1063))
+    busy = TableLoad("s.busy", Decimal(1000), Decimal(2000), rows=10**8, row_bytes=Decimal(1056))
     idle = TableLoad("s.idle", Decimal(0), Decimal(0), rows=10**9, row_bytes=Decimal(463))
     once = forecast(override(PricedStream(), tables=(busy, idle), connector="debezium")).first_snapshot
     assert float(once["pubsub"]) == approx((10**8 * 1100 + 10**9 * 1000) * 2 / 2**40 * 40, abs=0.02)

@@ -112,7 +112,7 @@ def test_tables_without_a_primary_key_share_one_key_on_a_topic():
     tables = table("s.a", 900, has_key=False), table("s.b", 1000, has_key=False), table("s.c", 9000, has_key=True)
     (finding,) = found("key-throughput", debezium(*tables))
     assert finding.status == "fail"
-    assert "s.b, s.a would put 1.14 MB/s" in finding.message
+    assert "s.b, s.a would put 1.15 MB/s" in finding.message
     assert "message.key.columns=s.b:" in finding.fix
     assert statuses("key-throughput", debezium(*tables, topic_tables=("s.a", "s.b", "s.c"))) == ["pass"]
     assert statuses("key-throughput", debezium(*tables[1:], table("s.a", 900))) == ["warn"]

@@ -89,7 +89,7 @@ def test_namesakes_in_two_projects_keep_their_own_findings(cli):
 
 
 def test_each_subscription_is_priced_on_its_own_tables(cli):
-    (cli.folder / "t.csv").write_text(HEADER + "s.a,1000,1963\ns.b,10,1963\ns.not_captured,9000,1963\n")
+    (cli.folder / "t.csv").write_text(HEADER + "s.a,1000,1956\ns.b,10,1956\ns.not_captured,9000,1956\n")
     spec = migration(cli, BY_TABLE + "workload: {tables: ../t.csv, kafka_compression: 1}")
     result = forecast(from_migration(spec))
     assert float(line(result.pubsub, "Publish").quantity) == approx(tib(1010 * 2000) - 10 / 1024)
@@ -102,7 +102,7 @@ def test_each_subscription_is_priced_on_its_own_tables(cli):
 
 
 def test_with_only_a_total_a_subscriptions_share_is_a_range(cli):
-    spec = migration(cli, BY_TABLE + "workload: {changes_per_second: 3000, change_bytes: 1963}")
+    spec = migration(cli, BY_TABLE + "workload: {changes_per_second: 3000, change_bytes: 1956}")
     result = forecast(from_migration(spec))
     assert float(line(result.pubsub, "Delivery to").quantity) == approx(tib(1000 * 2000))
     cheap, dear = (result.pricing.pubsub_bill(end.only(Doubt.SHARES))[-1] for end in (CHEAPEST, DEAREST))

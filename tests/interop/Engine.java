@@ -32,7 +32,8 @@ public class Engine {
             for (String name : file.stringPropertyNames()) {
                 if (name.startsWith(group[0])) {
                     Matcher reference = Pattern.compile("\\$\\{([^}]+)}").matcher(file.getProperty(name));
-                    String value = reference.replaceAll(one -> Matcher.quoteReplacement(file.getProperty(one.group(1))));
+                    String value = reference.replaceAll(found -> Matcher.quoteReplacement(
+                        file.getProperty(found.group(1), System.getenv(found.group(1)))));
                     engine.setProperty(group[1] + name.substring(group[0].length()), value);
                 }
             }

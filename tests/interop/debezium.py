@@ -80,10 +80,10 @@ def publisher(cloud):
 
     def publish(events):
         requests = defaultdict(list)
-        for one in events:
-            key = "default" if one.key is None else one.key
-            message = {"data": (one.value or "").encode(), "attributes": one.attributes, "ordering_key": key}
-            requests[one.topic, key].append(message)
+        for event in events:
+            key = "default" if event.key is None else event.key
+            message = {"data": (event.value or "").encode(), "attributes": event.attributes, "ordering_key": key}
+            requests[event.topic, key].append(message)
         for (topic, _), messages in requests.items():
             for start in range(0, len(messages), 100):
                 path = f"projects/{cloud.project}/topics/{topic}"
@@ -102,7 +102,11 @@ class Engine:
 
     @property
     def rows(self):
-        return [one for one in self.events if one.is_row]
+        return [event for event in self.events if event.is_row]
+
+    @property
+    def heartbeats(self):
+        return sum(map(_is_heartbeat, self.events))
 
     def _take(self, sink):
         try:
@@ -125,7 +129,7 @@ class Engine:
 
     def wait_for(self, text):
         """Wait until a row that holds this text has been through the sink."""
-        self.wait_until(lambda: any(text in one.value for one in self.rows))
+        self.wait_until(lambda: any(text in event.value for event in self.rows))
 
     def kill(self):
         self.process.kill()
@@ -137,19 +141,29 @@ class Engine:
 def running(printed, database, folder, sink=lambda events: None, more=None):
     """Yields the engine once it has sent a heartbeat. A second run in the same folder resumes the first.
 
-    `printed` is the output of `config`, and `more` holds other `debezium.source.` settings, such as `snapshot.mode`.
+    `printed` is the output of `config` for a spec with no `source`. `more` holds other `debezium.source.` settings.
     """
     source = source_settings(database, folder) | (more or {})
+    added = "".join(f"debezium.source.{name}={value}\n" for name, value in source.items())
+    with running_as_printed(printed + added, folder, sink) as engine:
+        yield engine
+
+
+@contextmanager
+def running_as_printed(printed, folder, sink=lambda events: None):
+    """As `running`, on nothing but the given settings."""
     file, log = folder / "application.properties", folder / "engine.log"
-    file.write_text(printed + "".join(f"debezium.source.{name}={value}\n" for name, value in source.items()))
+    file.write_text(printed, encoding="utf-8")
+    (folder / "data").mkdir(exist_ok=True)
     java = packages.conda("openjdk", JAVA) / "lib" / "jvm" / "bin" / "java"
     command = [java, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", _jars() / "*"]
     command += [Path(__file__).with_name("Engine.java"), file]
     with log.open("ab") as errors:
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
+        process = subprocess.Popen(command, cwd=folder, **pipes)
     engine = Engine(process, log, sink)
     try:
-        engine.wait_until(lambda: any(_is_heartbeat(one) for one in engine.events))
+        engine.wait_until(lambda: engine.heartbeats)
         yield engine
     finally:
         engine.kill()

@@ -12,7 +12,7 @@ from provisioner.target import sandbox_target
 from tests import databases, streams
 from tests.interop import debezium
 
-pytestmark = [pytest.mark.interop, pytest.mark.timeout(1200)]
+pytestmark = [pytest.mark.interop, pytest.mark.timeout(1200), pytest.mark.xdist_group("debezium")]
 
 SCHEMA = """
 create table orders (id int primary key, qty int, note varchar(40) default 'none');
@@ -137,6 +137,7 @@ def test_rows_for_bigquery_have_types_that_it_reads(database, cli):
     text = f"events: flat\ntables: [{schema}.pay, {schema}.log]\nsubscriptions: {{warehouse: {warehouse}}}"
     pay, _ = events_of(database, cli, text, "insert into pay values (1, 59.97, '1970-01-01 00:00:02', '1970-01-04')")
     row = json.loads(pay.value)
-    assert row.pop("__ts_ns") > 0
+    assert min(row.pop(name) for name in ("__ts_ns", "__source_ts_ms", "__position")) > 0
+    assert row.pop("__row", 0) == 0
     assert row == {"id": 1, "total": "59.97", "at": 2_000_000, "due": 3, "__deleted": "false", "__op": "c"}
     assert (pay.topic, pay.attributes) == (f"shop.{schema}.pay", {"__op": '"c"', "__table": '"pay"'})

@@ -3,6 +3,7 @@
 import pytest
 from click.testing import CliRunner
 
+from provisioner.cli.author import init
 from provisioner.cli.measure import measure
 
 pytestmark = pytest.mark.fast
@@ -31,3 +32,23 @@ def test_measure_never_echoes_a_password(arguments, message):
     assert ran.exit_code == 2
     assert message in ran.output
     assert "hunter2" not in ran.output
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [URL],
+        ["shop", URL],
+        ["shop", "--source", URL],
+        ["shop", "--from", URL],
+        ["shop", "--from", URL.replace("postgresql", "oracle")],
+        ["shop", "--from", URL.removeprefix("postgresql://")],
+        ["shop", "--from", "host=127.0.0.1 password=hunter2"],
+    ],
+)
+def test_init_never_echoes_a_password(arguments, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ran = CliRunner().invoke(init, arguments)
+    assert ran.exit_code != 0
+    assert "hunter2" not in f"{ran.output} {ran.exception}"
+    assert list(tmp_path.iterdir()) == []

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..rule import CatalogueEntry, Group
 from ..rules import RULES
-from . import backlog, fit, gate, lifecycle, live
+from . import backlog, fit, gate, lifecycle, live, source
 
 
 class Retired(NamedTuple):
@@ -19,7 +19,7 @@ class Retired(NamedTuple):
 RETIRED: tuple[Retired, ...] = ()
 
 _LISTED: dict[Group, tuple[CatalogueEntry, ...]] = {
-    "live": live.ENTRIES,
+    "live": (*live.ENTRIES, *source.ENTRIES),
     "backlog": backlog.ENTRIES,
     "fit": fit.ENTRIES,
     "lifecycle": lifecycle.ENTRIES,
