@@ -7,7 +7,7 @@ the rest. What checkov left as an expression is unknown in that plan, unless it 
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -41,6 +41,10 @@ _ABOUT_THE_WHOLE = (
     "dead-letter-reader",
     "publisher-needs-viewer",
     "subscriber-needs-viewer",
+    "export-grant",
+    "key-grant",
+    "sender-grant",
+    "token-grant",
 )
 # Any other rule needs the state, or needs to know which attribute a reference uses, which checkov does not keep.
 RULES_ON_SOURCE = frozenset(_ABOUT_ONE_BLOCK + _ABOUT_THE_WHOLE)
@@ -55,7 +59,7 @@ _LINK = re.compile(rf"(?P<member>serviceAccount:)?(\$\{{)?{_REFERENCE}\}}?")
 _AGENT = re.compile(r"serviceAccount:service-\S*google_project\.\S*number\}?@gcp-sa-pubsub\.iam\.gserviceaccount\.com")
 _NUMBERED_AGENT = re.compile(r"serviceAccount:service-\d+@gcp-sa-pubsub\.")
 _FLAG = re.compile(r"enable_|retain_|use_|write_|drop_|disabled$")
-_MAPS = ("labels", "attributes", "tags")
+_MAPS = ("labels", "attributes", "tags", "parameters")
 # These hold JSON as text, which checkov parses.
 _JSON_TEXT = ("policy_data", "definition", "schema")
 _META_ARGUMENTS = ("count", "for_each", "provider", "depends_on", "lifecycle", "timeouts", "dynamic")
@@ -176,7 +180,7 @@ class _PlanWriter:
     def _value(self, name: str, value: Any, block: EvaluatedBlock) -> _Value:
         if isinstance(value, dict) and name in _MAPS:
             joined = _joined({key: self._value("", item, block) for key, item in value.items() if key[:2] != "__"})
-            return joined._replace(expression=None)
+            return joined._replace(expression=_all_references(joined.expression.values()))
         if isinstance(value, list) and name.endswith("s"):
             return self._list(value, block)
         if isinstance(value, dict | list):
@@ -196,13 +200,9 @@ class _PlanWriter:
 
     def _list(self, items: list[Any], block: EvaluatedBlock) -> _Value:
         values = [self._value("", item, block) for item in items]
-        references = []
-        for value in values:
-            if value.expression:
-                references += value.expression["references"]
         known = [value.known for value in values]
         unknown = [value.unknown for value in values]
-        return _Value(known, unknown, {"references": references})
+        return _Value(known, unknown, _all_references(value.expression for value in values))
 
     def _text(self, name: str, text: str, block: EvaluatedBlock) -> _Value:
         if _FLAG.match(name):
@@ -225,6 +225,15 @@ class _PlanWriter:
         module = block.address.removesuffix(block.local_address)
         identity = json.dumps(f"{module} {block.arguments.get('for_each')} {text}")
         return _Value(None, True, {"references": [f"{_UNKNOWN_SOURCE}.output[{identity}]"]})
+
+
+def _all_references(expressions: Iterable[Any]) -> dict[str, list[str]]:
+    """A plan gives a list or a map one expression, with the references of all its items."""
+    references = []
+    for expression in expressions:
+        if expression:
+            references += expression["references"]
+    return {"references": references}
 
 
 def _flat_address(block: EvaluatedBlock, number: int) -> str:
