@@ -107,6 +107,7 @@ def _shape(offer: Offer) -> Hashable:
 class _BlockWriter:
     def __init__(self, estate: Estate) -> None:
         self._taken = set(estate.blocks)
+        self._clashes: dict[tuple[str, str], int] = defaultdict(int)
         self._lookups: dict[Hashable, tuple[str, str]] = {}
         self._instances: dict[tuple[str, str], set[str]] = defaultdict(set)
         resources: list[Resource] = [*estate.subscriptions, *estate.grants, *estate.neighbours]
@@ -169,14 +170,14 @@ class _BlockWriter:
         return self._lookups[key]
 
     def _free_name(self, offer: Offer, type_: str, wanted: str) -> str:
-        wanted = "_".join(re.findall(r"[A-Za-z0-9]+", wanted)).lower()
+        wanted = "_".join(re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+", wanted)).lower()
         if not wanted[:1].isalpha():
             wanted = f"_{wanted}"
         prefix = f"{_home(offer)}.{type_}".removeprefix(".")
+        source = offer.subject.source
         name = wanted
-        number = 1
-        while (offer.subject.source, f"{prefix}.{name}") in self._taken:
-            number += 1
-            name = f"{wanted}_{number}"
-        self._taken.add((offer.subject.source, f"{prefix}.{name}"))
+        while (source, f"{prefix}.{name}") in self._taken:
+            self._clashes[prefix, wanted] += 1
+            name = f"{wanted}_{self._clashes[prefix, wanted] + 1}"
+        self._taken.add((source, f"{prefix}.{name}"))
         return name

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from . import hcl
 from .iam import STREAM_LEVELS, AccessIndex, Answer, Name, PolicyIndex, agent_number, identity, is_google_agent
@@ -43,6 +43,7 @@ class Context:
         self.estate = estate
         self.options = options
         self._agreed: dict[object, Answer] = {}
+        self._built: dict[object, object] = {}
         self._consumers: dict[str, set[Name]] = {}
 
     def written(self, resource: Resource) -> Written:
@@ -50,6 +51,12 @@ class Context:
         if self.options.read_source is None:
             return Written()
         return self.options.read_source(resource.source, resource.address)
+
+    def once(self, build: Callable[["Context"], T]) -> T:
+        """Keep an index that only one rule needs."""
+        if build not in self._built:
+            self._built[build] = build(self)
+        return cast(T, self._built[build])
 
     def about_dead_letters(self, ask: Callable[..., Answer], subscription: Subscription, **more: object) -> Answer:
         """The answer for a topic that may be any of several. It is kept, as each instance of a block asks the same."""
@@ -268,7 +275,8 @@ class Context:
         """Whether a stream may depend on the grant, whatever resource it is on."""
         if self.is_for_pubsub(grant) or agent_number(grant.member):
             return True
-        if grant.level == "project" and reaches_pubsub(grant.role):
+        # A custom role whose permissions were not seen may allow anything.
+        if grant.level == "project" and (reaches_pubsub(grant.role) or self.access.permissions(grant.role) is None):
             return True
         if grant.level == "account":
             return identity(f"serviceAccount:{grant.path}") in self._stream_members

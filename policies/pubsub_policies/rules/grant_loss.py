@@ -74,13 +74,17 @@ def _duplicate_deleted(gone: Grant, context: Context) -> Verdict | None:
 
 
 def _effect(gone: Grant, context: Context) -> str:
-    if gone.level in ("topic", "subscription"):
-        return ""
+    if gone in context.once(_revoked_from_exports):
+        return ". Without it, the export stops"
+    return ""
+
+
+def _revoked_from_exports(context: Context) -> set[Grant]:
+    revoked: set[Grant] = set()
     for subscription in context.estate.subscriptions:
         for need in export_needs(subscription, context):
-            if gone in matching_grants(need, context.revoked, context):
-                return f". Without it, {need.effect}"
-    return ""
+            revoked.update(matching_grants(need, context.revoked, context))
+    return revoked
 
 
 def _is_on_replaced_resource(grant: Grant, context: Context) -> bool:

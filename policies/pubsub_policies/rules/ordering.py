@@ -27,6 +27,9 @@ def ordering(subscription: Subscription, context: Context) -> Verdict:
     if subscription.ordering:
         return Verdict("pass", "ordering is on")
     message = "ordering is off, so rows can arrive out of order"
-    if subscription.created and not context.options.for_spec:
-        return Verdict("fail", message, "Set `enable_message_ordering = true`.")
-    return Verdict("fail", message)
+    if not subscription.created or context.options.for_spec:
+        return Verdict("fail", message)
+    fix = "Set `enable_message_ordering = true`."
+    if subscription.dead_letter_topic is not None:
+        fix += " Its dead-letter policy can still skip a change, so dead-letter-order will then warn of that."
+    return Verdict("fail", message, fix)
