@@ -12,8 +12,8 @@ from dataclasses import replace
 
 from .catalogue import CATALOGUE
 from .findings import Finding
-from .model import short_id
 from .names import is_glob, matches, names_of
+from .paths import short_id
 
 # A gap is a loss that has happened already. Every other loss is one that the command would cause.
 _GAP_RULE = "stream-gap"

@@ -11,8 +11,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, Literal
 
-from .paths import project_of as project_of
-from .paths import short_id as short_id
+from .paths import project_of
 from .units import DAY as DAY
 
 # Google puts this in place of a topic's schema once that is deleted.

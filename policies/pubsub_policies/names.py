@@ -3,7 +3,8 @@
 import re
 from fnmatch import fnmatchcase
 
-from .model import Unknown, short_id
+from .model import Unknown
+from .paths import short_id
 
 
 def names_of(path: str | Unknown, address: str = "") -> set[str]:

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from pubsub_policies.model import short_id
+from pubsub_policies.paths import short_id
 from tests.gate.support import CASES, check, objections
 
 pytestmark = pytest.mark.fast

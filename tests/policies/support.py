@@ -3,7 +3,7 @@ from pathlib import Path
 
 from provisioner.gate.revisions import revision_problem
 from pubsub_policies.judge import RuleOptions, judge
-from pubsub_policies.model import short_id
+from pubsub_policies.paths import short_id
 from pubsub_policies.plan import parse_plan, read_plan
 from pubsub_policies.waivers import apply_waivers
 

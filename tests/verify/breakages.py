@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from provisioner.cloud import desired, iam
 from provisioner.spec.grants import TOKEN_CREATOR
-from pubsub_policies.model import short_id
+from pubsub_policies.paths import short_id
 from tests import streams
 from tests.verify.conftest import FULL
 

@@ -5,7 +5,8 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
-from ..model import UNKNOWN, Unknown, project_of
+from ..model import UNKNOWN, Unknown
+from ..paths import project_of
 from ..units import SensitiveNumber
 from ..written import SourceReader, Written
 from .changes import ResourceChange, Step, Values, dig

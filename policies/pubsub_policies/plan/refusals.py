@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from .. import limits
 from ..iam import AGENT, agent_number
-from ..model import DELETED_SCHEMA, Grant, Refusal, short_id
+from ..model import DELETED_SCHEMA, Grant, Refusal
+from ..paths import short_id
 from ..roles import KNOWN_ROLES, PUBLISHER, is_pubsub_role, role_meant_by
 from ..units import DAY, format_duration
 from .attributes import Attributes
@@ -54,9 +55,12 @@ def _role_problems(grant: Grant) -> Iterator[BadValue]:
     if grant.level == "subscription" and role == PUBLISHER:
         yield BadValue("role", f"{role} cannot be granted on a subscription", "Grant it on the topic.")
     meant = role_meant_by(role)
-    if meant:
+    if grant.level == "dataset" and role in ("OWNER", "WRITER", "READER"):
+        fix = "Use roles/bigquery.dataOwner, roles/bigquery.dataEditor or roles/bigquery.dataViewer."
+        yield BadValue("role", f"{role} works only in a dataset's access block", fix)
+    elif meant:
         yield BadValue("role", f'there is no role "{role}"', f'Change `"{role}"` to `"{meant}"`.')
-    elif not _may_exist(role, grant):
+    elif not _may_exist(role):
         yield BadValue("role", f'there is no role "{role}"', f"Use one such as {PUBLISHER}.")
 
 
@@ -70,13 +74,13 @@ def _member_problems(member: str) -> Iterator[BadValue]:
         yield BadValue("member", f"{member} does not exist", fix)
 
 
-def _may_exist(role: str, grant: Grant) -> bool:
+def _may_exist(role: str) -> bool:
     if role in KNOWN_ROLES:
         return True
     if role.startswith("roles/"):
         return "." in role and not is_pubsub_role(role)
-    # A custom role has a path, or an address that stands in for one. BigQuery also has old roles such as WRITER.
-    return "/roles/" in role or "_iam_custom_role." in role or (grant.level == "dataset" and role.isupper())
+    # A custom role has a path, or an address that stands in for one.
+    return "/roles/" in role or "_iam_custom_role." in role
 
 
 def _is_agent(member: str) -> bool:

@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 
 from ..context import Context
-from ..model import Ending, Grant, Subscription, Topic, Unknown, project_of, short_id
+from ..model import Ending, Grant, Subscription, Topic, Unknown
+from ..paths import project_of, short_id
 from ..rule import Verdict, rule
 from ._terraform import with_move
 
