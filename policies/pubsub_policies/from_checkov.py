@@ -120,6 +120,12 @@ def _guesses(estate: Estate) -> Iterator[tuple[str, str]]:
         if isinstance(subscription.dead_letter_topic, Unknown):
             for rule in ("dead-letter-order", "dead-letter-grants", "dead-letter-reader"):
                 yield rule, subscription.address
+        if isinstance(subscription.delivery, Unknown) or isinstance(subscription.account, Unknown):
+            for rule in ("export-grant", "token-grant"):
+                yield rule, subscription.address
+    for topic in estate.topics:
+        if isinstance(topic.kms_key, Unknown):
+            yield "key-grant", topic.address
     if any(isinstance(subscription.topic, Unknown) for subscription in estate.subscriptions):
         for topic in estate.topics:
             yield "topic-without-subscription", topic.address
