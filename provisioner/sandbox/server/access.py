@@ -27,6 +27,7 @@ _GRANTABLE_ANYWHERE = (
     "organizations/",
 )
 _MOST_MEMBERS = 1500
+_ORGANISATION_ROLES = ("roles/resourcemanager.folderAdmin", "roles/resourcemanager.organizationAdmin")
 _AGENT_ROLE = "roles/pubsub.serviceAgent"
 # A bucket's name says nothing of its project, so all of them inherit from this one.
 BUCKETS_PROJECT = "sandbox-buckets"
@@ -39,13 +40,14 @@ class Access:
         self.custom_roles: Table[Json] = Table(db, "roles")
 
     def allows(self, member: str, permission: str, resource: str) -> bool:
-        """Say whether the resource's policy or its project's gives the permission. Conditional grants give none."""
+        """Say whether the resource's policy, or one above it, gives the permission. Conditional grants give none."""
         project = _project_above(resource)
         names = {member.lower(), "allusers", "allauthenticatedusers"}
         if member.startswith("user:"):
             names.add(f"domain:{member.partition('@')[2].lower()}")
         now = self._switchboard.now(project)
-        for level in (resource, f"projects/{project}"):
+        container = f"projects/{project}" if project else resource
+        for level in (resource, container, *self._directory.ancestors(container)):
             for binding in self._in_force(level, now):
                 if "condition" in binding or permission not in self._permissions(binding["role"]):
                     continue
@@ -118,6 +120,9 @@ class Access:
     def _stored(self, resource: str) -> Json:
         if resource in self._policies:
             return self._policies[resource]
+        if resource.startswith("organizations/"):
+            bindings = [{"role": role, "members": [OPERATOR]} for role in _ORGANISATION_ROLES]
+            return {"bindings": bindings, "etag": "BwAAAAAAAAA=", "earlier": []}
         project = directory.project_of(resource)
         if resource != f"projects/{project}" or not directory.is_project(project):
             return {"bindings": [], "etag": "ACAB", "earlier": []}

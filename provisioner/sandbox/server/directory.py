@@ -3,6 +3,7 @@
 import hashlib
 import re
 import sqlite3
+from collections.abc import Iterator
 
 from provisioner.sandbox.server.store import Json, Table
 from provisioner.sandbox.server.switches import Switchboard
@@ -55,6 +56,15 @@ class Directory:
         self.accounts: Table[Json] = Table(db, "accounts")
         self.deleted_accounts: Table[bool] = Table(db, "deleted accounts")
         self.keys: Table[Json] = Table(db, "keys")
+        # These are keyed by the path of a folder, or of a project that was moved into one.
+        self.parents: Table[str] = Table(db, "parents")
+        self.folder_names: Table[str] = Table(db, "folders")
+
+    def ancestors(self, path: str) -> Iterator[str]:
+        """Yield the folders and the organisation above a project or folder, nearest first."""
+        while path in self.parents:
+            path = self.parents[path]
+            yield path
 
     def resolve(self, project: str) -> str:
         """Return the id of a project that is given by id or number. Any valid id exists, from its first mention."""

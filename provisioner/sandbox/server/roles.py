@@ -69,6 +69,7 @@ _OWNER = (
     | _ACCOUNT_ADMIN
     | _ROLE_ADMIN
     | _PROJECT_POLICY
+    | {"resourcemanager.projects.move"}
     | _TABLE_ADMIN
     | _STORAGE_ADMIN
     | _KMS_ADMIN
@@ -78,11 +79,21 @@ _REVIEWER = {name for name in _OWNER if name.endswith((".list", ".getIamPolicy")
     f"iam.roles {_ACCOUNTS}", "get"
 )
 
+_CONTAINERS = "resourcemanager.folders resourcemanager.organizations"
+_BROWSER = (
+    _PROJECT | _on(_CONTAINERS, "get") | {"resourcemanager.folders.list", "resourcemanager.projects.getIamPolicy"}
+)
+_FOLDER_ADMIN = (
+    _PROJECT | _on("resourcemanager.folders", f"create get list {_POLICY}") | {"resourcemanager.projects.move"}
+)
+
 _ROLES = {
     "owner": _OWNER,
     "editor": _EDITOR,
     "viewer": _VIEWER,
-    "browser": _PROJECT | {"resourcemanager.projects.getIamPolicy"},
+    "browser": _BROWSER,
+    "resourcemanager.folderAdmin": _FOLDER_ADMIN,
+    "resourcemanager.organizationAdmin": _BROWSER | _on(_CONTAINERS, _POLICY),
     "resourcemanager.projectIamAdmin": _PROJECT_POLICY,
     "pubsub.publisher": {"pubsub.topics.publish"},
     "pubsub.subscriber": {"pubsub.snapshots.seek", "pubsub.subscriptions.consume", "pubsub.topics.attachSubscription"},
@@ -97,7 +108,7 @@ _ROLES = {
     "iam.serviceAccountViewer": _PROJECT | _ACCOUNTS_READ | _on("iam.serviceAccountKeys", "get list"),
     "iam.serviceAccountAdmin": _PROJECT | _ACCOUNT_ADMIN,
     "iam.serviceAccountKeyAdmin": _PROJECT | _KEYS | _on(_ACCOUNTS, "get list"),
-    "iam.securityReviewer": _REVIEWER,
+    "iam.securityReviewer": _REVIEWER | _on(_CONTAINERS, "getIamPolicy") | {"resourcemanager.folders.list"},
     "iam.securityAdmin": _REVIEWER | {name for name in _OWNER if name.endswith(".setIamPolicy")},
     "iam.roleViewer": _ROLES_READ,
     "iam.roleAdmin": _ROLE_ADMIN,

@@ -5,6 +5,7 @@ from provisioner.sandbox.services import (  # noqa: F401
     control,
     credentials,
     delivery,
+    hierarchy,
     logs,
     metrics,
     monitoring,

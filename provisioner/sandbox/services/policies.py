@@ -66,7 +66,7 @@ def read(kind: str, call: Call) -> Json:
 
 def write(kind: str, call: Call) -> Json:
     call.require(f"{kind}.setIamPolicy")
-    service = "" if kind == "resourcemanager.projects" else kind.partition(".")[0]
+    service = "" if kind.startswith("resourcemanager.") else kind.partition(".")[0]
     return call.cloud.access.set_policy(call.resource, call.body["policy"], service)
 
 

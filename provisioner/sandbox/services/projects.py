@@ -23,8 +23,14 @@ def get_project(call: Call) -> Json:
 @rest("cloudresourcemanager", "GET", "v3/{projects/*}", "GetProject")
 def get_project_v3(call: Call) -> Json:
     call.require("resourcemanager.projects.get")
-    names = {"name": f"projects/{number_of(call.project)}", "projectId": call.project, "displayName": call.project}
-    return names | {"state": "ACTIVE", "createTime": _CREATED}
+    return describe_project(call, call.project)
+
+
+def describe_project(call: Call, project: str) -> Json:
+    record = {"name": f"projects/{number_of(project)}", "projectId": project, "displayName": project}
+    if parent := call.cloud.directory.parents.get(f"projects/{project}"):
+        record["parent"] = parent
+    return record | {"state": "ACTIVE", "createTime": _CREATED}
 
 
 @rest("cloudbilling", "GET", "v1/{projects/*}/billingInfo")
