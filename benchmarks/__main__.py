@@ -20,6 +20,7 @@ ALL = [
     "fleet",
     "tables",
     "status",
+    "audit",
     "stream",
 ]
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     metavar="KEY",
     help="Act as the account with this JSON key, as the connector will.",
 )
-@click.option("--no-probe", is_flag=True, help="Only read: skip the delivery test and its throw-away topic.")
+@click.option("--no-probe", is_flag=True, help="Only read: skip the delivery test and its temporary topic.")
 @click.option("--wait", type=options.Duration(), default="0s", help="How long to wait for new grants to spread.")
 @click.option(
     "--confirm",
@@ -42,12 +42,13 @@ def verify(
     confirmed: tuple[str, ...],
     output_format: str,
 ) -> int:
-    """Prove that a live stream matches its spec.
+    """Check that a live stream matches its spec.
 
     Needs no Terraform and no state, and never publishes to, pulls from or seeks the stream.
     """
-    from provisioner import fleet, spec
+    from provisioner import fleet
     from provisioner.errors import BadInput
+    from provisioner.formats import suggest
     from provisioner.report import Report, emit
     from provisioner.verify import Verifier
     from provisioner.verify.read import keyfile
@@ -55,10 +56,12 @@ def verify(
     from pubsub_policies.losses import accept_losses, unused_confirmations
     from pubsub_policies.waivers import apply_waivers
 
-    migrations = spec.load_many(names, every, target)
-    if confirmed and (managed := next((one for one in migrations if not one.spec.handed_over), None)):
-        provision = f"provisioner provision {managed.reference} --confirm NAME"
-        raise BadInput(f"{managed.path} was not handed over, so accept its gap with `{provision}`.")
+    loaded = fleet.load(names, every, target)
+    migrations = loaded.migrations
+    for migration in migrations:
+        if confirmed and not migration.spec.handed_over:
+            provision = suggest.command("provision", migration, "--confirm", "NAME")
+            raise BadInput(f"{migration.path} was not handed over, so accept its gap with {provision}.")
     key = keyfile.read(credentials_file) if credentials_file else None
     verifier = Verifier(migrations=migrations)
 
@@ -75,42 +78,39 @@ def verify(
         findings = apply_waivers([*accepted, *result.findings], migration.waivers)
         return Report(findings, lead=result.lines, data={"verified": result.lines})
 
-    report = fleet.run(migrations, work)
+    report = fleet.run(migrations, work, broken=loaded.broken)
     report.findings += unused_confirmations(report.findings, confirmed)
-    if len(migrations) > 1:
-        unverified = "delivery (--no-probe), and where the connectors run" if no_probe else "where the connectors run"
+    if len(migrations) + len(loaded.broken) > 1:
+        unverified = "the data itself, whether publishers set ordering keys, and where the connectors run"
+        if no_probe:
+            unverified = f"delivery (--no-probe), {unverified}"
         report.closing.append(f"Not verified: {unverified}.")
     return emit(report, output_format)
 
 
 @click.command()
-@click.argument("project")
+@click.argument("scopes", nargs=-1, required=True, metavar="PROJECT... | folders/ID | organizations/ID")
 @click.option("--target", type=click.Choice(["gcp", "sandbox"]), default="gcp", show_default=True)
 @cdc_option
 @click.option("--waivers", type=click.Path(path_type=Path), metavar="FILE", help="A YAML list of accepted faults.")
 @options.output_format()
-def audit(project: str, target: str, cdc: tuple[str, ...], waivers: Path | None, output_format: str) -> int:
-    """Run the rules on a whole live project.
+def audit(scopes: tuple[str, ...], target: str, cdc: tuple[str, ...], waivers: Path | None, output_format: str) -> int:
+    """Run the rules on live projects, as one estate.
 
-    Only reads, and needs no spec.
+    A folder or an organisation stands for every project under it. Only reads, and needs no spec.
     """
-    import re
-
-    from provisioner.cloud import Cloud, errors
-    from provisioner.errors import BadInput
+    from provisioner.cloud import errors
     from provisioner.gate.waivers import read_waivers
     from provisioner.report import Report, emit
     from provisioner.target import open_target
-    from provisioner.verify.audit import audit as run
+    from provisioner.verify import audit as auditing
     from pubsub_policies.scope import scope_hint
     from pubsub_policies.waivers import apply_waivers
 
-    # An old project's id may start with its domain.
-    if not re.fullmatch(r"([a-z0-9.-]+:)?[a-z][a-z0-9-]{4,28}[a-z0-9]", project):
-        raise BadInput(f'"{project[:64]}" is not a project id. Give the id, such as acme-prod, not its name or number.')
+    paths = list(dict.fromkeys(map(auditing.path_of_scope, scopes)))
     accepted = read_waivers(waivers) if waivers else ()
     with open_target(target) as opened, errors.explained():
-        result = run(Cloud(opened, project, None), cdc)
+        result = auditing.audit(opened, paths, cdc)
         findings = apply_waivers(result.findings, accepted)
-        closing = [result.line, *scope_hint(findings, cdc), *opened.notice]
-        return emit(Report(findings, target, closing=closing), output_format)
+        closing = [*result.lines, *scope_hint(findings, cdc), *opened.notice]
+        return emit(Report(findings, target, closing=closing, data={"projects": result.projects}), output_format)

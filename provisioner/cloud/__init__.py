@@ -149,7 +149,7 @@ class Cloud:
             return reply["accessToken"], expires.replace(tzinfo=None)
 
         # These name no quota project, since the account may not use the operator's and a connector sends none.
-        return Cloud(self.target, self.project, self.region, transport.Minted(mint))
+        return Cloud(self.target, self.project, self.region, transport.Minted(mint, email))
 
     def with_key(self, key: Mapping[str, Any]) -> "Cloud":
         """Act as the account of a JSON key. A malformed key raises ValueError, and a revoked one RefreshError."""
@@ -163,7 +163,7 @@ class Cloud:
             RETRY(signer.refresh)(partial(Request(), timeout=CALL_SECONDS))
             return signer.token, signer.expiry
 
-        return Cloud(self.target, self.project, self.region, transport.Minted(mint))
+        return Cloud(self.target, self.project, self.region, transport.Minted(mint, key["client_email"]))
 
 
 @contextmanager
@@ -179,6 +179,9 @@ def _naming_blocked_calls() -> Iterator[None]:
 
 @contextmanager
 def connect(migration: Migration) -> Iterator[Cloud]:
-    """Open the operator's connection to a migration's project."""
+    """Connect to a migration's project, as its deployer if it has one."""
+    # That module builds on this one.
+    from provisioner.cloud.deployer import cloud_for
+
     with open_target(migration.target) as target, errors.explained():
-        yield Cloud(target, migration.project, migration.region)
+        yield cloud_for(target, migration)

@@ -146,7 +146,8 @@ def unknown(error: Exception, rule: str, resource: str, what: str, role: str, st
     """Report a failed read. `what` completes "could not …", and `role` is the one that cures a denial."""
     problem, fix = diagnose(error)
     if is_denied(error):
-        fix = f"Run it as someone with {role} on the project."
+        place = resource if resource.startswith(("folders/", "organizations/")) else "the project"
+        fix = f"Run it as someone with {role} on {place}."
     finding = Finding(rule, status, resource, f"could not {what}: {problem}", fix or "Run it again.")
     if isinstance(error, ApiDisabled):
         # An API that was just enabled goes on answering that it is off for a while.

@@ -54,7 +54,7 @@ def held(cloud: Cloud, kind: Kind, resource: str, permissions: Sequence[str]) ->
             case "topic" | "subscription":
                 return set(cloud.call(cloud.publisher.test_iam_permissions, resource=resource, **body).permissions)
             case "project":
-                return resource_manager.held(cloud, paths.project(resource), permissions)
+                return resource_manager.held(cloud, resource, permissions)
             case "account":
                 answer = cloud.rest("POST", "iam", f"{account_path(resource)}:testIamPermissions", body)
             case "table":

@@ -64,6 +64,10 @@ class Project:
         """Return Resource Manager's record of the project."""
         return resource_manager.get_project(self.cloud, self.id)
 
+    def remember_details(self, details: "ProjectDetails") -> None:
+        """Take the project's record from a list of projects, which saves a call."""
+        self.once(("details",), lambda: details)
+
     def number(self) -> str:
         return paths.short_id(self.details().name)
 
@@ -150,6 +154,12 @@ class Project:
     @_read_once
     def account(self, email: str) -> Json | None:
         return self._find("iam", iam.account_path(email))
+
+    @_read_once
+    def keys(self, email: str) -> list[Json]:
+        """Return the keys that people made for a service account. Google rotates its own."""
+        answer = self.cloud.rest("GET", "iam", f"{iam.account_path(email)}/keys", query={"keyTypes": "USER_MANAGED"})
+        return list(answer.get("keys", ()))
 
     @_read_once
     def policy(self, kind: iam.Kind, resource: str) -> iam.Policy | None:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
@@ -12,10 +13,18 @@ from google.auth.credentials import Credentials
 from google.auth.transport.requests import AuthorizedSession, Request
 from requests.adapters import HTTPAdapter
 
+from provisioner import progress
 from provisioner.cloud.expected import Expected
 from provisioner.target import Target
+from pubsub_policies import paths
 
 CALL_SECONDS = 30
+# Pub/Sub allows 6,000 admin calls a minute. The rest are left for Terraform.
+ADMIN_CALLS_A_MINUTE = 4000
+_ADMIN_CALLS_ALONE = 5800
+# A quota counts the calls of a minute. The extra second allows for calls that arrive late.
+_QUOTA_SECONDS = 61
+_NOTICEABLE_SECONDS = 5
 
 # These are the values that Google's generated transports use.
 _OPTIONS = (
@@ -28,21 +37,27 @@ _DATA_METHODS = ("/Publish", "/Pull", "/Acknowledge", "/ModifyAckDeadline")
 
 
 class Pace:
-    """Lets `burst` calls through at once, and then `per_second` calls each second."""
+    """Holds calls back, so that no minute has more than a quota allows."""
 
-    def __init__(self, burst: int, per_second: float) -> None:
-        self._head_start = burst / per_second
-        self._step = 1 / per_second
-        self._next = float("-inf")
+    def __init__(self, calls_a_minute: int) -> None:
+        self._calls_a_minute = calls_a_minute
+        # These are the times at which the latest calls were let through, or will be.
+        self._times: deque[float] = deque()
+        self._quiet_until = float("-inf")
         self._lock = threading.Lock()
 
     def wait(self) -> None:
         with self._lock:
             now = time.monotonic()
-            self._next = max(self._next, now - self._head_start) + self._step
-            delay = self._next - now
-        if delay > 0:
-            time.sleep(delay)
+            turn = now
+            while len(self._times) >= self._calls_a_minute:
+                turn = max(turn, self._times.popleft() + _QUOTA_SECONDS)
+            self._times.append(turn)
+            if turn - now > _NOTICEABLE_SECONDS and now >= self._quiet_until:
+                self._quiet_until = turn
+                progress.say(f"Waiting {turn - now:.0f} s, to stay within Google's quota of calls a minute.")
+        if turn > now:
+            time.sleep(turn - now)
 
 
 # The lock is re-entrant, because an account's token is minted with the operator's.
@@ -69,9 +84,10 @@ def session(target: Target, credentials: Credentials) -> AuthorizedSession:
 class Minted(Credentials):
     """Gets tokens from a function. google-auth's own account credentials would also call fixed Google addresses."""
 
-    def __init__(self, mint: Callable[[], tuple[str, datetime | None]]) -> None:
+    def __init__(self, mint: Callable[[], tuple[str, datetime | None]], email: str) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._mint = mint
+        self.service_account_email = email
         # This comes at once, so that failing to become the account is never mistaken for a denial of the account.
         self.refresh(None)
 
@@ -108,9 +124,23 @@ def expected(target: Target) -> Expected:
     return target.shared.get("expected", Expected)
 
 
+def use_whole_quota(target: Target) -> None:
+    """Let a run that starts no Terraform make nearly all the calls that Pub/Sub allows. Call this before any call."""
+    target.shared.get("admin calls a minute", lambda: _ADMIN_CALLS_ALONE)
+
+
+def _charged_project(credentials: Credentials, project: str) -> str:
+    """Google charges a call to the caller's own project, if the credentials have one, whichever project it reads."""
+    if credentials.quota_project_id:
+        return str(credentials.quota_project_id)
+    if email := getattr(credentials, "service_account_email", None):
+        return paths.account_project(email) or str(email)
+    return project
+
+
 def channel(target: Target, region: str | None, credentials: Credentials, project: str) -> grpc.Channel:
     address = target.pubsub_address(region)
     connection = target.shared.get(("channel", address), partial(_connect, address, target.tls))
-    # Pub/Sub allows a project 6,000 admin calls a minute. This makes at most 4,400, and leaves the rest to Terraform.
-    pace = target.shared.get(("pace", credentials.quota_project_id or project), partial(Pace, 2000, per_second=40))
+    calls_a_minute = target.shared.get("admin calls a minute", lambda: ADMIN_CALLS_A_MINUTE)
+    pace = target.shared.get(("pace", _charged_project(credentials, project)), partial(Pace, calls_a_minute))
     return grpc.intercept_channel(connection, expected(target), _Authorise(credentials, address, pace))

@@ -13,7 +13,7 @@ from provisioner.spec import Migration
 from provisioner.spec.advice import advice
 from provisioner.verify import fixes, preflight, summary
 from provisioner.verify import receipt as receipts
-from provisioner.verify.checks import access, acting, alerts, drift, elsewhere, excess, health, rules
+from provisioner.verify.checks import access, acting, alerts, drift, elsewhere, excess, health, readers, rules, upkeep
 from provisioner.verify.probe import schedule
 from provisioner.verify.read.live import LiveStream
 from provisioner.verify.receipt import Receipt, differences
@@ -109,6 +109,7 @@ def _checks(stream: LiveStream) -> list[Finding]:
     migration = stream.migration
     compared = [
         *health.presence(stream),
+        *health.existing_topics(stream),
         *health.states(stream),
         *watch.findings(stream.readings, migration),
         *drift.check(stream),
@@ -116,6 +117,8 @@ def _checks(stream: LiveStream) -> list[Finding]:
         *access.check(stream),
         *excess.check(stream),
         *elsewhere.check(stream),
+        *readers.check(stream),
+        *upkeep.check(stream),
         *alerts.check(stream.project, migration),
     ]
     for finding in advice(migration):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from provisioner.cloud.errors import REVIEWER
 from provisioner.spec import Migration, grants
 from provisioner.verify.read.to_model import Place
-from pubsub_policies.roles import VIEWER
+from pubsub_policies.roles import SUBSCRIBER, VIEWER
 
 _ADMIN = "roles/pubsub.admin"
 _ACCOUNT_ADMIN = "roles/iam.serviceAccountAdmin"
@@ -39,6 +39,13 @@ def of(migration: Migration, applying: bool, rehearsal: bool) -> dict[Place, dic
     needs = _Needs(applying)
     _add_on_the_project(needs, migration)
     _add_for_grants(needs, migration)
+    for subscription in migration.subscriptions:
+        if not subscription.topic.managed:
+            needs.add(("topic", subscription.topic.path), "pubsub.topics", apply=(SUBSCRIBER, "attachSubscription"))
+        if subscription.dead_letter and subscription.dead_letter.reader is None:
+            # Terraform lets the service agent publish there.
+            place: Place = ("topic", subscription.dead_letter.topic_path)
+            needs.add(place, "pubsub.topics", plan=(REVIEWER, "getIamPolicy"), apply=(_ADMIN, "setIamPolicy"))
     if migration.spec.state.bucket and not rehearsal:
         # Even a plan writes and removes the state's lock.
         lock = ("roles/storage.objectUser", "get list create delete")

@@ -5,6 +5,7 @@ from collections.abc import Set
 from pubsub_policies import roles
 from pubsub_policies.units import format_list
 
+ATTACH = "pubsub.topics.attachSubscription"
 # A resource is asked only about permissions of its own type.
 ASKED = {
     "topic": roles.TOPIC_PERMISSIONS,

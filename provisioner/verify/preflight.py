@@ -47,10 +47,12 @@ class _Preflight:
 
     def findings(self) -> list[Finding]:
         project, spec = self._project, self._migration.spec
+        others_topics = self._others_topics()
         read_ahead(
             partial(project.disabled_apis, project.id),
             partial(project.disabled_apis, self._quota_project),
             *(partial(self._held, place) for place in self._asked),
+            *(partial(project.topic, topic) for topic in others_topics),
             project.details,
         )
         state = self._project_state()
@@ -60,14 +62,35 @@ class _Preflight:
         findings = [state, *self._project_apis()]
         if self._quota_project != project.id:
             findings += self._quota_project_apis()
+        missing = [topic for topic in others_topics if self._is_missing(topic)]
+        for topic in missing:
+            message = f"the spec uses this topic of project {paths.project_id_of(topic)}, and it does not exist"
+            findings.append(Finding(RULE, "fail", topic, message, fixes.FOR_SOMEONE_ELSES_TOPIC, "called"))
         for place in self._needed:
-            findings += self._permissions(place)
+            if place[1] not in missing:
+                findings += self._permissions(place)
         if spec.impersonators is None and project.cloud.target.rehearsal and spec.target == "gcp":
             fix = f"Put {fixes.impersonators(self._migration, None)} in {self._migration.path}."
             findings.append(Finding(RULE, "warn", self._account[1], f"on Google Cloud, {_MUST_IMPERSONATE}", fix))
         if self._applying and spec.impersonators != ():
             findings.append(self._impersonation())
         return findings
+
+    def _others_topics(self) -> list[str]:
+        """Return the paths of the topics that the migration uses, and does not create."""
+        topics = set()
+        for subscription in self._migration.subscriptions:
+            topics.add(subscription.topic.path)
+            if subscription.dead_letter:
+                topics.add(subscription.dead_letter.topic_path)
+        return sorted(topics - {topic.path for topic in self._migration.all_topics})
+
+    def _is_missing(self, topic: str) -> bool:
+        try:
+            return self._project.topic(topic) is None
+        except errors.UNREADABLE:
+            # Subscribing takes no right to read the topic. The test of permissions reports what is lacking.
+            return False
 
     def _held(self, place: Place) -> set[str]:
         return self._project.held(*place, *sorted(self._asked[place]))
@@ -154,6 +177,9 @@ class _Preflight:
 
     def _how_to_get(self, role: str, place: Place) -> str:
         kind, resource = place
+        if kind == "topic" and role == roles.SUBSCRIBER:
+            caller = self._project.caller() or "you"
+            return f"Ask the topic's owner to list {caller} in topic.subscribers of their spec, or to grant {role}."
         if kind != "project":
             return f"Get {role} on this {kind}."
         options = [f"--member={self._project.caller() or 'MEMBER'}", f"--role={role}", "--condition=None"]

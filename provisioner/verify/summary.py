@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 
+from provisioner.verify.checks import readers, upkeep
 from provisioner.verify.probe import delivery
 from provisioner.verify.probe.schedule import Probed
 from provisioner.verify.read.live import LiveStream
+from pubsub_policies import paths
 from pubsub_policies.catalogue import CATALOGUE
 from pubsub_policies.findings import Finding
-from pubsub_policies.units import format_count
+from pubsub_policies.units import format_count, format_list
 
 _SHOWN_BY_PROBE = {
     delivery.ORDER: "messages with an ordering key stayed in order",
@@ -20,6 +22,7 @@ _ACCESS_RULES = {
     "excess-permission",
     "key-file",
     "no-consumer",
+    upkeep.KEY_AGE,
     "public-access",
     "excess-role",
     "project-wide-role",
@@ -36,18 +39,11 @@ def lines(stream: LiveStream, findings: list[Finding], probed: Probed) -> list[s
     return [
         f"Settings: {_settings(stream, by_step['settings'])}.",
         f"Identity: {_identity(stream, by_step['identity'])}.",
-        f"Delivery: {_delivery(by_step['delivery'], probed)}.",
+        f"Readers: {_readers(stream, by_step['readers'])}.",
+        f"Delivery: {_delivery(stream, by_step['delivery'], probed)}.",
         f"Backlog: {_backlog(stream, by_step['backlog'])}.",
-        _not_verified(stream),
+        f"Not verified: {'; '.join(_not_verified(stream, findings))}.",
     ]
-
-
-def _not_verified(stream: LiveStream) -> str:
-    migration = stream.migration
-    line = f"Not verified: where the connector runs. Its publishers and readers must stay in {migration.region}."
-    if any(subscription.ordering for subscription in migration.subscriptions):
-        line += " Order also needs the publisher to set ordering keys, which `peek` shows."
-    return line
 
 
 def _step_of(rule: str) -> str:
@@ -55,6 +51,8 @@ def _step_of(rule: str) -> str:
         return "delivery"
     if rule in _ACCESS_RULES:
         return "identity"
+    if rule in (readers.READER, readers.SUBSCRIPTION):
+        return "readers"
     if CATALOGUE[rule].group == "backlog":
         return "backlog"
     return "settings"
@@ -65,7 +63,9 @@ def _settings(stream: LiveStream, findings: list[Finding]) -> str:
         return shortfall
     topics = format_count(len(stream.topics), "topic")
     subscriptions = format_count(len(stream.subscriptions), "subscription")
-    return f"read back {topics} and {subscriptions}; all match the spec and pass the rules"
+    if stream.topics:
+        return f"read back {topics} and {subscriptions}; all match the spec and pass the rules"
+    return f"read back {subscriptions}; all match the spec and pass the rules"
 
 
 def _identity(stream: LiveStream, findings: list[Finding]) -> str:
@@ -92,6 +92,57 @@ def _identity(stream: LiveStream, findings: list[Finding]) -> str:
     return "; ".join(parts)
 
 
+def _readers(stream: LiveStream, findings: list[Finding]) -> str:
+    if shortfall := _shortfall(findings):
+        return shortfall
+    members = set()
+    unnamed = set()
+    subscribers = set()
+    for finding in findings:
+        if finding.status == "warn" and finding.rule == readers.READER:
+            members.add(finding.member or finding.message)
+        elif finding.status == "warn":
+            unnamed.add(finding.resource)
+        elif finding.rule == readers.SUBSCRIPTION and paths.kind_of(finding.resource) == "subscription":
+            subscribers.add(paths.project_id_of(finding.resource))
+
+    parts = []
+    if members:
+        parts.append(f"{format_count(len(members), 'other reader')} that the spec does not name")
+    if unnamed:
+        parts.append(f"{format_count(len(unnamed), 'other subscription')} that the spec does not name")
+    if not parts:
+        parts.append(_no_other_reader(stream, findings))
+    if subscribers:
+        parts.append(f"subscribers have attached subscriptions from {format_list(sorted(subscribers))}")
+    return "; ".join(parts)
+
+
+def _no_other_reader(stream: LiveStream, findings: list[Finding]) -> str:
+    passed = {finding.resource for finding in findings if finding.rule == readers.READER and finding.status == "pass"}
+    subscriptions = [subscription.path for subscription in stream.migration.all_subscriptions]
+    unjudged = sorted({*stream.topics_with_changes, *subscriptions} - passed)
+    if stream.project.path not in stream.estate.policies_read:
+        unjudged.append(stream.project.path)
+    if unjudged:
+        return f"not shown to be only the spec's on {format_list([paths.short_id(path) for path in unjudged])}"
+    return "besides administrators, the stream's and the project's policies name only the spec's readers"
+
+
+def _not_verified(stream: LiveStream, findings: list[Finding]) -> list[str]:
+    migration = stream.migration
+    unverified = ["the data itself"]
+    if migration.subscribes_only:
+        owner = paths.project_id_of(migration.topics[0].path)
+        unverified.append(f"the settings and readers of the topic, which is someone else's in project {owner}")
+    if any(subscription.ordering for subscription in migration.subscriptions):
+        unverified.append("whether publishers set ordering keys, which `peek` shows")
+    unverified.append(f"whether publishers and readers stay in {migration.region}, as they must")
+    if not any(finding.rule == upkeep.KEY_AGE for finding in findings):
+        unverified.append("the age of the account's keys, which could not be listed")
+    return unverified
+
+
 def _backlog(stream: LiveStream, findings: list[Finding]) -> str:
     if shortfall := _shortfall(findings):
         return shortfall
@@ -103,7 +154,7 @@ def _backlog(stream: LiveStream, findings: list[Finding]) -> str:
     return "no sign of a lost change in Pub/Sub, and none is near loss. That covers only changes that were published"
 
 
-def _delivery(findings: list[Finding], probed: Probed) -> str:
+def _delivery(stream: LiveStream, findings: list[Finding], probed: Probed) -> str:
     if not probed.asked_for:
         return "not probed (--no-probe)"
     tried = [finding for finding in findings if finding.evidence]
@@ -114,6 +165,8 @@ def _delivery(findings: list[Finding], probed: Probed) -> str:
     rules = {finding.rule for finding in tried}
     shown = [words for rule, words in _SHOWN_BY_PROBE.items() if rule in rules]
     line = _shortfall(tried) or f"on a test copy, {', '.join(shown)}"
+    if any(subscription.read_by == "dataflow" for subscription in stream.migration.subscriptions):
+        line += "; where Dataflow reads, order and duplicates are the pipeline's job"
     if len(tried) < len(findings):
         line += "; push and exports were not exercised"
     return line

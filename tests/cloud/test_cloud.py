@@ -119,10 +119,9 @@ def test_the_pace_allows_a_burst_and_then_the_rate(monkeypatch):
             self.now += seconds
 
     monkeypatch.setattr(transport, "time", clock := Clock())
-    pace = transport.Pace(burst=100, per_second=8)
-    for _ in range(100):
+    pace = transport.Pace(calls_a_minute=100)
+    times = []
+    for _ in range(250):
         pace.wait()
-    assert clock.now == 0
-    for _ in range(80):
-        pace.wait()
-    assert clock.now == 10
+        times.append(clock.now)
+    assert times == [0] * 100 + [61] * 100 + [122] * 50

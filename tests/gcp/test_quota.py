@@ -9,13 +9,26 @@ from provisioner.sandbox import session
 from provisioner.target import sandbox_target
 
 
-def test_admin_calls_past_the_burst_wait_their_turn(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("attributes", "expected"),
+    [
+        ({}, []),
+        ({"_quota_project_id": "acme-prod"}, [61]),
+        ({"service_account_email": "auditor@acme-ops.iam.gserviceaccount.com"}, [61]),
+    ],
+)
+def test_calls_that_are_charged_to_one_project_wait_their_turn(tmp_path, monkeypatch, attributes, expected):
     pauses = []
     monkeypatch.setattr(transport, "time", SimpleNamespace(monotonic=lambda: sum(pauses), sleep=pauses.append))
+    assert transport.ADMIN_CALLS_A_MINUTE < 6000
+    monkeypatch.setattr(transport, "ADMIN_CALLS_A_MINUTE", 10)
     with session.join(tmp_path) as sandbox:
-        cloud = Cloud(sandbox_target(sandbox), "acme-prod", "us-central1")
-        topic = cloud.publisher.create_topic(name="projects/acme-prod/topics/orders")
-        for _ in range(2199):
-            cloud.publisher.get_topic(topic=topic.name)
-    # After 2,000 calls at once, 40 a second may follow.
-    assert sum(pauses) == pytest.approx(5)
+        target = sandbox_target(sandbox)
+        credentials = target.credentials()
+        vars(credentials).update(attributes)
+        clouds = [Cloud(target, project, None, credentials) for project in ("acme-prod", "acme-dev")]
+        for cloud in clouds * 10:
+            cloud.publisher.list_topics(project=f"projects/{cloud.project}")
+        assert pauses == expected
+        clouds[0].publisher.list_topics(project="projects/acme-prod")
+    assert pauses == [*expected, 61]

@@ -15,7 +15,7 @@ from tests.verify.conftest import FULL, found, rules
 
 
 def audited(live, cloud=None, cdc=()):
-    return Report(audit(cloud or live.cloud, cdc).findings)
+    return Report(audit((cloud or live.cloud).target, [f"projects/{live.project}"], cdc).findings)
 
 
 def test_our_own_stream_passes_and_is_only_read(make):
@@ -28,8 +28,7 @@ def test_our_own_stream_passes_and_is_only_read(make):
     report = audited(live, auditor)
     calls = live.sandbox.calls(live.project)[before:]
     probing.remove()
-    # The second warning is of the auditor's own role.
-    assert (report.exit_code, rules(report, "warn")) == (0, {"dead-letter-order", "project-wide-role"})
+    assert (report.exit_code, rules(report, "warn")) == (0, {"dead-letter-order"})
     assert {one.resource for one in found(report, "pass", "retention")} == {
         one.path for one in live.migration.all_subscriptions
     }
@@ -102,7 +101,8 @@ def test_readers_and_dead_letters_in_another_project_count(make):
     live, abroad = make(), make("subscriptions: {reader: {dead_letter: {}}}")
     lonely = other(live, "topic")
     assert rules(audited(live), "warn") == {"topic-without-subscription"}
-    live.sandbox.request("PUT", f"pubsub/v1/projects/{abroad.project}/subscriptions/payroll", {"topic": lonely})
+    settings = live.sandbox.request("GET", f"pubsub/v1/{live.reader}") | {"topic": lonely}
+    live.sandbox.request("PUT", f"pubsub/v1/projects/{abroad.project}/subscriptions/payroll", settings)
     dead_letters = abroad.migration.subscription("reader-dead-letter").topic.path
     live.patch(live.reader, deadLetterPolicy={"deadLetterTopic": dead_letters})
     live.grant("topic", dead_letters, PUBLISHER, streams.agent(live.cloud))

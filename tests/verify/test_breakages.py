@@ -14,7 +14,11 @@ from tests.verify.conftest import FULL, found
 
 
 def commands(report, program):
-    quoted = (text for one in found(report, "fail") for text in re.findall(r"`([^`]+)`", one.fix))
+    return commands_in(found(report, "fail"), program)
+
+
+def commands_in(findings, program):
+    quoted = (text for finding in findings for text in re.findall(r"`([^`]+)`", finding.fix))
     return [words[1:] for words in map(shlex.split, dict.fromkeys(quoted)) if words[0] == program]
 
 

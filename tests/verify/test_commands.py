@@ -11,9 +11,10 @@ from tests.verify.conftest import found
 def test_verify_says_what_it_proved(make, run):
     make()
     lines = run("verify", "orders", code=0).stdout.splitlines()
-    assert [line.partition(":")[0] for line in lines[:5]] == [
+    assert [line.partition(":")[0] for line in lines[:6]] == [
         "Settings",
         "Identity",
+        "Readers",
         "Delivery",
         "Backlog",
         "Not verified",
@@ -57,9 +58,11 @@ def test_a_fleet_reads_its_project_once_and_hides_no_failure(make, run):
     for name in ("second", "third"):
         make(name=name, project=live.project)
     live.patch(live.reader, ackDeadlineSeconds=10)
+    live.migration.path.with_name("broken.yaml").write_text("project: [")
     before = len(live.sandbox.calls(live.project))
-    ran = run("verify", "--all", "--no-probe", "--format", "json", code=1)
+    ran = run("verify", "--all", "--no-probe", "--format", "json", code=2)
     assert {one["name"]: one["ok"] for one in ran.json["migrations"]} == {
+        "broken": False,
         "orders": False,
         "second": True,
         "third": True,

@@ -16,7 +16,7 @@ def test_backlog_age_is_judged_against_retention(make, hours, status):
     live.sandbox.advance(live.project, hours * HOUR + 30)
     report = live.verify()
     (finding,) = found(report, status, "backlog-age")
-    assert ("none is near loss" in report.closing[3]) == (status == "pass")
+    assert ("none is near loss" in report.closing[4]) == (status == "pass")
     assert f"is {hours}h old" in finding.message
 
 
@@ -33,7 +33,7 @@ def test_a_lost_change_is_reported_after_the_backlog_has_expired(make):
     live.sandbox.advance(live.project, 26 * HOUR)
     report = live.verify()
     assert rules(report, "fail") == {"stream-gap"}
-    assert "Backlog: 1 check failed" in report.closing[3]
+    assert "Backlog: 1 check failed" in report.closing[4]
 
 
 def test_a_subscription_without_consumers_warns_until_someone_can_read_it(make):

@@ -131,6 +131,7 @@ def test_the_grants_of_a_migration_that_shares_the_account_are_no_excess_without
 def test_a_grant_on_another_stream_fails_only_where_it_is_known_not_to_be_that_streams(make):
     first = make()
     second = make(f"impersonators: [{first.member}]", name="second", project=first.project)
+    second.migration.path.unlink()
     first.grant("topic", second.topic, PUBLISHER)
     warnings = found(first.verify(), "warn", "excess-permission")
     assert {one.resource for one in warnings} == {second.topic, second.email}

@@ -46,7 +46,7 @@ def test_a_broker_that_does_not_honour_a_flag_fails_the_probe_alone(make, switch
     assert (failure.rule, failure.resource) == (rule, live.reader)
     assert says in failure.message
     assert not found(report, "unknown")
-    assert "1 check failed" in report.closing[2]
+    assert "1 check failed" in report.closing[3]
     assert live.names() == {live.topic, live.reader}
 
 
@@ -106,7 +106,7 @@ def test_the_test_copy_has_only_flags_key_and_regions_and_exports_are_not_exerci
     assert not any(map(subscription.get, ("filter", "pushConfig", "deadLetterPolicy", "retryPolicy")))
     warned = {one.resource for one in found(report, "warn", "delivery-order")}
     assert warned == {live.path(key) for key in ("webhook", "warehouse", "archive")}
-    assert "not exercised" in report.closing[2]
+    assert "not exercised" in report.closing[3]
 
 
 def test_an_ordered_probe_never_waits_for_silence(make, monkeypatch):
@@ -159,7 +159,7 @@ def test_only_a_probe_that_passed_is_skipped_and_the_report_says_so(make):
     passed = verify(failed.receipt)
     skipped = verify(verify(passed.receipt).receipt)
     assert live.methods().count("Seek") == 2
-    assert ("not probed again" in passed.lines[2], "not probed again" in skipped.lines[2]) == (False, True)
+    assert ("not probed again" in passed.lines[3], "not probed again" in skipped.lines[3]) == (False, True)
     live.patch(live.reader, enableExactlyOnceDelivery=False)
     assert found(verify(skipped.receipt), "pass", SEEK)
 
@@ -188,7 +188,7 @@ def test_a_waived_flag_is_not_probed_or_claimed(make):
     report = live.verify(probe=True)
     assert (report.exit_code, rules(report, "waived"), rules(report, "warn")) == (0, {"exactly-once"}, set())
     assert rules(report, "pass") & STEPS == {"delivery-order", "seek"}
-    assert "exactly-once" not in report.closing[2]
+    assert "exactly-once" not in report.closing[3]
 
 
 @pytest.mark.parametrize("method", ["CreateTopic", "CreateSubscription", "Publish", "Pull", "Acknowledge", "Seek"])

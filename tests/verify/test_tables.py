@@ -12,7 +12,7 @@ def with_tables(count):
     return f"connector: debezium\ntables: [{tables}]\nsubscriptions: {{reader: {{}}, audit: {{dead_letter: {{}}}}}}"
 
 
-def test_each_resource_costs_two_calls_and_one_probe_serves_all(make):
+def test_each_resource_costs_two_calls_a_topic_three_and_one_probe_serves_all(make):
     def calls(count):
         live = make(with_tables(count))
         before = len(live.methods())
@@ -20,7 +20,7 @@ def test_each_resource_costs_two_calls_and_one_probe_serves_all(make):
         return Counter(method for method in live.methods()[before:] if method not in ("Pull", "Acknowledge"))
 
     added = 3 * (6 - 2)
-    assert calls(6) - calls(2) == {"GetIamPolicy": added, "TestIamPermissions": added}
+    assert calls(6) - calls(2) == {"GetIamPolicy": added, "TestIamPermissions": added, "ListTopicSubscriptions": 6 - 2}
 
 
 def test_a_fault_in_every_table_fits_one_screen_and_one_in_a_single_table_is_named(make):

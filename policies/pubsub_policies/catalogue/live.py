@@ -46,6 +46,30 @@ ENTRIES = (
         "Remove the grant that the finding names.",
     ),
     CatalogueEntry(
+        "unlisted-reader",
+        "Warns: a member that the spec does not name can pull from a subscription, or attach one to a topic.",
+        "It can read your database's changes, and by acking them it can take them from the real consumer.",
+        "List it in `consumers` or `topic.subscribers`, or remove its grant.",
+    ),
+    CatalogueEntry(
+        "unlisted-subscription",
+        "Warns: the topic has a subscription, in any project, that the spec does not name.",
+        "Whoever reads it gets every change.",
+        "Add it to the spec, list its owner in `topic.subscribers`, or detach it.",
+    ),
+    CatalogueEntry(
+        "retained-acks",
+        "Warns: someone has set a subscription to keep the messages that were acked.",
+        "Google charges for that storage, and the cost forecast leaves it out.",
+        "Set `topic.retention` in the spec if you need to replay, and turn the setting off.",
+    ),
+    CatalogueEntry(
+        "key-age",
+        "Warns: the migration's account has a key that is over 90 days old.",
+        "A key that has leaked works until it is revoked.",
+        "Make a new key with `provisioner key`, move the connector to it, and revoke the old one.",
+    ),
+    CatalogueEntry(
         "delivery-order",
         "The probe received one key's messages out of order.",
         "A consumer would apply an old change over a newer one.",
@@ -71,7 +95,7 @@ ENTRIES = (
     ),
     CatalogueEntry(
         "key-file",
-        "The key of `--credentials-file` is dead, or is another account's.",
+        "The key of `--credentials-file` is revoked, or is another account's.",
         "A connector that uses it cannot sign in as the migration's account.",
         "Make a new one with `provisioner key`.",
     ),
@@ -83,7 +107,7 @@ ENTRIES = (
     ),
     CatalogueEntry(
         "probe-cleanup",
-        "Warns: the probe's throw-away topic or subscription could not be removed.",
+        "Warns: the probe's temporary topic or subscription could not be removed.",
         "It stays in the project until a later run sweeps it.",
         "Run `provisioner verify` again later.",
     ),

@@ -9,6 +9,7 @@ from provisioner.spec.grants import Needed
 from provisioner.spec.migration import WantedSubscription
 from provisioner.verify import fixes
 from provisioner.verify.checks.acting import untested
+from provisioner.verify.permissions import ATTACH
 from provisioner.verify.read.live import UNKNOWN_AGENT, LiveStream
 from pubsub_policies import roles
 from pubsub_policies.findings import Evidence, Finding
@@ -20,6 +21,7 @@ _DENIED = '"User not authorized to perform this action"'
 _USES = {
     ("topic", roles.PUBLISHER): (roles.PUBLISH, '"FATAL: QUEUE delivery failed"'),
     ("topic", roles.VIEWER): ("pubsub.topics.get", '"exists check: permission denied"'),
+    ("topic", roles.SUBSCRIBER): (ATTACH, _DENIED),
     ("subscription", roles.SUBSCRIBER): (roles.CONSUME, _DENIED),
     ("subscription", roles.VIEWER): ("pubsub.subscriptions.get", _DENIED),
     ("subscription", "roles/pubsub.editor"): ("pubsub.subscriptions.update", _DENIED),

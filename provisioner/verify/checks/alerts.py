@@ -17,7 +17,7 @@ _VIEWER = "roles/monitoring.viewer"
 def check(project: Project, migration: Migration) -> Iterator[Finding]:
     if migration.spec.alerts is None:
         return
-    topic = paths.topic(migration.project, migration.topic_name)
+    topic = paths.topic(paths.project_id_of(migration.topics[0].path), migration.topic_name)
     try:
         for alert in alerts.policies(migration):
             policies = project.alerts_labelled(alert.labels)

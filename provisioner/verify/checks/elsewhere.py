@@ -4,12 +4,16 @@ Migrations may share an account. The labels of the live resource say whether a g
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import cast
 
+from provisioner import spec
 from provisioner.cloud import errors, iam
+from provisioner.errors import BadInput
 from provisioner.formats import suggest
-from provisioner.spec import account_names
+from provisioner.spec import account_names, grants
+from provisioner.spec.resolve import label_of
 from provisioner.verify.checks import excess
 from provisioner.verify.read import survey, to_model
 from provisioner.verify.read.live import LiveStream
@@ -18,9 +22,9 @@ from pubsub_policies.findings import Finding
 from pubsub_policies.model import Grant
 
 _WHAT = "read the grants on the project's other topics, subscriptions and accounts"
-# A spec can give an account these roles. In each list, the first is the one that does the work.
+# A spec can give an account these roles.
 _FROM_A_SPEC = {
-    "topic": (roles.PUBLISHER, roles.VIEWER),
+    "topic": (roles.PUBLISHER, roles.SUBSCRIBER, roles.VIEWER),
     "subscription": (roles.SUBSCRIBER, roles.VIEWER, "roles/pubsub.editor"),
     "account": (roles.TOKEN_CREATOR,),
 }
@@ -69,20 +73,59 @@ def _judge(stream: LiveStream, grant: Grant, failure: Finding) -> Finding:
             return failure
         return replace(failure, status="warn", fix=f"Unless the account needs this for other work: {failure.fix}")
 
-    policy = stream.policies_elsewhere[cast(iam.Kind, grant.level), str(grant.path)]
-    working_role = _FROM_A_SPEC[grant.level][0]
-    holders = {member for role, member in iam.grants_in(policy) if role == working_role}
-    is_the_owners = False
-    if grant.level == "topic":
-        if any(_was_created_for(stream, holder, owner) for holder in holders - {grant.member}):
-            return failure
-        is_the_owners = holders == {grant.member}
-    elif grant.level == "subscription":
-        # A subscription may have any number of consumers.
-        is_the_owners = grant.member in holders
-    if is_the_owners:
-        return replace(failure, status="pass", message=f"{grant.member} has {grant.role} for migration {owner}", fix="")
+    pairs = iam.grants_in(stream.policies_elsewhere[cast(iam.Kind, grant.level), str(grant.path)])
+    member = str(grant.member)
+    if _is_needed_there(grant, pairs) or _is_in_spec_nearby(stream, grant, owner):
+        return replace(failure, status="pass", message=f"{member} has {grant.role} for migration {owner}", fix="")
+    if grant.level == "topic" and not _may_be_in_the_spec(stream, member, pairs, owner):
+        return failure
     return replace(failure, status="warn", fix=f"Unless the spec of migration {owner} grants this: {failure.fix}")
+
+
+def _may_be_in_the_spec(stream: LiveStream, member: str, pairs: set[tuple[str, str]], owner: str) -> bool:
+    """Say whether the spec of a topic's migration could have given a member the roles that it has there."""
+    held = {role for role, holder in pairs if holder == member}
+    if roles.SUBSCRIBER in held and _is_only_publisher(member, pairs):
+        # It is that migration's own account, which has no use for attaching subscriptions.
+        return False
+    # `publishers` and `topic.subscribers` each grant their role together with the viewer's.
+    if roles.VIEWER in held and held & {roles.PUBLISHER, roles.SUBSCRIBER}:
+        return True
+    if roles.SUBSCRIBER in held:
+        return False
+    # The member may still be that migration's own account, unless another publisher was created for it.
+    publishers = {holder for role, holder in pairs if role == roles.PUBLISHER}
+    return not any(_was_created_for(stream, publisher, owner) for publisher in publishers - {member})
+
+
+def _is_needed_there(grant: Grant, pairs: set[tuple[str, str]]) -> bool:
+    """Say whether the live policy alone shows that the grant belongs to the other migration."""
+    if grant.level == "topic":
+        return grant.role != roles.SUBSCRIBER and _is_only_publisher(str(grant.member), pairs)
+    # A subscription may have any number of consumers.
+    return grant.level == "subscription" and (roles.SUBSCRIBER, grant.member) in pairs
+
+
+def _is_only_publisher(member: str, pairs: set[tuple[str, str]]) -> bool:
+    return {holder for role, holder in pairs if role == roles.PUBLISHER} == {member}
+
+
+def _is_in_spec_nearby(stream: LiveStream, grant: Grant, owner: str) -> bool:
+    """Say whether the other migration's spec is in the same folder as this one, and makes the grant."""
+
+    def read_grants() -> set[tuple[str, str, str]]:
+        made = set()
+        for path in stream.migration.path.parent.glob("*.y*ml"):
+            if label_of(path.stem) != owner:
+                continue
+            # A spec that is being edited proves nothing, and its own commands report its problems.
+            with suppress(BadInput):
+                for needed in grants.needed_grants(spec.load(str(path), strict=False), agent=""):
+                    made.add((needed.resource, needed.role, needed.member.lower()))
+        return made
+
+    made = stream.project.once(("grants of the spec", stream.migration.path.parent, owner), read_grants)
+    return (grant.path, grant.role, str(grant.member).lower()) in made
 
 
 def _owner(stream: LiveStream, grant: Grant) -> str | None:

@@ -1,11 +1,13 @@
 """Checks that a stream's parts exist, and are able to carry changes."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from google import pubsub_v1 as pubsub
 
 from provisioner.cloud import errors
 from provisioner.cloud.errors import Propagating
+from provisioner.cloud.project import read_ahead
 from provisioner.formats import suggest
 from provisioner.spec import Migration
 from provisioner.spec.migration import WantedSubscription
@@ -48,6 +50,27 @@ def presence(stream: LiveStream) -> Iterator[Finding]:
     for wanted in migration.all_subscriptions:
         if wanted.path in stream.subscriptions:
             yield _attachment(migration, wanted, stream.subscriptions[wanted.path])
+
+
+def existing_topics(stream: LiveStream) -> Iterator[Finding]:
+    """Check that the topics of `topic.existing` are there. Their settings are their owner's."""
+    if not stream.migration.subscribes_only:
+        return
+    # A subscription that is attached shows that its topic exists, and that takes no role on the topic.
+    attached = {live.topic for live in stream.subscriptions.values()}
+    used = dict.fromkeys(subscription.topic.path for subscription in stream.migration.subscriptions)
+    read_ahead(*(partial(stream.project.topic, path) for path in used if path not in attached))
+    for path in used:
+        try:
+            exists = path in attached or stream.project.topic(path) is not None
+        except errors.UNREADABLE as error:
+            yield unreadable(error, path)
+            continue
+        if exists:
+            yield Finding("missing", "pass", path, "the topic exists", evidence="called")
+        else:
+            message = f"the topic does not exist in project {paths.project_id_of(path)}, so no changes arrive"
+            yield Finding("missing", "fail", path, message, fixes.FOR_SOMEONE_ELSES_TOPIC, "called")
 
 
 def states(stream: LiveStream) -> Iterator[Finding]:

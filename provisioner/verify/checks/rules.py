@@ -52,9 +52,13 @@ def with_spec_fixes(judged: list[Finding], compared: list[Finding], provision: s
         fix_of_cause[cause.rule, cause.resource, cause.setting or cause.member] = cause.fix
         if cause.rule == "drift":
             drifted.add(cause.resource)
+    is_damaged = any(rule in ("missing", "orphaned", "drift") for rule, _, _ in fix_of_cause)
 
     def fix_for(finding: Finding) -> str:
-        if finding.rule in ("dead-letter-grants", "dead-letter-reader"):
+        if finding.rule == "dead-letter-grants":
+            return provision
+        if finding.rule == "dead-letter-reader" and is_damaged:
+            # Otherwise the topic is someone else's, and no apply gives it a subscription.
             return provision
         if finding.rule in _TOO_LITTLE:
             lacking = fix_of_cause.get(("permission", finding.resource, finding.member))

@@ -11,7 +11,6 @@ from typing import TypeVar
 from provisioner.cloud import errors, iam
 from provisioner.cloud.project import Project, read_ahead
 from provisioner.verify.read.to_model import Place
-from pubsub_policies import model
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -37,10 +36,3 @@ def already_read(read: Callable[[K], T | None], keys: Iterable[K]) -> dict[K, T]
 
 def policies(project: Project, places: Iterable[Place]) -> dict[Place, iam.Policy]:
     return readable(lambda place: project.policy(*place), places)
-
-
-def attached(project: Project, topics: Iterable[str]) -> dict[str, tuple[str, ...] | model.Unknown]:
-    """Return each topic's subscriptions, in any project."""
-    wanted = list(topics)
-    listed = readable(project.subscriptions_of, wanted)
-    return {topic: listed.get(topic, model.UNKNOWN) for topic in wanted}

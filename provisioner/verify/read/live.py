@@ -145,7 +145,7 @@ class LiveStream:
     @cached_property
     def members(self) -> frozenset[str]:
         """Return, in lower case, the members whose grants the migration answers for."""
-        members = {self.migration.account.member}
+        members = {self.migration.account.member, *self.migration.publishers}
         for subscription in self.migration.subscriptions:
             members.update(subscription.consumers)
         return frozenset(member.lower() for member in members)
@@ -156,6 +156,23 @@ class LiveStream:
         seen = self.survey.places.get(self.migration.account.member.lower(), ())
         own = {*self.places, ("account", self.migration.account.email)}
         return sorted(set(seen) - own)
+
+    @cached_property
+    def topics_with_changes(self) -> list[str]:
+        """Return the paths of the migration's own topics, without the one that carries only heartbeats."""
+        return [topic.path for topic in self.migration.all_topics if topic != self.migration.side_topic]
+
+    @cached_property
+    def shared_dead_letter_topics(self) -> set[str]:
+        """Return the paths of the dead-letter topics that the migration uses, and did not create."""
+        shared = set()
+        for subscription in self.migration.subscriptions:
+            if subscription.dead_letter and subscription.dead_letter.reader is None:
+                shared.add(subscription.dead_letter.topic_path)
+        return shared
+
+    def subscriptions_of(self, topic: str) -> tuple[str, ...]:
+        return self._by_name.subscriptions_of(topic)
 
     def _look_up(self, path: str) -> Any:
         if path in self._doubted:
@@ -179,6 +196,7 @@ class LiveStream:
             self.identity.become,
             self.account,
             self.schema,
+            partial(project.keys, self.migration.account.email),
             project.accounts,
             self.readings.read_ahead,
             project.number,
@@ -208,10 +226,9 @@ class LiveStream:
         project, email = self.project, self.migration.account.email
         granted = [(needed.kind, needed.resource) for needed in self.needed]
         places = list(dict.fromkeys([*self.places, ("account", email), *granted]))
-        reachable = [place for place in self.places if self._is_reachable(place)]
-        found = gather.already_read(self._look_up, self._wanted)
-        subscribed = {live.topic for live in found.values() if isinstance(live, pubsub.Subscription)}
-        unsubscribed = {path for path, live in found.items() if isinstance(live, pubsub.Topic)} - subscribed
+        reachable = {place for place in self.places if self._is_reachable(place)}
+        topics = [topic.path for topic in self.migration.all_topics if ("topic", topic.path) in reachable]
+        topics += self.shared_dead_letter_topics
 
         def take_survey() -> None:
             self.survey = survey.take(project, {*self._wanted, email}, self._whole_run)
@@ -219,24 +236,30 @@ class LiveStream:
         read_ahead(
             partial(self.identity.try_out, reachable),
             partial(gather.readable, self.policy, places),
-            partial(gather.attached, project, unsubscribed),
+            partial(gather.readable, self.subscriptions_of, topics),
             take_survey,
         )
-
-        policies = gather.already_read(self.policy, places)
         # The survey only says where to look, since an apply may have removed a grant after it.
         self.policies_elsewhere = gather.policies(project, self.places_elsewhere)
+        self.estate = self._build_estate(gather.already_read(self.policy, places), topics)
+
+    def _build_estate(self, policies: dict[Place, iam.Policy], topics: list[str]) -> model.Estate:
         role_names = set()
         for grant in to_model.grants(policies | self.policies_elsewhere):
-            if str(grant.member).lower() in self.members and grant.role not in roles.ROLES:
-                role_names.add(str(grant.role))
-        self.estate: model.Estate = to_model.build(
-            self.topics.values(),
+            role = str(grant.role)
+            # Anyone's custom role may let them read the changes.
+            if not role.startswith("roles/") or (str(grant.member).lower() in self.members and role not in roles.ROLES):
+                role_names.add(role)
+        attached = gather.already_read(self.subscriptions_of, topics)
+        # Only the subscriptions and grants of someone else's topic are judged, so its settings are left empty.
+        shared = [pubsub.Topic(name=path) for path in self.shared_dead_letter_topics if path in attached]
+        return to_model.build(
+            [*self.topics.values(), *shared],
             self.subscriptions.values(),
             policies,
-            gather.attached(project, unsubscribed),
-            gather.readable(project.role, role_names),
-            gather.already_read(lambda _: project.number(), [project.id]),
+            {topic: attached.get(topic, model.UNKNOWN) for topic in topics},
+            gather.readable(self.project.role, role_names),
+            gather.already_read(lambda _: self.project.number(), [self.project.id]),
         )
 
     def _is_reachable(self, place: Place) -> bool:

@@ -30,13 +30,15 @@ def grants(policies: Mapping[Place, iam.Policy]) -> Iterator[model.Grant]:
     """Yield the grants that bear on Pub/Sub. Those on tables, buckets and keys do not."""
     for place, policy in policies.items():
         level = place[0]
-        if level not in ("topic", "subscription", "account", "project"):
-            continue
-        path = path_of(place)
-        for binding in policy.get("bindings", ()):
-            condition = binding.get("condition", {}).get("expression", "")
-            for member in binding.get("members", ()):
-                yield model.Grant(level=level, path=path, role=binding["role"], member=member, condition=condition)
+        if level in ("topic", "subscription", "account", "project"):
+            yield from grants_in(policy, level, path_of(place))
+
+
+def grants_in(policy: iam.Policy, level: model.Level, path: str) -> Iterator[model.Grant]:
+    for binding in policy.get("bindings", ()):
+        condition = binding.get("condition", {}).get("expression", "")
+        for member in binding.get("members", ()):
+            yield model.Grant(level=level, path=path, role=binding["role"], member=member, condition=condition)
 
 
 def delivery(live: pubsub.Subscription) -> model.Delivery:
