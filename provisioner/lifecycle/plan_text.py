@@ -55,8 +55,15 @@ def _notes(change: Change) -> Iterator[str]:
         yield "under its new key"
     for edit in innermost(change.edits):
         # The guard is ours alone, and every resource that we manage has it.
-        if not (change.imported and edit.setting == "deletion_policy"):
-            yield edit_text(edit)
+        if change.imported and edit.setting == "deletion_policy":
+            continue
+        if edit.setting == "labels" and isinstance(edit.new, dict):
+            # A label that someone else wrote is new to Terraform, but not to the resource.
+            live = change.before.get("effective_labels") or {}
+            already_there = {key: live[key] for key in edit.new if key in live}
+            edit = edit._replace(old=(edit.old or {}) | already_there)
+        if text := edit_text(edit):
+            yield text
 
 
 def innermost(edits: list[Edit]) -> list[Edit]:

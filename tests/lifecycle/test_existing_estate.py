@@ -105,6 +105,7 @@ def test_a_stream_that_breaks_rules_is_adopted_as_it_is(stage):
 
     adopted = stage("adopt", "orders", code=0)
     assert "left alone: hook" in adopted.stderr and "removed {" in adopted.stdout
+    assert "label migration=orders is added" in adopted.stderr and "team=shop" not in adopted.stderr
     after = settings_in(stage, [PROJECT])
     before[f"projects/{PROJECT}/subscriptions/billing"]["expirationPolicy"] = {}
     assert (after, stage.unacked("billing")) == (before, 1)

@@ -186,6 +186,13 @@ def test_adopt_accepts_a_random_streams_spec_and_changes_no_setting(stage, monke
     assert settings_in(stage, [stream.project]) == before
 
 
+def test_a_dead_letter_topic_that_nobody_reads_is_named(stage, monkeypatch):
+    monkeypatch.chdir(stage.folder)
+    orders, parking = (stage.api("PUT", f"topics/{name}", {})["name"] for name in ("orders", "parking"))
+    stage.api("PUT", "subscriptions/billing", {"topic": orders, "deadLetterPolicy": {"deadLetterTopic": parking}})
+    assert f"{parking}, has no subscription" in init(stage, "shop", orders, "acme-prod")
+
+
 @pytest.mark.parametrize(
     ("topic", "message"),
     [

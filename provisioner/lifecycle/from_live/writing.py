@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
+from google.api_core import exceptions
+
 from provisioner.cloud import Cloud, errors
 from provisioner.cloud.project import Projects
 from provisioner.formats import suggest
@@ -91,6 +93,20 @@ def _notes(found: FoundStream, drafted: SpecDraft) -> Iterator[str]:
     for wanted in drafted.migration.one_for_each_key:
         if wanted.push and urlsplit(wanted.push.endpoint).query:
             yield f"The push endpoint of {wanted.name} has a query. If that is a secret, keep this spec private."
+        if wanted.dead_letter and wanted.dead_letter.reader is None:
+            yield from _notes_on_dead_letters(found, wanted.name, wanted.dead_letter.topic_path)
+
+
+def _notes_on_dead_letters(found: FoundStream, name: str, topic: str) -> Iterator[str]:
+    try:
+        if found.project.subscriptions_of(topic):
+            return
+        problem = "has no subscription"
+    except exceptions.NotFound:
+        problem = "does not exist"
+    except exceptions.Forbidden:
+        problem = "cannot be read by you"
+    yield f"The dead-letter topic of {name}, {topic}, {problem}. Put that right first, or `adopt` will not pass."
 
 
 def _notes_on_topics(found: FoundStream) -> Iterator[str]:
