@@ -80,3 +80,19 @@ MOMENTS = [
 def test_after_a_kill_at_any_stage_the_next_run_finishes_or_says_how(stage, moment, terraform_too):
     stage.sandbox.switch(PROJECT, latency=0.03)
     kill_and_recover(stage, moment, terraform_too)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL], ids=lambda sent: sent.name)
+def test_a_fleets_shared_provider_outlasts_its_terraforms_and_then_goes(stage, sent):
+    for name in ("orders", "stock"):
+        stage.write(name=name)
+    process = stage.start("provision", "--all")
+    assert stage.until(process, called(stage, "CreateServiceAccount", 2))
+    children = psutil.Process(process.pid).children(recursive=True)
+    (provider,) = [child for child in children if child.name().startswith("terraform-provider")]
+    process.send_signal(sent)
+    process.communicate()
+
+    stage("provision", "--all", code=0)
+    assert not provider.is_running() or provider.status() == psutil.STATUS_ZOMBIE
