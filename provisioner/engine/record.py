@@ -35,6 +35,8 @@ class Record(BaseModel):
     receipt: dict[str, Any] | None = None
     # The next plan compares its forecast with this one.
     cost: dict[str, Any] | None = None
+    # The next plan compares what `config` prints with these lines, which hold no secret.
+    connector_settings: list[str] | None = None
 
 
 def parse(stored: State, place: object) -> Record | None:

@@ -21,6 +21,7 @@ from provisioner.lifecycle import (
     pipeline,
     plan_text,
     previous_owner,
+    restart,
     steps,
 )
 from provisioner.lifecycle.context import Job, RunOptions
@@ -85,7 +86,14 @@ def _review(job: Job, proposal: Proposal) -> Review:
     findings += _likely_duplicates(job, neighbours)
 
     description = [*steps.describe(job, proposal), *_describe_neighbours(job, neighbours)]
-    return Review(proposal, description, findings, steps.has_work(job, proposal), gaps=gap_steps.findings_to_show(job))
+    return Review(
+        proposal,
+        description,
+        findings,
+        steps.has_work(job, proposal),
+        notices=restart.findings(job, proposal),
+        gaps=gap_steps.findings_to_show(job),
+    )
 
 
 def _past_and_present_labels(job: Job, imported: list[Change]) -> set[str]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from google.api_core import exceptions
 
-from provisioner import concurrency
+from provisioner import concurrency, source
 from provisioner.engine import changes as planned
 from provisioner.engine.render import Extras
 from provisioner.formats import suggest
@@ -111,11 +111,12 @@ def _finish(job: Job, review: Review) -> Report:
     if not review.has_work:
         stored.forget(job)
         lead = [f"The state of {migration.title} in {migration.project} is empty: nothing to destroy."]
-        return Report(review.findings, lead=lead)
+        return Report(review.findings, lead=lead, closing=source.cleanup_lines(migration))
 
     applying.apply(job, proposal)
     concurrency.each(lambda path: snapshots.delete(job.cloud, path), _snapshots(job))
     stored.forget(job)
     lead = [f"Destroyed {migration.title} in project {migration.project}: {proposal.counts['destroy']} removed"]
     lead += [f"  {reason}" for reason in proposal.reasons_to_keep]
-    return Report(review.findings, lead=lead)
+    # A slot that nobody reads keeps the database's log until its disk is full.
+    return Report(review.findings, lead=lead, closing=source.cleanup_lines(migration))

@@ -16,6 +16,7 @@ from provisioner.lifecycle import (
     ownership,
     pipeline,
     recreate,
+    restart,
     steps,
 )
 from provisioner.lifecycle.context import Job, RunOptions
@@ -138,7 +139,14 @@ def _review(job: Job, proposal: Proposal) -> Review:
         f"The backlog and grants of {_names(due)} are kept.",
         "Stop the consumers first: what they ack from now on is delivered again.",
     ]
-    return Review(proposal, description, findings, has_work=True, gaps=gap_steps.findings_to_show(job))
+    return Review(
+        proposal,
+        description,
+        findings,
+        has_work=True,
+        notices=restart.findings(job, proposal),
+        gaps=gap_steps.findings_to_show(job),
+    )
 
 
 def _other_edits(job: Job, wanted: WantedSubscription, change: Change) -> Iterator[Finding]:

@@ -16,6 +16,7 @@ from provisioner.lifecycle import (
     left_behind,
     ownership,
     plan_text,
+    restart,
     stored,
     stream_summary,
 )
@@ -78,13 +79,13 @@ def review_the_spec(job: Job, proposal: Proposal) -> Review:
         findings += _checkov_findings(job, proposal)
 
     fit = job.run.forecast.findings_of(job.migration)
-    notices = []
+    notices = restart.findings(job, proposal)
     if not _only_repairs_or_keeps_more(job, proposal):
         findings += fit
     elif proposal.changes:
-        notices = [_as_warning(finding) for finding in fit]
+        notices += [_as_warning(finding) for finding in fit]
     else:
-        notices = fit
+        notices += fit
     description = describe(job, proposal)
     return Review(proposal, description, findings, has_work(job, proposal), notices, gap_steps.findings(job))
 
@@ -155,20 +156,7 @@ def describe(job: Job, proposal: Proposal) -> list[str]:
     lines += [f"  {printable(line)}" for line in stream_summary.filters(proposal.migration)]
     if not proposal.changes and _has_labels_to_write(job):
         lines.append("  Only the labels that record the stream's owner and its gaps are updated.")
-    return lines + _restart_advice(job, proposal)
-
-
-def _restart_advice(job: Job, proposal: Proposal) -> list[str]:
-    """The connector's settings list the tables, and it stops at a topic that is gone."""
-    if not (job.migration.tables and stored.holds_resources(job)):
-        return []
-    actions = {change.action for change in proposal.changes if change.type == planned.TOPIC}
-    restart = f"The topics change: restart the connector with {suggest.command('config', job.migration)}"
-    if "delete" in actions:
-        return [f"{restart} before you apply this."]
-    if "create" in actions:
-        return [f"{restart} after the apply."]
-    return []
+    return lines + restart.description(job)
 
 
 @contextmanager
@@ -214,6 +202,9 @@ def verify(job: Job, review: Review, only_warn: Collection[str] = ()) -> Report:
             promised.append(finding)
 
     lead = [*stream_summary.lines(migration, proposal.counts), *result.lines]
+    if not review.has_work:
+        # No plan was shown, but an edit can change the connector's settings and nothing else.
+        lead += restart.description(job)
     if proposal.unchanged:
         lead.append("Terraform was not started: the spec, its state and the live stream are as last applied.")
     return Report([*promised, *review.accepted_gaps, *result.findings], lead=lead)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from google.api_core import exceptions
 
-from provisioner import concurrency
+from provisioner import concurrency, connectors
 from provisioner.cost import brief
 from provisioner.engine import record, render
 from provisioner.engine.record import Record, State
@@ -68,6 +68,11 @@ def last_cost(job: Job) -> dict[str, Any] | None:
     return last.cost if last else None
 
 
+def last_connector_settings(job: Job) -> list[str] | None:
+    last = before(job).record
+    return last.connector_settings if last else None
+
+
 def is_same_rendering(job: Job, migration: Migration) -> bool:
     """Return whether the last apply was of this same Terraform root."""
     last = before(job).record
@@ -84,12 +89,19 @@ def is_as_applied(job: Job) -> bool:
 
 def begin(job: Job, migration: Migration) -> None:
     """Record that an apply has begun, so that the state is known to stand for live resources."""
-    _write(job, _record(job, migration, cost=last_cost(job)))
+    _write(job, _record(job, migration, cost=last_cost(job), connector_settings=last_connector_settings(job)))
 
 
 def finish(job: Job, migration: Migration, new_receipt: Receipt, state: State) -> None:
-    cost = brief.record(migration)
-    _write(job, _record(job, migration, state_digest=_digest(state), receipt=dict(new_receipt), cost=cost))
+    latest = _record(
+        job,
+        migration,
+        state_digest=_digest(state),
+        receipt=dict(new_receipt),
+        cost=brief.record(migration),
+        connector_settings=connectors.printed_settings(job.migration),
+    )
+    _write(job, latest)
 
 
 def forget(job: Job) -> None:

@@ -1,5 +1,6 @@
 """The lifecycle of a stream with a topic for each table."""
 
+import re
 import shutil
 
 import pytest
@@ -17,15 +18,28 @@ def test_adding_a_table_touches_no_other_and_removing_one_needs_confirm(stage):
     assert len(stage("provision", "orders", code=0).stdout.splitlines()) < 30
     earlier = len(stage.writes())
     write(stage, "fabcde")
-    assert "restart the connector" in stage("provision", "orders", code=0).stderr
+    added = stage("provision", "orders", code=0)
+    assert "Restart the connector" in added.stdout
+    assert re.search(r"\+ debezium.source.table.include.list=public\W+f", added.stderr)
     touched = {name for _, name in stage.writes()[earlier:] if name.startswith("orders")}
     assert touched == {"orders.public.f", "orders-reader.public.f"}
+
+    write(stage, "fabcde", "{}}\nevents: flat\nlabels: {")
+    reshaped = stage("provision", "orders", code=0).stdout
+    assert "Terraform was not started" in reshaped and "+ debezium.transforms" in reshaped
+    assert "Restart the connector" in reshaped
+    assert "Restart" not in stage("provision", "orders", code=0).stdout
 
     write(stage, "fbcde")
     stage.publish("one", "two", topic="orders.public.a")
     refused = stage("provision", "orders", "--yes", code=1).stdout
     assert "It held 2 unacked messages" in refused and "before you apply this" in refused
     assert {"orders.public.a", "orders-reader.public.a"} < set(refused.partition("losses, add:")[2].split())
+
+
+def test_destroy_prints_the_sql_that_drops_the_slot(stage):
+    stage.write("connector: debezium\nsource: postgresql://debezium@db.invalid/shop\ntables: [public.a]")
+    assert "pg_drop_replication_slot" in stage("destroy", "orders", "--confirm", "orders", code=0).stdout
 
 
 @pytest.mark.soak
