@@ -18,6 +18,7 @@ ALL = [
     "database",
     "provision",
     "fleet",
+    "estate",
     "tables",
     "status",
     "audit",
