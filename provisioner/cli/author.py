@@ -154,6 +154,8 @@ def _hand_over(migration: "Migration", out: Path, as_module: bool, importing: bo
             f"The root imports {len(imports):,} resources. Once it is applied, set `handed_over: true` in "
             f"{migration.path}, so that `provision` and `destroy` leave the stream alone."
         )
+    else:
+        click.echo(f"Set `handed_over: true` in {migration.path}, so that `verify` and `status` know who manages it.")
 
 
 @click.command()

@@ -21,10 +21,11 @@ def status(names: tuple[str, ...], every: bool, target: str | None, no_source: b
 
     Exits 1 on a gap, dead letters or a silent connector, or when loss is near, and 3 when it cannot tell.
     """
-    from provisioner import fleet, source, spec
+    from provisioner import fleet, source
     from provisioner.report import emit
 
-    migrations = spec.load_many(names, every, target, strict=False)
+    loaded = fleet.load(names, every, target, strict=False)
+    migrations = loaded.migrations
     with fleet.targets_of(migrations) as targets:
         from provisioner.cloud import errors
         from provisioner.watch import prometheus, status_view
@@ -33,6 +34,9 @@ def status(names: tuple[str, ...], every: bool, target: str | None, no_source: b
         with errors.explained():
             report = status_view.report(*watching.survey(migrations, targets))
         source.add_checks(report, migrations, skip=no_source)
+        # One table covers the whole fleet, so a bad spec is one more finding under it.
+        report.findings += fleet.broken_findings(loaded.broken)
+        report.bad_input = bool(loaded.broken)
         report = fleet.combined(migrations, [report], targets)
     if output_format == "prometheus":
         click.echo(prometheus.render(report), nl=False)

@@ -66,15 +66,17 @@ def verify(
     verifier = Verifier(migrations=migrations)
 
     def work(cloud: "Cloud", migration: "Migration") -> Report:
+        readings = verifier.watcher.read(verifier.projects.of(cloud), migration)
         accepted = []
-        if migration.spec.handed_over:
-            # No `provision` runs on such a stream, so this is where its gaps are recorded and accepted.
-            found = inspection.inspect(verifier.watcher.read(verifier.projects.of(cloud), migration), migration)
+        if confirmed:
+            found = inspection.inspect(readings, migration)
             named = {gap.resource: gap for gap in accept_losses(found.findings(), confirmed) if gap.confirmed}
             accepted = [named[path] for path in recording.accept(found, named)]
         # Accepting a gap changes labels, and then the read that the migrations share may be out of date.
         stream = None if accepted else verifier.read(cloud, migration, key)
         result = verifier.verify(cloud, migration, stream=stream, probe=not no_probe, key=key, wait=wait)
+        if any(finding.rule == inspection.RULE and finding.status == "fail" for finding in result.findings):
+            recording.keep_unmanaged_gaps(inspection.inspect(readings, migration))
         findings = apply_waivers([*accepted, *result.findings], migration.waivers)
         return Report(findings, lead=result.lines, data={"verified": result.lines})
 

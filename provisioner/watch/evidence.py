@@ -136,6 +136,11 @@ class GapEvidence:
         return max((entry.time for entry in self.logged("create")), default=0)
 
     @property
+    def was_provisioned(self) -> bool:
+        """A subscription that a rendered module created has no checkpoint, or one that holds only a gap."""
+        return self.in_state or bool(self.checkpoint.retention)
+
+    @property
     def is_broken(self) -> bool:
         return self.live is not None and is_broken(self.live)
 

@@ -229,6 +229,8 @@ def _fix(migration: Migration, case: Case, is_alone: bool) -> str:
     steps.append(
         f"Reload {tables} from the source, then accept the gap: {_accept_command(migration, wanted, is_alone)}."
     )
+    if case.evidence.live is not None and not case.evidence.was_provisioned and not migration.spec.handed_over:
+        steps.append("If other Terraform manages the stream, first set `handed_over: true`, and use `verify` for that.")
     return " ".join(steps)
 
 

@@ -154,13 +154,13 @@ def _is_intended(evidence: GapEvidence, deletion: LogEntry) -> bool:
     if not deletion.action:
         return _is_part_of_replace(evidence, deletion)
     # Our Terraform deletes only with consent. But if it set out to re-create the subscription, it had to finish.
-    earlier = [entry for entry in evidence.logged("update") if entry.action and entry.time < deletion.time]
-    announced = [entry for entry in earlier if entry.action == "recreate" and deletion.time - entry.time < DAY]
-    if not announced:
+    creations = [entry.time for entry in evidence.logged("create")]
+    since = max([deletion.time - DAY, *(time for time in creations if time < deletion.time)])
+    if not any(entry.action == "recreate" and since < entry.time < deletion.time for entry in evidence.log):
         return True
-    creations = [entry.time for entry in evidence.logged("create") if entry.time > deletion.time]
-    if creations:
-        return creations[0] - deletion.time < _RECREATE_SECONDS
+    later = [time for time in creations if time > deletion.time]
+    if later:
+        return later[0] - deletion.time < _RECREATE_SECONDS
     # If it exists, the log has yet to show its creation.
     return evidence.live is not None
 

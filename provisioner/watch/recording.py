@@ -10,6 +10,7 @@ from google.api_core import exceptions
 
 from provisioner import concurrency, progress
 from provisioner.cloud import clock, errors, labels
+from provisioner.cloud.audit_log import LogEntry
 from provisioner.cloud.labels import Checkpoint, Gap, Labelled, Labels, TopicRetention
 from provisioner.cloud.project import Project, read_ahead
 from provisioner.errors import CannotFinish
@@ -76,6 +77,9 @@ def after_apply(found: Inspection, created: Collection[str], accepted: Collectio
             live = after.subscription(case.path)
         if live is None or is_broken(live) or case.evidence.wanted.journal in after.snapshots():
             return
+        if case.evidence.replacing:
+            # This run finished a `replace`. The log was read before that, and shows only the deletion.
+            _remember(found, LogEntry(after.now(), "update", case.path, action="restored"))
         recovered_from = recoveries.get(case.path, 0)
         if recovered_from:
             # The subscription is new, so it holds nothing that was published before the run began.
@@ -92,24 +96,30 @@ def after_apply(found: Inspection, created: Collection[str], accepted: Collectio
 
 
 def accept(found: Inspection, accepted: Collection[str]) -> list[str]:
-    """Do for a stream that other Terraform manages what `provision` does for ours, and return the paths cleared.
+    """Clear accepted gaps of a stream that other Terraform manages, and return the paths that were cleared.
 
-    An open gap is recorded, since Monitoring forgets it after six weeks. A healthy subscription is left untouched.
+    A subscription that is still not getting its changes keeps its gap.
     """
     now = found.readings.project.now()
     cleared = []
     for case in found.cases:
         live = case.evidence.live
-        if live is None or case.evidence.replacing:
-            continue
-        if case.path in accepted and not case.verdict.outage:
+        if case.path in accepted and live is not None and not case.verdict.outage and not case.evidence.replacing:
             _write(found, case.path, _next_checkpoint(found, case, live, now, is_accepted=True))
             cleared.append(case.path)
-        elif not case.verdict.outage:
+    return cleared
+
+
+def keep_unmanaged_gaps(found: Inspection) -> None:
+    """Record the open gaps that no `provision` will, since Monitoring forgets their evidence after six weeks."""
+    for case in found.cases:
+        evidence = case.evidence
+        if evidence.live is None or evidence.replacing or case.verdict.outage:
+            continue
+        if evidence.handed_over or not evidence.was_provisioned:
             # Someone who may only read can still verify. The gap is reported either way.
             with suppress(exceptions.Forbidden):
                 _record_gap(found, case)
-    return cleared
 
 
 def _inspect_late(found: Inspection, after: Project) -> Inspection:
@@ -249,7 +259,11 @@ def _lacks(live: Labelled, history: Labels) -> bool:
 
 
 def _write(found: Inspection, path: str, checkpoint: Checkpoint) -> None:
-    entry = labels.write_history(found.readings.project.cloud, path, checkpoint.as_labels())
+    _remember(found, labels.write_history(found.readings.project.cloud, path, checkpoint.as_labels()))
+
+
+def _remember(found: Inspection, entry: LogEntry) -> None:
+    """Add one of our calls to the run's copy of the audit log, which is not read again."""
     with suppress(*errors.UNREADABLE):
         found.readings.log().add(entry)
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 from provisioner import concurrency, watch
 from provisioner.cloud import errors, monitoring
@@ -63,9 +64,7 @@ def _survey_project(
     )
 
     rows_of_each = [_rows(readings, migration) for migration in migrations]
-    troubled = []
-    for own_rows in rows_of_each:
-        troubled += [row.subscription.name for row in own_rows if _needs_a_cause(row)]
+    troubled = frozenset(row.subscription.name for row in chain(*rows_of_each) if _needs_a_cause(row))
     read_ahead(*(partial(recent, readings.project, metric, troubled) for metric in (SENT, EXPIRED)))
     silences = concurrency.each(lambda migration: heartbeats.findings(readings, migration, migrations), migrations)
 
@@ -116,7 +115,7 @@ def _needs_a_cause(row: StatusRow) -> bool:
     return causes.needs_a_cause(row.outlook) and not row.holds_dead_letters
 
 
-def _with_cause(readings: Readings, row: StatusRow, troubled: list[str]) -> StatusRow:
+def _with_cause(readings: Readings, row: StatusRow, troubled: frozenset[str]) -> StatusRow:
     if not _needs_a_cause(row):
         return row
     wanted = row.subscription

@@ -227,6 +227,17 @@ def test_our_own_deletion_is_a_gap_only_if_its_recreation_never_came(provisioned
     assert verdict(stage) == {status}
 
 
+def test_a_removal_with_consent_is_no_gap_after_a_recreation_that_finished(provisioned):
+    stage = provisioned()
+    recording.before_apply(inspection.inspect(stage.readings(), stage.migration), [stage.subscription.path])
+    as_terraform(stage, "DELETE", stage.subscription.path)
+    create(stage)
+    as_terraform(stage, "DELETE", stage.subscription.path)
+    stage.advance(HOUR)
+    stage.provision(apply=lambda: create(stage))
+    assert verdict(stage) == {"pass"}
+
+
 @pytest.mark.parametrize("deleted_by_hand_first", [False, True])
 def test_what_happened_before_a_destroy_is_not_the_new_streams(provisioned, deleted_by_hand_first):
     stage = provisioned()

@@ -6,6 +6,7 @@ from provisioner.cloud import monitoring
 from provisioner.stream import snapshots
 from provisioner.stream.reader import Reader
 from pubsub_policies.units import DAY, HOUR, MINUTE
+from tests import streams
 from tests.stream.stage import changes
 from tests.watch.steps import NAME, findings, follow_the_fix, seek, seeks_made, send, span, verdict, waiting
 
@@ -183,12 +184,14 @@ def test_our_own_drains_are_no_gap_however_many(provisioned):
     assert verdict(stage) == {"pass"}
 
 
-def test_a_stream_that_provision_never_labelled_shows_a_purge_and_verify_keeps_it(make):
-    stage = make("handed_over: true")
+@pytest.mark.parametrize("spec", ["handed_over: true", ""])
+def test_a_stream_that_provision_never_labelled_shows_a_purge_and_verify_keeps_it(make, spec):
+    stage = make(spec)
     waiting(stage)
     seek(stage)
     stage.advance(HOUR)
     stage.run("verify", "--no-probe", code=1)
     stage.advance(50 * DAY)
-    stage.run("status", code=1)
+    assert ("handed_over" in stage.run("status", code=1).stdout) == (not spec)
+    stage.migration = streams.write(stage.folder, "handed_over: true", project=stage.project)
     follow_the_fix(stage)

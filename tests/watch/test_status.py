@@ -137,3 +137,12 @@ def test_a_viewer_gets_one_screen_with_the_worst_first_in_as_few_calls_as_for_on
     assert many == few and all(method.startswith("List") for method in many) and few
     assert lines[1].startswith("orders-reader.shop.t25 ") and len(lines) < 30
     assert "and 10 more: 10 idle" in lines[21]
+
+
+def test_one_bad_spec_is_one_failure_and_the_rest_are_still_shown(make):
+    stage = make()
+    (stage.folder / "migrations" / "broken.yaml").write_text("project: [")
+    ran = stage.run("status", "broken", "--format", "json", code=2)
+    assert [row["name"] for row in ran.json["subscriptions"]] == ["orders-reader"]
+    assert ran.rules("fail") == {"invalid-spec"}
+    assert "provisioner_subscription_gap{" in stage.run("status", "broken", "--format", "prometheus", code=2).stdout
