@@ -16,6 +16,7 @@ ALL = [
     "source_files",
     "cost",
     "database",
+    "source",
     "provision",
     "fleet",
     "estate",

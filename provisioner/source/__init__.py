@@ -7,7 +7,7 @@ from provisioner import concurrency
 from provisioner.connectors.debezium.capture import capture_of
 from provisioner.errors import BadInput
 from provisioner.report import Report
-from provisioner.source.tables import Inspection
+from provisioner.source.tables import SourceInspection
 from pubsub_policies.findings import Finding
 from pubsub_policies.units import format_list
 from pubsub_policies.waivers import apply_waivers
@@ -19,12 +19,16 @@ if TYPE_CHECKING:
 _AT_ONCE = 4
 
 
-def check_source(migration: "Migration", skip: bool = False) -> Inspection:
-    """Check the spec's database, or say why it was not checked. The caller applies waivers."""
+def unchecked_source(migration: "Migration", reason: str = "`verify` and `status` check it") -> SourceInspection:
     if not migration.spec.source:
-        return Inspection([], "the database was not checked, as the spec has no `source`")
-    if skip:
-        return Inspection([], "the database was not checked (--no-source)")
+        reason = "the spec has no `source`"
+    return SourceInspection([], f"the database was not checked ({reason})")
+
+
+def check_source(migration: "Migration", skip: bool = False) -> SourceInspection:
+    """Check the spec's database, or say why it was not checked. The caller applies waivers."""
+    if skip or not migration.spec.source:
+        return unchecked_source(migration, "--no-source")
     from provisioner.source.inspection import inspect
 
     try:
@@ -32,7 +36,7 @@ def check_source(migration: "Migration", skip: bool = False) -> Inspection:
     except BadInput as error:
         # `status` accepts a faulty spec, so that the rest of its stream can still be watched.
         finding = Finding("source-connection", "unknown", migration.name, str(error).rstrip("."), "Correct the spec.")
-        return Inspection([finding], "the database was not checked, as `source` is faulty")
+        return SourceInspection([finding], "the database was not checked, as `source` is faulty")
     assert capture is not None
     return inspect(capture)
 

@@ -17,7 +17,7 @@ from provisioner.source.postgresql import health as postgresql_health
 from provisioner.source.postgresql import setup as postgresql_setup
 from provisioner.source.postgresql import sql as postgresql_sql
 from provisioner.source.postgresql.publishing import PublishingCheck
-from provisioner.source.tables import Inspection, SourceTable, captured_names
+from provisioner.source.tables import SourceInspection, SourceTable, captured_names
 from pubsub_policies.findings import Finding
 from pubsub_policies.units import format_count
 
@@ -68,7 +68,7 @@ def backfill_statement(capture: Capture, table: SourceTable) -> str:
     return mysql_sql.backfill(capture, table.full_name, table.key_identifies_row)
 
 
-def inspect(capture: Capture) -> Inspection:
+def inspect(capture: Capture) -> SourceInspection:
     """Check the source with a fixed number of queries. A database that cannot be read gives one unknown finding."""
     database = capture.url.database
     try:
@@ -80,7 +80,7 @@ def inspect(capture: Capture) -> Inspection:
             "database`. To skip the database, give --no-source."
         )
         finding = Finding("source-connection", "unknown", database, str(error).rstrip("."), fix)
-        return Inspection([finding], f"the database {database} was not checked, as it could not be read")
+        return SourceInspection([finding], f"the database {database} was not checked, as it could not be read")
 
     rules = _RULES[capture.url.product]
     if capture.is_flat:
@@ -89,7 +89,7 @@ def inspect(capture: Capture) -> Inspection:
     findings += [Finding(rule, "pass", database, "nothing is wrong") for rule in rules if rule not in raised]
     count = format_count(len(captured_names(capture, tables)), "table")
     covered = _COVERED[capture.url.product]
-    return Inspection(findings, f"checked {covered}, and {count} of the database {database}", tables)
+    return SourceInspection(findings, f"checked {covered}, and {count} of the database {database}", tables)
 
 
 def _check(connection: Connection, capture: Capture) -> tuple[Mapping[str, SourceTable], list[Finding]]:

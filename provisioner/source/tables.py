@@ -70,7 +70,7 @@ class SourceTable:
 
 
 @dataclass
-class Inspection:
+class SourceInspection:
     """What a check of the source found."""
 
     findings: list[Finding]

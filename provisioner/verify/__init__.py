@@ -9,11 +9,25 @@ from provisioner.cloud import Cloud, errors
 from provisioner.cloud.errors import Propagating
 from provisioner.cloud.project import Project, Projects
 from provisioner.concurrency import Once
+from provisioner.source import unchecked_source
+from provisioner.source.tables import SourceInspection
 from provisioner.spec import Migration
 from provisioner.spec.advice import advice
 from provisioner.verify import fixes, preflight, summary
 from provisioner.verify import receipt as receipts
-from provisioner.verify.checks import access, acting, alerts, drift, elsewhere, excess, health, readers, rules, upkeep
+from provisioner.verify.checks import (
+    access,
+    acting,
+    alerts,
+    bigquery_columns,
+    drift,
+    elsewhere,
+    excess,
+    health,
+    readers,
+    rules,
+    upkeep,
+)
 from provisioner.verify.probe import schedule
 from provisioner.verify.read.live import LiveStream
 from provisioner.verify.receipt import Receipt, differences
@@ -65,11 +79,13 @@ class Verifier:
         key: Mapping[str, Any] | None = None,
         wait: float = 0,
         only_warn: Collection[str] = (),
+        source: SourceInspection | None = None,
     ) -> Verification:
         """Judge `stream`, or else a fresh read. A probe that `receipt` shows to have passed is not repeated.
 
         `wait` is how many seconds to give findings that time alone may cure. A failure of a rule in `only_warn`
-        becomes a warning. The caller reports unused waivers.
+        becomes a warning. The caller reports unused waivers. This never connects to the database: `source` is what the
+        caller found there.
         """
         for attempt, seconds_left in enumerate(backoff.tries(wait, first=0.5, longest=15), 1):
             if stream is None:
@@ -82,7 +98,7 @@ class Verifier:
             about = f"{paths.short_id(awaited.resource)}: {awaited.message}"
             progress.say(f"Waiting for Google to catch up, {seconds_left:.0f} s more at most. {about}")
             stream = None
-        return result
+        return _with_source(result, self.projects.of(cloud), migration, source or unchecked_source(migration))
 
     def _judge(
         self, stream: LiveStream, probe: bool, receipt: Receipt | None, attempt: int, only_warn: Collection[str]
@@ -103,6 +119,15 @@ class Verifier:
             if finding.rule in only_warn and finding.status == "fail":
                 findings[index] = replace(finding, status="warn")
         return Verification(findings, summary.lines(stream, findings, probed), receipts.issue(stream, probed.passed))
+
+
+def _with_source(
+    result: Verification, project: Project, migration: Migration, source: SourceInspection
+) -> Verification:
+    findings = [*source.findings, *bigquery_columns.check(project, migration, source.tables)]
+    findings = apply_waivers(findings, migration.waivers, report_unused=False)
+    lines = [*result.lines, f"Source: {source.coverage}."]
+    return replace(result, findings=[*result.findings, *findings], lines=lines)
 
 
 def _checks(stream: LiveStream) -> list[Finding]:

@@ -19,6 +19,7 @@ def test_verify_says_what_it_proved(make, run):
         "Backlog",
         "Not verified",
     ]
+    assert lines[6] == "Source: the database was not checked (the spec has no `source`)."
     assert "sandbox" in lines[-1]
 
 

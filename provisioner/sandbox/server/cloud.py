@@ -31,6 +31,7 @@ class SandboxCloud:
         self.access = Access(db, self.switchboard, self.directory)
         self.broker = Broker(db, self.lock, self.switchboard, self.access)
         self.schemas: Table[list[Json]] = Table(db, "schemas")
+        self.table_schemas: Table[Json] = Table(db, "table_schemas")
         self.monitoring: Table[Json] = Table(db, "monitoring")
         self.secret = Table[str](db, "secrets").setdefault("tokens", os.urandom(16).hex())
         self.calls: deque[tuple[str, str, str, str, str]] = deque(maxlen=_CALLS_KEPT)

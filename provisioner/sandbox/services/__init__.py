@@ -15,5 +15,6 @@ from provisioner.sandbox.services import (  # noqa: F401
     snapshots,
     storage,
     subscriptions,
+    tables,
     topics,
 )

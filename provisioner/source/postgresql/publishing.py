@@ -19,12 +19,15 @@ _PUBLICATION = """
 SELECT pubinsert, pubupdate, pubdelete, pubtruncate, pubviaroot, to_jsonb(pg_publication) ->> 'pubgencols'
 FROM pg_publication WHERE pubname = '{name}'
 """
+# Reading a row as JSON also works on versions that lack its newer columns.
 # The function also covers publications of a whole schema or database, but may list a table's partitions in its place.
 _PUBLISHED = """
-SELECT prrelid, to_jsonb(listed) ->> 'prqual' IS NOT NULL,
-       (SELECT array_agg(attname::text) FROM pg_attribute
-        WHERE attrelid = prrelid AND to_jsonb(listed) -> 'prattrs' @> to_jsonb(attnum))
-FROM pg_publication_rel listed JOIN pg_publication ON pg_publication.oid = prpubid WHERE pubname = '{name}'
+SELECT prrelid, listed.fields ->> 'prqual' IS NOT NULL,
+       CASE WHEN listed.fields ->> 'prattrs' IS NOT NULL THEN ARRAY(
+         SELECT attname::text FROM pg_attribute
+         WHERE attrelid = prrelid AND listed.fields -> 'prattrs' @> to_jsonb(attnum)) END
+FROM (SELECT prpubid, prrelid, to_jsonb(pg_publication_rel) AS fields FROM pg_publication_rel OFFSET 0) AS listed
+JOIN pg_publication ON pg_publication.oid = prpubid WHERE pubname = '{name}'
 UNION ALL
 SELECT relid, false, NULL FROM pg_get_publication_tables('{name}')
 """

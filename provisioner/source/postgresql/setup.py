@@ -53,6 +53,7 @@ GRANT CONNECT ON DATABASE {quoted_database} TO {role};
 CREATE OR REPLACE FUNCTION pg_temp.capture(captured regclass) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   root pg_class := (SELECT pg_class FROM pg_class WHERE oid = captured);
+  parts oid[] := ARRAY(SELECT captured UNION SELECT relid FROM pg_partition_tree(captured));
   part pg_class;
 BEGIN
   IF current_database() <> {database_text} THEN
@@ -67,9 +68,7 @@ BEGIN
     ALTER ROLE {role} BYPASSRLS;
   END IF;
 
-  FOR part IN SELECT * FROM pg_class WHERE relkind IN ('r', 'p')
-    AND oid IN (SELECT captured UNION SELECT relid FROM pg_partition_tree(captured))
-  LOOP
+  FOR part IN SELECT * FROM pg_class WHERE oid = ANY (parts) AND relkind IN ('r', 'p') LOOP
     -- The log must hold the whole old row if the table has no usable key: PostgreSQL would otherwise refuse its
     -- updates and deletes. It must also if Debezium could not read a large value back, because the key or that value
     -- has an unusual name or type. A partition that you add later needs this too, so run the script again then.
@@ -97,9 +96,7 @@ BEGIN
 
   -- Another publication's column list, or a virtual column, can still make PostgreSQL refuse writes. Planning a
   -- DELETE, which runs nothing, finds that out. Its error undoes all that was done to this table.
-  FOR part IN SELECT * FROM pg_class WHERE relkind = 'r'
-    AND oid IN (SELECT captured UNION SELECT relid FROM pg_partition_tree(captured))
-  LOOP
+  FOR part IN SELECT * FROM pg_class WHERE oid = ANY (parts) AND relkind = 'r' LOOP
     EXECUTE format({prove_writable}, part.oid::regclass);
   END LOOP;
 END $$;
