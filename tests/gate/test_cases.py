@@ -155,6 +155,6 @@ def test_without_the_source_it_names_the_dead_letter_topic_as_what_is_unknown():
 
 
 def test_all_places_lists_each_instance():
-    instance = "at every-fix/main.tf:28, google_pubsub_subscription.shard[2]"
+    instance = 'at every-fix/main.tf:19, google_pubsub_subscription.regional["us"]'
     assert instance not in check("every-fix").stdout
     assert instance in check("every-fix", "--all-places").stdout
