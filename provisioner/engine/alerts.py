@@ -157,9 +157,9 @@ def _ids(name: str, per_table: bool) -> str:
     return f'"{name}"'
 
 
-def _series(migration: Migration, watched: _Watched, metric: str) -> str:
+def _series(migration: Migration, watched: _Watched, metric: str, only: str = "") -> str:
     template = Template(_definitions()["series"])
-    return template.substitute(type=watched.type, metric=metric, project=migration.project, ids=watched.ids)
+    return template.substitute(type=watched.type, metric=metric, project=migration.project, ids=watched.ids, only=only)
 
 
 def _condition(migration: Migration, watched: _Watched, definition: Json, threshold: float | None) -> Json:
@@ -170,15 +170,13 @@ def _condition(migration: Migration, watched: _Watched, definition: Json, thresh
         "groupByFields": [f"resource.label.{watched.type}_id"],
     }
     condition: Json = {
-        "filter": _series(migration, watched, definition["metric"]),
+        "filter": _series(migration, watched, definition["metric"], definition.get("only", "")),
         "aggregations": [aggregation],
         "denominatorFilter": "",
         "denominatorAggregations": [],
         "comparison": "COMPARISON_GT",
         "duration": f"{definition['seconds']}s",
     }
-    if "only" in definition:
-        condition["filter"] += f" AND {definition['only']}"
     if "per" in definition:
         condition["denominatorFilter"] = _series(migration, watched, definition["per"])
         condition["denominatorAggregations"] = [aggregation]

@@ -11,7 +11,7 @@ from provisioner.spec.lookup import FOLDER
 from provisioner.spec.migration import Migration
 from pubsub_policies.units import format_list
 
-__all__ = ["FOLDER", "BrokenSpec", "LoadedSpecs", "Migration", "load", "load_each", "load_managed", "load_many"]
+__all__ = ["FOLDER", "BrokenSpec", "LoadedSpecs", "Migration", "load", "load_each", "load_many"]
 
 
 @dataclass(frozen=True)
@@ -83,13 +83,6 @@ def load_many(
 ) -> list[Migration]:
     """Load as `load_each` does, but raise the problems of every bad spec at once."""
     return load_each(names, every, target, strict).all_or_none()
-
-
-def load_managed(
-    names: Sequence[str], every: bool = False, target: str | None = None, strict: bool = True
-) -> list[Migration]:
-    """Load as `load_many` does, for a command that runs Terraform."""
-    return load_each(names, every, target, strict, managed=True).all_or_none()
 
 
 def _identity(path: Path) -> Path:

@@ -1,9 +1,10 @@
 # Every threshold and filter of the alerts and the dashboard. This module builds them from this file, and
 # `provisioner verify` reads the same file to check what is live.
 
-# This filter selects one metric of the topics or subscriptions whose ids match.
+# This filter selects one metric of the topics or subscriptions whose ids match. Monitoring's documents do not allow
+# metric and resource terms in turn, so an alert's own metric term, `only`, goes before the resource's.
 series: >-
-  metric.type="pubsub.googleapis.com/${type}/${metric}" AND resource.type="pubsub_${type}"
+  metric.type="pubsub.googleapis.com/${type}/${metric}"${only} AND resource.type="pubsub_${type}"
   AND resource.label.project_id="${project}" AND resource.label.${type}_id=${ids}
 alignment_period: 300s
 
@@ -60,7 +61,7 @@ alerts:
     watches: topic
     severity: ERROR
     metric: send_request_count
-    only: metric.label.response_class!="success"
+    only: ' AND metric.label.response_class!="success"'
     per: send_request_count
     combine: SUM
     above: 0.01
@@ -73,7 +74,7 @@ alerts:
     watches: heartbeats
     severity: CRITICAL
     metric: send_request_count
-    only: metric.label.response_class="success"
+    only: ' AND metric.label.response_class="success"'
     combine: SUM
     below: 1
     seconds: 900

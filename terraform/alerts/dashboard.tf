@@ -15,7 +15,7 @@ resource "google_monitoring_dashboard" "backlog" {
             targetAxis = "Y1"
             timeSeriesQuery = {
               timeSeriesFilter = {
-                filter = templatestring(local.definitions.series, { project = var.project, type = watched.type, ids = watched.ids, metric = chart.metric })
+                filter = templatestring(local.definitions.series, { project = var.project, type = watched.type, ids = watched.ids, metric = chart.metric, only = "" })
                 aggregation = {
                   alignmentPeriod    = "60s"
                   perSeriesAligner   = "ALIGN_${chart.align}"

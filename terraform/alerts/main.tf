@@ -30,12 +30,9 @@ locals {
     resource = watched.name
     severity = alert.severity
     advice   = alert.advice
-    filter = join(" AND ", compact([
-      templatestring(local.definitions.series, { project = var.project, type = watched.type, ids = watched.ids, metric = alert.metric }),
-      try(alert.only, ""),
-    ]))
-    per     = try(templatestring(local.definitions.series, { project = var.project, type = watched.type, ids = watched.ids, metric = alert.per }), null)
-    silence = can(alert.below)
+    filter   = templatestring(local.definitions.series, { project = var.project, type = watched.type, ids = watched.ids, metric = alert.metric, only = try(alert.only, "") })
+    per      = try(templatestring(local.definitions.series, { project = var.project, type = watched.type, ids = watched.ids, metric = alert.per, only = "" }), null)
+    silence  = can(alert.below)
     # The first of these that exists is the one that applies.
     threshold = try(alert.below, watched.thresholds[kind], alert.of_retention ? floor(watched.retention * alert.above) : null, alert.above)
     seconds   = can(alert.below) ? try(watched.thresholds[kind], alert.seconds) : alert.seconds

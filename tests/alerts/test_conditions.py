@@ -201,6 +201,13 @@ def test_verify_notices_copies_and_edits(watched, damage, message):
     assert message in failure.message
 
 
+def test_verify_accepts_a_filter_whose_terms_are_in_another_order(watched):
+    """Release 0.2.0 wrote the metric's label last."""
+    live = SimpleNamespace(**vars(watched) | {"alert_policies": deepcopy(watched.alert_policies)})
+    threshold(live)["filter"] = " AND ".join(reversed(threshold(live)["filter"].split(" AND ")))
+    assert {finding.status for finding in checked(live)} == {"pass"}
+
+
 def test_failing_publishes_set_off_publish_errors(watched):
     project = watched.project
     next_period(project)

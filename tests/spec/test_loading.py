@@ -247,9 +247,9 @@ def test_the_json_schema_accepts_the_examples_and_refuses_a_typo():
 
 def test_terraform_is_never_run_on_what_was_handed_over(load):
     load("handed_over: true", "theirs"), load("", "ours")
-    assert [one.name for one in spec.load_managed([], every=True)] == ["ours"]
+    assert [one.name for one in spec.load_each([], every=True, managed=True).migrations] == ["ours"]
     with pytest.raises(Refused, match="another Terraform manages"):
-        spec.load_managed(["theirs"])
+        spec.load_each(["theirs"], managed=True)
 
 
 def test_a_subscription_that_nobody_may_read_is_warned_of(load):

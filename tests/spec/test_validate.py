@@ -20,6 +20,11 @@ def test_every_example_is_valid(cli):
     assert not (cli.folder / ".provisioner").exists()
 
 
+def test_dataflow_needs_no_waiver(cli):
+    cli.spec("orders", HEAD + "subscriptions: {beam: {read_by: dataflow}}\n")
+    cli("validate", "orders", code=0)
+
+
 def test_a_broken_rule_is_placed_where_its_value_was_written_and_can_be_waived(cli):
     cli.spec("_shared", "subscriptions:\n  reader:\n    retention: 1h\n")
     orders = cli.spec("orders", f"extends: _shared.yaml\n{HEAD}")

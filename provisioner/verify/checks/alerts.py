@@ -78,4 +78,7 @@ def _contains(live: object, wanted: object) -> bool:
         return isinstance(live, dict) and all(_contains(live.get(name), value) for name, value in wanted.items())
     if isinstance(wanted, list):
         return isinstance(live, list) and len(live) == len(wanted) and all(map(_contains, live, wanted))
+    if isinstance(wanted, str) and isinstance(live, str):
+        # The order of a filter's terms means nothing, and it has differed between releases.
+        return sorted(live.split(" AND ")) == sorted(wanted.split(" AND "))
     return live == wanted
