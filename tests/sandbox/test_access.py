@@ -35,6 +35,12 @@ def test_every_method_refuses_strangers(project, method):
     body = {"maxMessages": 1} if method.name == "Pull" else {}
     if method.name == "CreateSchema":
         url += "?schemaId=some-name"
+    elif method.name in ("ListFolders", "ListProjects"):
+        url += "?parent=organizations/1"
+    elif method.name == "CreateFolder":
+        body = {"parent": "organizations/1"}
+    elif method.name == "ListLogEntries":
+        body = {"resourceNames": [project.path]}
 
     def status(token):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
