@@ -149,6 +149,8 @@ def _mysql_serving(program, home, settings):
         "default_time_zone": "+00:00",
     } | settings
     command = [*program, *(f"--{name}={value}" for name, value in settings.items())]
+    if not settings["log_bin"]:
+        command.append("--skip-log-bin")
     with _serving(command, home, server, signal.SIGKILL) as server:
         yield server
 

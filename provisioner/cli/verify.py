@@ -7,6 +7,7 @@ import click
 
 from provisioner.cli import options
 from provisioner.cli.check import cdc_option
+from provisioner.cli.connect import no_source_option
 
 if TYPE_CHECKING:
     from provisioner.cloud import Cloud
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     help="Act as the account with this JSON key, as the connector will.",
 )
 @click.option("--no-probe", is_flag=True, help="Only read: skip the delivery test and its temporary topic.")
+@no_source_option
 @click.option("--wait", type=options.Duration(), default="0s", help="How long to wait for new grants to spread.")
 @click.option(
     "--confirm",
@@ -38,15 +40,17 @@ def verify(
     target: str | None,
     credentials_file: Path | None,
     no_probe: bool,
+    no_source: bool,
     wait: int,
     confirmed: tuple[str, ...],
     output_format: str,
 ) -> int:
     """Check that a live stream matches its spec.
 
-    Needs no Terraform and no state, and never publishes to, pulls from or seeks the stream.
+    Needs no Terraform and no state, and never publishes to, pulls from or seeks the stream. If the spec has a
+    `source`, it checks that database too, with the password in DB_PASSWORD.
     """
-    from provisioner import fleet
+    from provisioner import fleet, source
     from provisioner.errors import BadInput
     from provisioner.formats import suggest
     from provisioner.report import Report, emit
@@ -74,7 +78,10 @@ def verify(
             accepted = [named[path] for path in recording.accept(found, named)]
         # Accepting a gap changes labels, and then the read that the migrations share may be out of date.
         stream = None if accepted else verifier.read(cloud, migration, key)
-        result = verifier.verify(cloud, migration, stream=stream, probe=not no_probe, key=key, wait=wait)
+        database = source.check_source(migration, skip=no_source)
+        result = verifier.verify(
+            cloud, migration, stream=stream, probe=not no_probe, key=key, wait=wait, source=database
+        )
         if any(finding.rule == inspection.RULE and finding.status == "fail" for finding in result.findings):
             recording.keep_unmanaged_gaps(inspection.inspect(readings, migration))
         findings = apply_waivers([*accepted, *result.findings], migration.waivers)
@@ -84,6 +91,10 @@ def verify(
     report.findings += unused_confirmations(report.findings, confirmed)
     if len(migrations) + len(loaded.broken) > 1:
         unverified = "the data itself, whether publishers set ordering keys, and where the connectors run"
+        if no_source:
+            unverified = f"the databases (--no-source), {unverified}"
+        elif not all(migration.spec.source for migration in migrations):
+            unverified = f"the database of each spec with no `source`, {unverified}"
         if no_probe:
             unverified = f"delivery (--no-probe), {unverified}"
         report.closing.append(f"Not verified: {unverified}.")

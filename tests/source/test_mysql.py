@@ -115,6 +115,11 @@ def test_a_binlog_that_leaves_changes_out_is_reported():
         assert {("source-log", "fail", "shop"), ("source-table", "warn", "shop.log")} <= set(summary(source.problems()))
 
 
+def test_a_server_with_no_binlog_fails():
+    with databases.mysql(log_bin="") as database:
+        assert summary(prepared(database).problems()) == [("source-log", "fail", "log_bin")]
+
+
 def test_mariadb_is_refused_by_name():
     with databases.mariadb() as database, pytest.raises(BadInput, match="MariaDB"):
         discover.discover(database.url, "shop", [], [])

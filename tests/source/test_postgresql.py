@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 
 from provisioner.errors import BadInput
-from provisioner.source import discover
+from provisioner.source import discover, inspection
 from provisioner.source.postgresql import health, setup
 from provisioner.source.postgresql.connection import PostgreSQLConnection
 from tests import databases
@@ -337,3 +337,12 @@ def test_a_lost_slot_fails():
         assert finding.status == "fail" and "the slot is lost" in finding.message
         source.cure(finding)
         assert source.problems() == []
+
+
+@pytest.mark.interop
+def test_a_standby_fails(monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", databases.PASSWORD)
+    with databases.postgresql(standby=True) as standby:
+        capture = Source(standby, "shop", []).capture
+        findings = inspection.inspect(replace(capture, url=replace(capture.url, user="postgres"))).findings
+    assert ("source-log", "fail", standby.host) in summary(findings)

@@ -91,3 +91,11 @@ def test_audit_takes_globs_and_waivers(make, run, tmp_path):
 
 def test_audit_refuses_what_is_no_project_id(run):
     assert "not a project id" in run("audit", "My Project", code=2).stderr
+
+
+def test_a_database_that_cannot_be_reached_is_unknown_unless_it_is_skipped(make, run):
+    # Nothing listens on the discard port.
+    make("connector: debezium\nsource: postgresql://debezium@127.0.0.1:9/shop\n")
+    for command in (["verify", "orders", "--no-probe"], ["status", "orders"]):
+        assert "source-connection" in run(*command, code=3).stdout
+        assert "the database was not checked (--no-source)" in run(*command, "--no-source").stdout

@@ -242,6 +242,11 @@ def _notes(request: ConfigRequest, capture: Capture | None) -> list[str]:
             "The spec has no `source`, so add the connection's debezium.source.* settings, topic.prefix among them. "
             f"A backfill needs the table {signal_table(migration.name)}. With `source`, both are printed for you."
         )
+        if migration.spec.events == "flat":
+            notes.append(
+                "A BigQuery table that these messages fill needs the columns __deleted and __op (STRING), and __ts_ns, "
+                "__source_ts_ms, __position and, for MySQL, __row (INT64)."
+            )
     notes.append(
         "Ordering and exactly-once delivery hold only within one region. The settings pin Debezium to "
         f"{migration.region}; keep each subscription's consumers in one region too."
