@@ -11,7 +11,7 @@ from provisioner.spec.lookup import FOLDER
 from provisioner.spec.migration import Migration
 from pubsub_policies.units import format_list
 
-__all__ = ["FOLDER", "BrokenSpec", "LoadedSpecs", "Migration", "load", "load_each", "load_many"]
+__all__ = ["FOLDER", "BrokenSpec", "LoadedSpecs", "Migration", "load", "load_each"]
 
 
 @dataclass(frozen=True)
@@ -76,13 +76,6 @@ def load_each(
         named_alone = {_identity(paths_of_name[0]) for paths_of_name in found if len(paths_of_name) == 1}
         migrations = _not_handed_over(migrations, named_alone)
     return LoadedSpecs(migrations, broken)
-
-
-def load_many(
-    names: Sequence[str], every: bool = False, target: str | None = None, strict: bool = True
-) -> list[Migration]:
-    """Load as `load_each` does, but raise the problems of every bad spec at once."""
-    return load_each(names, every, target, strict).all_or_none()
 
 
 def _identity(path: Path) -> Path:

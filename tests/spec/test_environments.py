@@ -116,7 +116,7 @@ def test_a_file_is_relative_to_where_it_was_named(write):
 
 
 def titles(*names, every=False):
-    return [migration.title for migration in spec.load_many(names, every)]
+    return [migration.title for migration in spec.load_each(names, every).all_or_none()]
 
 
 def test_all_and_a_folders_name_reach_subfolders(write):

@@ -224,13 +224,13 @@ def test_a_damaged_spec_never_crashes(load):
 def test_two_specs_cannot_claim_one_thing(load, shared):
     load(shared, "one"), load(shared, "two")
     with pytest.raises(BadInput, match=r"one\.yaml and .*two\.yaml both claim .*shared"):
-        spec.load_many([], every=True)
+        spec.load_each([], every=True).all_or_none()
 
 
 def test_specs_may_share_an_account_that_neither_creates(load):
     text = "service_account: shared@acme-prod.iam.gserviceaccount.com"
     load(text, "one"), load(text, "two")
-    assert [one.name for one in spec.load_many(["one", "two", "migrations/one.yaml"])] == ["one", "two"]
+    assert [one.name for one in spec.load_each(["one", "two", "migrations/one.yaml"]).migrations] == ["one", "two"]
 
 
 def test_only_a_gcp_spec_that_tells_nobody_is_warned(load):
