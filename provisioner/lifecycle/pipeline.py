@@ -4,6 +4,7 @@ Each command supplies its own steps as a `Command`. Nothing is written before co
 """
 
 import shlex
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -19,7 +20,7 @@ from provisioner.engine.shared_provider import SharedProvider
 from provisioner.lifecycle import applying, left_behind, sharing, stand_ins
 from provisioner.lifecycle.context import Job, Run, RunOptions, stops
 from provisioner.lifecycle.proposal import Proposal, waived
-from provisioner.report import Report
+from provisioner.report import Report, render, wants_colour
 from provisioner.report.common import printable
 from provisioner.spec import LoadedSpecs, Migration
 from provisioner.target import Target
@@ -274,7 +275,8 @@ def _decide(command: Command, job: Job, review: Review | Report) -> Review | Rep
         data = {"changes": review.proposal.counts}
         return Report(review.all_findings, lead=review.description, closing=last_lines, data=data)
     if review.has_work:
-        progress.say("\n".join([*review.description, *_warnings(review.all_findings)]))
+        plan = Report([], lead=[*review.description, *_warnings(review.all_findings)])
+        progress.say(render(plan, "text", wants_colour(sys.stderr)))
     return review
 
 

@@ -5,7 +5,7 @@ import os
 import sys
 import warnings
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -77,11 +77,14 @@ def _terminal_width() -> int | None:
     return max(shutil.get_terminal_size().columns, _NARROWEST)
 
 
+def wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
 def emit(report: Report, output_format: str) -> int:
     """Print the report, and return the exit code."""
-    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     encoding = sys.stdout.encoding or "utf-8"
-    text = render(report, output_format, colour, _terminal_width())
+    text = render(report, output_format, wants_colour(sys.stdout), _terminal_width())
     sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
     sys.stdout.flush()
     return report.exit_code

@@ -1,11 +1,15 @@
 """One provisioned stream, edited as users edit it. Each test works on a copy of its sandbox and state."""
 
 import json
+import os
+import pty
 import shutil
+import subprocess
 
 import pytest
 
 from tests.lifecycle.stage import ACCOUNT, OTHER_TEAM, PROJECT, SPEC
+from tests.support import PROVISIONER
 
 pytestmark = pytest.mark.xdist_group("edits")
 
@@ -150,3 +154,15 @@ def test_confirming_a_new_filter_in_replace_does_not_accept_an_earlier_gap(stage
     ]
     assert f"projects/{PROJECT}/subscriptions/orders-b" in gaps
     assert stage.api("GET", "subscriptions/orders-b")["filter"] == "attributes:eu"
+
+
+@pytest.mark.soak
+def test_the_plan_before_an_apply_is_coloured_on_a_terminal(stage):
+    stage.write(SPEC.replace("name: orders-b", "name: orders-b, ack_deadline: 2m"))
+    screen, terminal = pty.openpty()
+    environment = {**os.environ, "TERM": "xterm", "NO_COLOR": ""}
+    command = [PROVISIONER, "provision", "orders"]
+    subprocess.run(command, cwd=stage.folder, env=environment, stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+    assert b"\x1b[33m  ~ subscription orders-b" in os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
