@@ -10,7 +10,7 @@ from provisioner.cost.doubts import ESTIMATE
 from provisioner.cost.model import ONE, ZERO, PricedStream, TableLoad, Terms, added
 from provisioner.cost.prices import Prices
 from provisioner.cost.pricing import Pricing
-from provisioner.cost.traffic import measured_key, messages_per_request
+from provisioner.cost.traffic import MESSAGE_OVERHEAD, MIN_REQUEST_BYTES, flows, measured_key, messages_per_request
 from provisioner.formats.quantities import format_number
 from pubsub_policies.units import format_duration
 
@@ -151,7 +151,15 @@ def _seen_size(stream: PricedStream, usage: ObservedTraffic) -> PricedStream:
 def _seen_requests(stream: PricedStream, usage: ObservedTraffic) -> PricedStream:
     if not usage.requests:
         return stream
-    return replace(stream, messages_per_request=max(ONE, stream.changes_per_second / usage.requests))
+    seen = max(ONE, stream.changes_per_second / usage.requests)
+    if not stream.keyed_by_row or stream.messages_per_request:
+        return replace(stream, messages_per_request=seen)
+    # An average hides that some rows travel alone, so the forecast's padding is kept, in proportion to the requests.
+    padding = Decimal(sum(flow.billed(1) - flow.per_second * flow.size for flow in flows(stream, ESTIMATE)))
+    padding *= messages_per_request(stream) / seen / stream.changes_per_second
+    padding = max(padding, MIN_REQUEST_BYTES / seen - stream.average_change - MESSAGE_OVERHEAD)
+    tables = [replace(table, per_request=float(seen), padding_bytes=float(padding)) for table in stream.tables]
+    return replace(stream, tables=tuple(tables))
 
 
 def _seen_deliveries(stream: PricedStream, usage: ObservedTraffic) -> PricedStream:

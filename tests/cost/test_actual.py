@@ -1,7 +1,9 @@
 """`cost --actual`, on traffic that really flows through the sandbox."""
 
+from dataclasses import replace
 from decimal import Decimal
 
+import pytest
 from pytest import approx
 
 from provisioner.cost.actual import Actual, ObservedTraffic
@@ -90,3 +92,14 @@ def test_a_filters_share_is_taken_from_its_deliveries():
     filtered = PricedStream(subscriptions=(PricedSubscription("eu", matches=None),))
     usage = ObservedTraffic(HOUR, (TableLoad("", Decimal(100), Decimal(256)),), Decimal(100), {"eu": Decimal(25)})
     assert Actual(filtered, usage, PRICES, Terms()).inputs[-1].actual == Decimal("0.25")
+
+
+@pytest.mark.parametrize(("requests", "billed"), [(500, 800), (1000, 1000)])
+def test_requests_that_are_as_forecast_have_no_effect_however_unevenly_they_are_filled(requests, billed):
+    # Half of the messages of 600 B travel alone, and the rest share one hot row's requests.
+    alone = TableLoad("s.alone", Decimal(500), Decimal(563))
+    tables = (alone, replace(alone, name="s.hot", rows=1))
+    usage = ObservedTraffic(HOUR, (TableLoad("", Decimal(1000), Decimal(563)),), Decimal(requests), {})
+    seen = Actual(PricedStream(tables=tables, ordering_key="row"), usage, PRICES, Terms())
+    assert float(seen.forecast) == approx(2 * tib(800_000) * 40, rel=0.01)
+    assert float(seen.pubsub.monthly) == approx(2 * tib(1000 * billed) * 40, rel=0.01)
