@@ -50,7 +50,7 @@ SELECT t.oid, n.nspname, t.relname, {_READABLE.format("t")}, c.relreplident = 'f
        coalesce(CASE WHEN {_UNLOCKED} THEN pg_relation_size(c.reltoastrelid) END, 0)
 {_LOGGED}
 """
-# Without a primary key, Debezium keys a row by a unique index. Generated columns are not in the log.
+# Without a primary key, Debezium keys a row by a unique index. Generated columns are published from version 18.
 _COLUMNS = f"""
 SELECT a.attrelid, a.attname, b.typname, b.typcategory::text, greatest(a.atttypmod, y.typtypmod),
        a.attnotnull, coalesce(a.attnum = ANY (k.columns), false), a.atthasdef, coalesce(e.labels, '')
@@ -61,7 +61,8 @@ LEFT JOIN (SELECT DISTINCT ON (indrelid) indrelid, (indkey::int2[])[0:indnkeyatt
            FROM pg_index WHERE indisunique AND indexprs IS NULL
            ORDER BY indrelid, indisprimary DESC, indisreplident DESC, indexrelid) k ON k.indrelid = a.attrelid
 LEFT JOIN (SELECT enumtypid, string_agg(enumlabel, ',') AS labels FROM pg_enum GROUP BY 1) e ON e.enumtypid = b.oid
-WHERE a.attrelid IN (SELECT t.oid {_LOGGED}) AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = ''
+WHERE a.attrelid IN (SELECT t.oid {_LOGGED}) AND a.attnum > 0 AND NOT a.attisdropped
+  AND (a.attgenerated = '' OR a.attgenerated = 's' AND current_setting('server_version_num')::int >= 180000)
 ORDER BY a.attrelid, a.attnum
 """
 # Only a transaction that writes gets an id, so the rollbacks of idle pooled connections do not count here.

@@ -218,6 +218,13 @@ def test_a_decimal_is_sized_as_text(with_tables):
     assert columns == (len('"1000000000.00"'), len('"1.5"'), len('"1000.00"'))
 
 
+def test_a_stored_generated_column_is_sent_and_a_virtual_one_is_not(with_tables):
+    database = with_tables(
+        "create table t (id int primary key, a int generated always as (id) stored, b int generated always as (id))"
+    )
+    assert measured(database, "insert into t values (1)").tables["t"].sizes.columns.keys() == {"id", "a"}
+
+
 def priced(result, folder, **fields):
     (folder / "t.csv").write_text(output.as_csv(result.result))
     stream = override(PricedStream(), tables=read_tables(folder / "t.csv"), **fields)
