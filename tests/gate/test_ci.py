@@ -12,6 +12,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from provisioner.cli import provisioner
 from provisioner.gate import pull_request
 from tests import packages
 from tests.policies.support import PLANS
@@ -200,6 +201,15 @@ def test_the_scheduled_workflow_runs_both_commands_and_fails_with_either(github,
     assert all(step.get("if") == "${{ !cancelled() }}" for step in steps[1:])
     assert max(run(step).returncode for step in steps) == code
     assert Path("summary").read_text().splitlines() == ["verify --all", "    status --all"]
+
+
+def test_the_workflows_use_only_options_that_exist():
+    scripts = "".join(file.read_text() for file in (ROOT / "ci").iterdir())
+    commands = re.findall(r"(?m)(?:^ +|run: |- )provisioner (\w+) (.*)", scripts)
+    assert {name for name, _ in commands} == {"plan", "provision", "verify", "status", "check"}
+    for name, arguments in commands:
+        shown = CliRunner().invoke(provisioner, [name, "--help"]).stdout
+        assert set(re.findall(r"--[a-z-]+", arguments)) <= set(re.findall(r"--[a-z-]+", shown)), name
 
 
 def test_no_action_is_a_release_that_runs_on_node_20():
