@@ -23,6 +23,13 @@ _HEAD = """\
 -- If one times out, run the script again.
 SET lock_timeout = '2s';
 
+-- A publication belongs to one database, so stop if this is another.
+DO $$ BEGIN
+  IF current_database() <> {database_text} THEN
+    RAISE EXCEPTION 'This script is for the database %.', {database_text};
+  END IF;
+END $$;
+
 -- Debezium reads the log, which must be in the logical format. Changing that needs a restart, so it is left to you.
 DO $$ BEGIN
   IF current_setting('wal_level') <> 'logical' THEN
@@ -56,10 +63,6 @@ DECLARE
   parts oid[] := ARRAY(SELECT captured UNION SELECT relid FROM pg_partition_tree(captured));
   part pg_class;
 BEGIN
-  IF current_database() <> {database_text} THEN
-    RAISE EXCEPTION 'This script is for the database %.', {database_text};
-  END IF;
-
   -- Debezium reads the rows that exist already, and large values that an update left unchanged.
   EXECUTE format('GRANT USAGE ON SCHEMA %s TO {role}', root.relnamespace::regnamespace);
   EXECUTE format('GRANT SELECT ON %s TO {role}', captured);
