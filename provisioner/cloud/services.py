@@ -11,7 +11,7 @@ from provisioner.cloud import Cloud, errors
 from provisioner.errors import CannotFinish
 from pubsub_policies import paths
 
-_SERVICES = ("bigquery", "cloudkms", "cloudresourcemanager", "iam", "iamcredentials", "monitoring", "pubsub")
+_SERVICES = ("bigquery", "cloudkms", "cloudresourcemanager", "iam", "iamcredentials", "logging", "monitoring", "pubsub")
 # These are all the APIs that a migration can need.
 APIS = tuple(f"{service}.googleapis.com" for service in _SERVICES)
 
@@ -38,7 +38,7 @@ def disabled_apis(cloud: Cloud, project: str, apis: Iterable[str]) -> set[str]:
 def wait_for_apis(cloud: Cloud, apis: Iterable[str], seconds: float) -> None:
     """Wait until APIs that were just enabled stop answering that they are off.
 
-    IAM Credentials has no read to try. Only the verification calls it, and that does its own waiting.
+    IAM Credentials and Logging are left out. After an apply only the verification needs them, and it waits by itself.
     """
 
     def wait(service: str) -> None:

@@ -266,7 +266,7 @@ class Migration:
     @property
     def apis(self) -> list[str]:
         """Provisioning and verifying call these APIs in the project."""
-        apis = ["cloudresourcemanager", "iam", "monitoring", "pubsub"]
+        apis = ["cloudresourcemanager", "iam", "logging", "monitoring", "pubsub"]
         if any(subscription.bigquery for subscription in self.subscriptions):
             apis.append("bigquery")
         if self.spec.topic.kms_key:
