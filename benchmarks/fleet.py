@@ -53,11 +53,11 @@ def run(folder: Path, size: int = 20) -> Iterator[Row]:
         root = one_root(folder, "acme-theirs", size, env)
         write_specs(folder, "acme-ours", size)
         first, memory = with_memory(command, folder)
-        yield faster(f"First `provision`, {size} migrations, against one root", first, by_hand(sandbox, root), 1)
-        yield under("Its memory", memory, 4, "GB")
+        yield faster(f"First `provision`, {size} migrations, against one root", first, by_hand(sandbox, root), 2)
+        yield under("Its memory", memory, 1.5, "GB")
         unchanged = timed(command, folder, 3)
         yield faster(
-            f"Unchanged `provision`, {size} migrations, against one root", unchanged, by_hand(sandbox, root, 3), 3
+            f"Unchanged `provision`, {size} migrations, against one root", unchanged, by_hand(sandbox, root, 3), 10
         )
 
         root = one_root(folder, "acme-many", 5 * size, env)

@@ -25,8 +25,8 @@ terraform init && terraform plan -out=plan && terraform show -json plan > plan.j
 _LARGE = HEAD + "alerts: {}\nsubscriptions:\n" + "".join(f"  s{n}: {{dead_letter: {{}}}}\n" for n in range(10))
 # Each spec, with the goals of its first and of an unchanged run.
 _STREAMS = {
-    "the example": ((ROOT / "migrations" / "example.yaml").read_text(), 1, 4),
-    "10 subscriptions with dead letters and alerts": (_LARGE, 2, 5),
+    "the example": ((ROOT / "migrations" / "example.yaml").read_text(), 1, 10),
+    "10 subscriptions with dead letters and alerts": (_LARGE, 2, 10),
 }
 
 

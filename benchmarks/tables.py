@@ -23,7 +23,7 @@ def run(folder: Path, tables: int = 100) -> Iterator[Row]:
         yield faster(f"First `provision`, {tables} tables and two consumers", first, by_hand(sandbox, root), 3)
         yield under("Its memory", memory, 2, "GB")
         yield under("Its admin calls in the busiest minute", peak, 6000, "calls")
-        yield faster("Unchanged `provision` of that stream", timed(command, folder, 3), by_hand(sandbox, root), 5)
+        yield faster("Unchanged `provision` of that stream", timed(command, folder, 3), by_hand(sandbox, root), 10)
 
         seconds = []
         for count in (tables, 10 * tables):

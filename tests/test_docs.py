@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
@@ -12,8 +13,8 @@ import pytest
 
 from provisioner import spec
 from provisioner.cli import JOBS, provisioner
-from tests import packages
-from tests.support import PROVISIONER, ROOT, Cli
+from tests import packages, picture
+from tests.support import PROVISIONER, ROOT, Cli, assert_current
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # tests/test_fresh_machine.py covers installing, and these would run the suite inside itself.
@@ -34,7 +35,9 @@ def checkout(tmp_path_factory):
     for name in (".venv", ".venv-checkov", "pyproject.toml", "requirements", "policies", "tests"):
         (folder / name).symlink_to(ROOT / name)
     Cli(folder).spec("orders", "project: acme-prod\nregion: us-central1\ntarget: sandbox\n")
-    Cli(folder)("provision", "--all", code=0)
+    with ThreadPoolExecutor() as pool:
+        example, _ = pool.map(lambda name: Cli(folder)("provision", name, code=0), ["example", "orders"])
+    (folder / "example.out").write_text(example.stdout)
     return folder
 
 
@@ -47,6 +50,17 @@ def test_the_commands_on_a_page_work_in_order(page, checkout, tmp_path):
     environment = {**os.environ, "PATH": path}
     done = subprocess.run(["bash", "-exc", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+
+
+@pytest.mark.xdist_group("docs")
+def test_the_readmes_picture_is_current(checkout):
+    drawn = picture.terminal("make provision MIGRATION=example", (checkout / "example.out").read_text())
+    assert_current(ROOT / "docs" / "provision.svg", drawn)
+
+
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs" / "README.md").read_text()
+    assert [page.name for page in PAGES if f"{page.name})" not in index and page.name != "README.md"] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
