@@ -101,19 +101,11 @@ class Workspace:
     def plan(self, migration: Migration, extras: render.Extras, replace: Collection[str], parallelism: int) -> bytes:
         """Render and plan. Return the plan as JSON, and keep it for `apply`."""
         root = render.files(migration, None if self.must_move else self.bucket, extras)
-        # A fleet's shared provider starts with the first plan, and keeps the user agent that it got then.
-        purpose = "destroy" if extras.empty else "apply"
         # With one slot for all three commands, a fleet's first applies can start while the others are being planned.
         with driver.planning_slots:
             _initialise(self._terraform, root)
             self._terraform.run(
-                "plan",
-                purpose=purpose,
-                json=FLAG,
-                out=_PLAN,
-                lock_timeout="60s",
-                replace=list(replace),
-                parallelism=parallelism,
+                "plan", json=FLAG, out=_PLAN, lock_timeout="60s", replace=list(replace), parallelism=parallelism
             )
             return self._terraform.run("show", _PLAN, json=FLAG)
 

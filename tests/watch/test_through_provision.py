@@ -97,13 +97,3 @@ def test_a_stream_with_as_many_labels_and_subscriptions_as_a_spec_allows_is_prov
     stage = make(f"labels: {{{own}}}\nsubscriptions: {{{keys}}}", build=False)
     stage.run("provision")
     assert "Terraform was not started" in stage.run("provision").stdout
-
-
-@pytest.mark.soak
-def test_destroying_a_fleet_through_its_shared_provider_closes_its_gaps(make):
-    stage = make(build=False)
-    streams.write(stage.folder, name="stock", project=stage.project)
-    stage.run("provision", "stock")
-    recreate(stage)
-    stage.run("destroy", "stock", "--confirm", "orders", "--confirm", "stock")
-    stage.run("provision")
