@@ -12,7 +12,7 @@ def stage(make, request):
     stage = make(build=False)
     owner = stage.project if request.param == "the same project" else streams.new_project()
     stage.topic = f"projects/{owner}/topics/changes"
-    stage.cloud.publisher.create_topic({"name": stage.topic, "message_retention_duration": {"seconds": DAY}})
+    as_terraform(stage, "PUT", stage.topic, {"messageRetentionDuration": f"{DAY}s"})
     stage.migration = streams.write(stage.folder, f"topic: {{existing: {stage.topic}}}", project=stage.project)
     stage.subscription = stage.migration.subscriptions[0]
     # Each of the sandbox's projects has a clock of its own.

@@ -136,7 +136,7 @@ def test_peek_warns_of_a_publisher_that_sets_no_ordering_key_and_nothing_claims_
     assert ("3 of these 3 messages were published with no ordering key" in stage.run("peek").stdout) == bool(keyless)
     assert stage.run("peek", "--format", "json").json["subscriptions"][0]["without_ordering_key"] == keyless
     assert "whether publishers set ordering keys" in stage.run("status").stdout
-    assert "needs the publisher to set ordering keys" in " ".join(stage.run("verify", "--no-probe").stdout.split())
+    assert "whether publishers set ordering keys" in " ".join(stage.run("verify", "--no-probe").stdout.split())
 
 
 def heartbeat(stage):
