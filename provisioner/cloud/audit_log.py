@@ -126,7 +126,7 @@ def _list_entries(cloud: Cloud, query: str) -> Iterator[dict[str, Any]]:
 def _parse(raw: dict[str, Any], project: str) -> LogEntry:
     payload = raw["protoPayload"]
     # A caller may have named the project by its number.
-    resource = re.sub(r"^projects/\d+/", f"projects/{project}/", payload["resourceName"])
+    resource = re.sub(r"^projects/\d+/", f"{paths.project(project)}/", payload["resourceName"])
     entry = LogEntry(
         time=datetime.fromisoformat(raw["timestamp"]).timestamp(),
         event=_EVENTS[payload["methodName"]],

@@ -14,6 +14,7 @@ from google.api_core import exceptions
 from google.auth.exceptions import GoogleAuthError, TransportError
 
 from provisioner.errors import CannotFinish
+from provisioner.formats import suggest
 from pubsub_policies.findings import Finding, Status
 
 # This is the least of Google's roles that can read IAM policies.
@@ -36,9 +37,8 @@ class ApiDisabled(Blocked):
 
     def __init__(self, api: str, project: str) -> None:
         self.api, self.project = api, project
-        super().__init__(
-            f"{api} is not enabled in project {project}", f"Run `gcloud services enable {api} --project {project}`."
-        )
+        enable = suggest.shell("gcloud", "services", "enable", api, "--project", project)
+        super().__init__(f"{api} is not enabled in project {project}", f"Run {enable}.")
 
 
 class PerimeterDenied(Blocked):
@@ -75,10 +75,8 @@ def blocked(text: str) -> Blocked | None:
     if "requires billing to be enabled" in text:
         project = re.search(r"billing on project #?([\w-]+)", text)
         name = project[1] if project else "PROJECT"
-        return Blocked(
-            "the API answers only projects that have a billing account",
-            f"Run `gcloud billing projects link {name} --billing-account ACCOUNT`.",
-        )
+        link = suggest.shell("gcloud", "billing", "projects", "link", name, "--billing-account", "ACCOUNT")
+        return Blocked("the API answers only projects that have a billing account", f"Run {link}.")
     if "insufficient authentication scopes" in text:
         return Blocked("your credentials lack the cloud-platform scope", f"Give this machine that scope. Or: {_LOG_IN}")
     return None

@@ -14,6 +14,7 @@ from provisioner.connectors.connector import (
     stay_in_one_region,
 )
 from provisioner.errors import BadInput
+from provisioner.formats import suggest
 
 if TYPE_CHECKING:
     from provisioner.spec import Migration
@@ -46,12 +47,12 @@ def _key_path(request: ConfigRequest) -> str:
 
 
 def _notes(migration: "Migration") -> list[str]:
+    make_key = suggest.command("key", migration, "--out", "FILE")
+    verify = suggest.command("verify", migration, "--credentials-file", "FILE")
     return [
         stay_in_one_region("Wirekite", migration),
-        f"Wirekite needs a key: `provisioner key {migration.reference} --out FILE` makes one, and --credentials-file "
-        "gives its path on Wirekite's machine.",
-        "Wirekite encrypts that file in place when the queue target is created, so first run "
-        f"`provisioner verify {migration.reference} --credentials-file FILE`.",
+        f"Wirekite needs a key: {make_key} makes one, and --credentials-file gives its path on Wirekite's machine.",
+        f"Wirekite encrypts that file in place when the queue target is created, so first run {verify}.",
     ]
 
 

@@ -15,6 +15,7 @@ from google.api_core import exceptions
 from provisioner import progress
 from provisioner.cloud import Cloud, clock, desired, iam, labels
 from provisioner.errors import CannotFinish
+from provisioner.formats import suggest
 from provisioner.lifecycle import fixed_settings
 from provisioner.spec.migration import Migration, WantedSubscription
 from provisioner.stream import snapshots
@@ -73,7 +74,7 @@ def _take_snapshot(
     cloud: Cloud, migration: Migration, wanted: WantedSubscription, old: pubsub.Subscription | None
 ) -> pubsub.Snapshot:
     if old is None:
-        raise CannotFinish(f"{wanted.name} has just been deleted. Run `provisioner provision {migration.reference}`.")
+        raise CannotFinish(f"{wanted.name} has just been deleted. Run {suggest.command('provision', migration)}.")
     journal_labels = {
         "migration": migration.labels["migration"],
         "step": _TAKEN,
@@ -109,4 +110,5 @@ def _create(cloud: Cloud, migration: Migration, wanted: WantedSubscription) -> N
 def _copy_grants(cloud: Cloud, source: str, destination: str) -> None:
     grants = iam.grants_in(iam.get_policy(cloud, "subscription", source))
     # IAM refuses a new grant to an account that is gone.
-    iam.add_grants(cloud, destination, (grant for grant in grants if not grant[1].startswith("deleted:")))
+    usable = [(role, member) for role, member in grants if not member.startswith("deleted:")]
+    iam.add_grants(cloud, destination, usable)

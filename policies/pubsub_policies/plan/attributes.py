@@ -5,8 +5,8 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
+from .. import paths
 from ..model import UNKNOWN, Unknown
-from ..paths import project_of
 from ..units import SensitiveNumber
 from ..written import SourceReader, Written
 from .changes import ResourceChange, Step, Values, dig
@@ -49,10 +49,10 @@ class PlanIndex:
 
     def secrets(self) -> frozenset[str]:
         """The sensitive values read so far. A project that the plan shows anyway is no secret inside their paths."""
-        shown = {f"projects/{project}" for project in self.shown_projects}
+        shown = {paths.project(project) for project in self.shown_projects}
         secrets = set()
         for value in self.sensitive:
-            project = project_of(value) or ""
+            project = paths.project_of(value) or ""
             if project in shown:
                 secrets.add(value.removeprefix(project))
             else:
@@ -190,26 +190,26 @@ class Attributes:
             return name
         project, slash, short_name = name.partition("/")
         if slash:
-            return f"projects/{project}/{kind}s/{short_name}"
+            return paths.resource(project, kind, short_name)
         return self._path_of_short_name(kind, name)
 
     def _path_of_short_name(self, kind: str, name: str) -> str | Unknown:
         project = self.known_text("project")
         if project:
-            return f"projects/{project}/{kind}s/{name}"
+            return paths.resource(project, kind, name)
         # A grant's id starts with its resource's path.
-        project_path = project_of(self.text("id"))
+        project_path = paths.project_of(self.text("id"))
         if project_path:
-            return f"{project_path}/{kind}s/{name}"
+            return paths.resource(paths.project_id_of(project_path), kind, name)
 
         default = self.index.default_project(self.instance)
-        path = f"projects/{default or '-'}/{kind}s/{name}"
+        path = paths.resource(default or "-", kind, name)
         namesakes = self.index.namesakes.get((kind, name))
         if not namesakes or path in namesakes:
             return path
         if default and self.is_unset("project"):
             # A plan shows "${var.stage}-app" as var.stage alone, so a project that holds the value may be the default.
-            projects = [project_of(namesake) or namesake for namesake in namesakes]
+            projects = [paths.project_of(namesake) or namesake for namesake in namesakes]
             if not any(default in project for project in projects):
                 return path
         if len(namesakes) == 1:

@@ -1,5 +1,6 @@
 """Names what a planned resource will be: its path, its custom role, or the IAM member that it gives."""
 
+from .. import paths
 from ..iam import AGENT, service_agent
 from ..model import UNKNOWN
 from .changes import ResourceChange, Step, Values
@@ -35,7 +36,7 @@ def path_of(kind: str, values: Values, stand_in: str) -> str:
     project = values.get("project")
     if not isinstance(project, str):
         return stand_in
-    return f"projects/{project}/{kind}s/{name}"
+    return paths.resource(project, kind, name)
 
 
 def _email_of(values: Values, stand_in: str) -> str:

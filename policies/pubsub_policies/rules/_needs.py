@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .. import hcl
+from .. import hcl, paths
 from ..additions import Addition
 from ..context import Context
 from ..iam import Name, PolicyIndex, agent_number, agent_of, identity
 from ..model import Grant, Level, Resource, Subscription, Topic, Unknown, possible_values
 from ..names import without_keys
-from ..paths import project_id_of, project_of
 from ..rule import Verdict
 from ._terraform import agent_expression, keep, name_for
 
@@ -64,7 +63,7 @@ def export_needs(subscription: Subscription, context: Context) -> list[Need]:
         places = [
             ("table", f"{project}/{dataset}/{table}"),
             ("dataset", f"{project}/{dataset}"),
-            ("project", f"projects/{project}"),
+            ("project", paths.project(project)),
         ]
     return [Need(member, _WRITES_TABLE, places, f"table {destination}", effect)]
 
@@ -134,7 +133,7 @@ def with_grant(
     lookup = None
     waits_for = [dependency]
     if agent_number(need.member):
-        project = project_id_of(project_of(subject.path) or "projects/")
+        project = paths.project_id_of(paths.project_of(subject.path) or "projects/")
         member, lookup = agent_expression(context, subject, project, in_root=True)
     else:
         member = hcl.quoted(need.member)

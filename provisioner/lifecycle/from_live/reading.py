@@ -12,6 +12,7 @@ from provisioner import concurrency
 from provisioner.cloud import iam
 from provisioner.cloud.project import Project, read_ahead
 from provisioner.errors import BadInput
+from provisioner.formats import suggest
 from provisioner.spec import fields
 from provisioner.stream.throwaway import is_throwaway
 from pubsub_policies import limits, paths
@@ -87,7 +88,8 @@ def _one_topic(path: str, project: Project) -> pubsub.Topic:
     if limits.is_name(name) and (topic := project.topic(path)) is not None:
         return topic
     ids = [paths.short_id(other) for other in project.topics()]
-    hint = f"`gcloud pubsub topics list --project {project.id}` lists those that it has."
+    list_topics = suggest.shell("gcloud", "pubsub", "topics", "list", "--project", project.id)
+    hint = f"{list_topics} lists those that it has."
     if any(other.startswith(f"{name}.") for other in ids):
         hint = f"For a topic for each table, give the pattern '{path}.*'."
     elif close := difflib.get_close_matches(name, ids, n=1):
@@ -103,7 +105,11 @@ def _table_topics(pattern: str, topics_project: Project, project: Project) -> Fo
     if not matching:
         raise BadInput(f"No topic of project {topics_project.id} matches {fields.shown(paths.short_id(pattern))}.")
 
-    parsed = {name: match for name in matching if (match := _TABLE_TOPIC.fullmatch(name))}
+    parsed = {}
+    for name in matching:
+        match = _TABLE_TOPIC.fullmatch(name)
+        if match:
+            parsed[name] = match
     prefixes = Counter(match["prefix"] for match in parsed.values())
     if len(prefixes) != 1:
         raise BadInput(
