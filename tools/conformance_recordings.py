@@ -103,7 +103,7 @@ class Replay:
         self.acked: set[str] = set()
 
     def repeats_acked(self, call: Recorded) -> bool:
-        received = {one.message.message_id for one in getattr(call.answer, "received_messages", ())}
+        received = {pulled.message.message_id for pulled in getattr(call.answer, "received_messages", ())}
         return bool(received) and received <= self.acked
 
     def send(self, call: Recorded) -> Any:
@@ -117,9 +117,9 @@ class Replay:
     def answer(self, call: Recorded) -> Any:
         """The sandbox's answer, with Google's ids and times in place of its own."""
         if call.name == "Acknowledge":
-            self.acked.update(self.leased[one] for one in call.request.ack_ids if one in self.leased)
+            self.acked.update(self.leased[ack_id] for ack_id in call.request.ack_ids if ack_id in self.leased)
         if call.name in ("Acknowledge", "ModifyAckDeadline"):
-            call.request.ack_ids[:] = [self.ids.get(one, one) for one in call.request.ack_ids]
+            call.request.ack_ids[:] = [self.ids.get(ack_id, ack_id) for ack_id in call.request.ack_ids]
         answer = self.send(call)
         if type(answer) is not type(call.answer):
             return answer
@@ -132,7 +132,8 @@ class Replay:
         """Which waiting messages a pull gets is up to the server, so this picks those that Google picked."""
         subscription = call.request.subscription
         while answer.received_messages:
-            self.pulled |= {(subscription, one.message.message_id): one for one in answer.received_messages}
+            for received in answer.received_messages:
+                self.pulled[subscription, received.message.message_id] = received
             answer = self.send(call)
         for theirs in call.answer.received_messages:
             if ours := self.pulled.pop((subscription, self.ids.get(theirs.message.message_id, "")), None):
@@ -158,7 +159,7 @@ def compare(path: Path) -> Iterator[tuple[str, str]]:
                 elif replay.repeats_acked(call):
                     yield "duplicate", ""
                 else:
-                    theirs, ours = (json_format.MessageToDict(one) for one in (call.answer, answer))
+                    theirs, ours = (json_format.MessageToDict(message) for message in (call.answer, answer))
                     yield "different", f"{path.stem}, {call.name}: Google gave {theirs}, the sandbox {ours}"
 
 

@@ -39,12 +39,16 @@ def _keys(section: type[Section], prefix: str) -> Iterator[str]:
         key = prefix + (field.alias or name)
         inner = next(sections_in(field.annotation), None)
         plain = not inner and isinstance(field.default, str | int | float) and field.default != ""
-        default = (
-            "required" if field.is_required() else f"`{json.dumps(field.default).strip(chr(34))}`" if plain else ""
-        )
-        choices = "".join(
-            f" One of {', '.join(f'`{one}`' for one in values)}." for values in _choices(field.annotation)
-        )
+        default = ""
+        if field.is_required():
+            default = "required"
+        elif plain:
+            unquoted = json.dumps(field.default).strip('"')
+            default = f"`{unquoted}`"
+        choices = ""
+        for values in _choices(field.annotation):
+            listed = ", ".join(f"`{value}`" for value in values)
+            choices += f" One of {listed}."
         yield _row(f"`{key}`", default, f"{field.description}{choices}")
         if inner:
             yield from _keys(inner, key + {dict: ".KEY.", tuple: "[]."}.get(get_origin(field.annotation), "."))
@@ -52,7 +56,7 @@ def _keys(section: type[Section], prefix: str) -> Iterator[str]:
 
 def _choices(annotation: object) -> Iterator[tuple[str, ...]]:
     arguments = get_args(annotation)
-    if arguments and all(isinstance(one, str) for one in arguments):
+    if arguments and all(isinstance(argument, str) for argument in arguments):
         yield arguments
     for argument in arguments:
         yield from _choices(argument)

@@ -65,10 +65,14 @@ class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))
         for job, names in JOBS.items():
-            commands = (command for name in names if (command := self.get_command(ctx, name)))
+            rows = []
+            for name in names:
+                command = self.get_command(ctx, name)
+                if command:
+                    # Click's own list would cut a long summary short.
+                    rows.append((f"{command.name:{width}}", command.get_short_help_str(limit=200)))
             with formatter.section(job):
-                # Click's own list would cut a long summary short.
-                formatter.write_dl([(f"{one.name:{width}}", one.get_short_help_str(limit=200)) for one in commands])
+                formatter.write_dl(rows)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

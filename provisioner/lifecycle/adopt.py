@@ -75,7 +75,7 @@ def _review(job: Job, proposal: Proposal) -> Review:
 
     # These findings name the key to set, so they take the place of the plan's own about the same resources.
     explained = {finding.resource for finding in differing}
-    findings = [finding for finding in proposal.findings if not (finding.confirm and finding.resource in explained)]
+    findings = proposal.without_losses_of(explained).findings
     findings += differing
     findings += _foreign(job, imported)
     findings += ownership.taken_over(job, proposal.changes)
@@ -143,18 +143,20 @@ def _how_to_keep(job: Job, change: Change, edit: Edit) -> str:
     key = settings.key_for(change.noun, edit.setting)
     if key is None:
         return "A spec has no key for it"
-    section, value = "", edit.old
-    if live_topic := job.topics().get(change.path):
-        section, value = "topic.", live_keys.value_at(live_keys.of_topic(live_topic), key)
+    section = ""
+    value = edit.old
+    live_topic = job.topics().get(change.path)
+    if live_topic:
+        section = "topic."
+        value = live_keys.value_at(live_keys.of_topic(live_topic), key)
     for wanted in job.migration.subscriptions:
         if wanted.path == change.path:
             section = f"subscriptions.{wanted.key}."
             value = live_keys.value_at(live_keys.of_subscription(job.subscriptions()[wanted.path]), key)
     if value is None:
         return f"To keep it, remove `{section}{key}` from {job.migration.path}"
-    return (
-        f"To keep it, set `{section}{key}` to {masked(json.dumps(value, ensure_ascii=False))} in {job.migration.path}"
-    )
+    shown = masked(json.dumps(value, ensure_ascii=False))
+    return f"To keep it, set `{section}{key}` to {shown} in {job.migration.path}"
 
 
 def _was_asked_for(job: Job, change: Change, edit: Edit) -> bool:
@@ -170,9 +172,10 @@ def _neighbours(job: Job) -> dict[str, list[str]]:
     ours = {wanted.path for wanted in job.migration.all_subscriptions}
     throwaways = {path for path, live in job.subscriptions().items() if is_throwaway(live)}
     own_topics = [topic.path for topic in job.migration.topics if topic.managed and topic.path in job.topics()]
-    attached = dict(zip(own_topics, concurrency.each(job.project.subscriptions_of, own_topics), strict=True))
-
-    neighbours = {topic: sorted(set(found) - ours - throwaways) for topic, found in attached.items()}
+    attached = concurrency.each(job.project.subscriptions_of, own_topics)
+    neighbours = {}
+    for topic_path, found in zip(own_topics, attached, strict=True):
+        neighbours[topic_path] = sorted(set(found) - ours - throwaways)
     # We may not be allowed to ask someone else's topic, but this project's own list shows those that matter most.
     borrowed = {topic.path for topic in job.migration.topics if not topic.managed}
     for path, live in job.subscriptions().items():
@@ -222,7 +225,8 @@ def _all_topics_pattern(job: Job) -> str:
 def _finish(job: Job, review: Review) -> Report:
     report = steps.apply_and_verify(job, review, only_warn=_RULES_ON_SPARE_GRANTS)
     imported = [change for change in review.proposal.changes if change.imported]
-    report.lead.insert(0, f"Took over: {format_list([change.title for change in imported], 6) or 'nothing'}")
+    titles = format_list([change.title for change in imported], 6)
+    report.lead.insert(0, f"Took over: {titles or 'nothing'}")
     if any(finding.rule in _RULES_ON_SPARE_GRANTS and finding.status == "warn" for finding in report.findings):
         report.closing.append("The wider grants listed above can now go. `verify` fails until they have.")
 

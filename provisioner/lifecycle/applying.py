@@ -95,7 +95,7 @@ def _change_state(job: Job, approved: Proposal, agent_problem: str | None) -> No
         _apply_patiently(job, approved, current, agent_problem)
     except ProvisionerError:
         if doomed:
-            # The apply may or may not have moved them. Should this fail too, the next run restores the guard.
+            # The apply may have moved them to their new addresses. If this fails too, the next run restores the guard.
             addresses = [change.address for change in doomed] + [change.address_in_state for change in doomed]
             with suppress(ProvisionerError):
                 workspace.set_guard(addresses, "PREVENT")
@@ -144,7 +144,10 @@ def _plan_again(job: Job, approved: Proposal, may_release: bool = False) -> Prop
     """
     fresh = propose(job, approved.request)
     approved_changes = {change.address: change for change in approved.changes}
-    beyond = [change.title for change in fresh.changes if not _is_within(change, approved_changes.get(change.address))]
+    beyond = []
+    for change in fresh.changes:
+        if not _is_within(change, approved_changes.get(change.address)):
+            beyond.append(change.title)
     releases = set(fresh.released)
     if may_release:
         releases -= set(approved.released)

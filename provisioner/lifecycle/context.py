@@ -1,4 +1,4 @@
-"""What one run of a command knows, and each migration's part in it."""
+"""Holds what one run of a command knows, and each migration's part in it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -54,7 +54,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Job:
-    """One migration's part in a run."""
+    """Holds one migration's part in a run."""
 
     run: Run
     migration: Migration

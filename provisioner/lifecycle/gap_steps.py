@@ -1,4 +1,4 @@
-"""All that the lifecycle commands do about gaps: show them before an apply, and record them around it."""
+"""Shows gaps before an apply, and records them around it, for all the lifecycle commands."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress

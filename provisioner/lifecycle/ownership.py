@@ -1,4 +1,4 @@
-"""Who owns what is live.
+"""Works out which migration owns each live resource.
 
 Each resource has its migration's name in the label `migration`, or for an account in its display name. Two specs in
 different folders can have one name, so one topic or subscription also has the spec's folder in a label.

@@ -1,4 +1,4 @@
-"""The one way in which a stream changes: preflight, plan, review, consent, and then the apply and its verification.
+"""Runs the steps of every change to a stream: preflight, plan, review, consent, apply and verification.
 
 Each command supplies its own steps as a `Command`. Nothing is written before consent.
 """
@@ -36,7 +36,7 @@ _UNCHANGED = "Nothing was changed."
 
 @dataclass(frozen=True)
 class Review:
-    """What a command would do to one migration, and what speaks against it."""
+    """Holds what a command would do to one migration, and what speaks against it."""
 
     proposal: Proposal
     # These lines tell the user what the plan does.
@@ -59,7 +59,7 @@ class Review:
 
 @dataclass(frozen=True)
 class Command:
-    """A command's steps for one migration. Only `finish` may write anything."""
+    """Holds a command's steps for one migration. Only `finish` may write anything."""
 
     # The preflight runs while Terraform plans, and finds what can stop the run without a plan.
     preflight: Callable[[Job], list[Finding]]
@@ -94,7 +94,7 @@ def run(command: Command, specs: LoadedSpecs, options: RunOptions) -> RunResult:
 
 
 def _without_made_up_address(finding: Finding) -> Finding:
-    """Each table's resources have made-up addresses, which tell nobody anything and keep findings from folding."""
+    """Drop the made-up address of a table's resource, which would keep like findings from being shown as one."""
     if finding.address.startswith("module."):
         return finding
     return replace(finding, address="")
@@ -104,26 +104,32 @@ def _connect_and_carry_out(
     command: Command, context: Run, targets: dict[str, Target], locks: ExitStack
 ) -> dict[Path, Report]:
     """Return each spec's report. A deployer that cannot be impersonated stops only its own migrations."""
+
+    def connect(migration: Migration) -> Cloud:
+        return cloud_for(targets[migration.target], migration)
+
     clouds, reports = {}, {}
-    connections = fleet.each(
-        context.migrations, lambda migration: cloud_for(targets[migration.target], migration), not context.is_fleet
-    )
+    alone = not context.is_fleet
+    connections = fleet.each(context.migrations, connect, alone)
     for migration, connection in zip(context.migrations, connections, strict=True):
         if isinstance(connection, Report):
             reports[migration.path] = connection
         else:
             clouds[migration.path] = connection
-    return reports | _carry_out_in_order(command, _lock(context, clouds, locks))
+    jobs = _lock(context, clouds, locks)
+    return reports | _carry_out_in_order(command, jobs)
 
 
 def _lock(context: Run, clouds: dict[Path, Cloud], locks: ExitStack) -> list[Job]:
     def place(migration: Migration) -> tuple[str, str, str]:
         return migration.target, migration.project, migration.name
 
+    # Migrations that configure the provider alike can share one.
     providers = {}
-    for project, count in Counter(map(_provider_settings, context.migrations)).items():
+    counts = Counter(_provider_settings(migration) for migration in context.migrations)
+    for settings, count in counts.items():
         if count > 1:
-            providers[project] = locks.enter_context(closing(SharedProvider()))
+            providers[settings] = locks.enter_context(closing(SharedProvider()))
 
     migrations = [migration for migration in context.migrations if migration.path in clouds]
     jobs = {}
@@ -205,11 +211,13 @@ def _carry_out(command: Command, jobs: list[Job]) -> dict[Path, Report]:
         (result,) = _confirm([_review(command, job)], options)
         return _finish(command, job, _decide(command, job, result))
 
-    must_ask = command.changes_streams and not options.yes and not all(job.target.rehearsal for job in jobs)
+    is_rehearsal = all(job.target.rehearsal for job in jobs)
+    must_ask = command.changes_streams and not options.yes and not is_rehearsal
     if must_ask or options.confirmed:
         # One question covers every plan, and a name given to --confirm could mean a loss in any of them.
         reviews = for_each(lambda job: _review(command, job))
-        confirmed = dict(zip(reviews, _confirm(list(reviews.values()), options), strict=True))
+        results = _confirm(list(reviews.values()), options)
+        confirmed = dict(zip(reviews, results, strict=True))
         decided = for_each(lambda job: _decide(command, job, confirmed[job.migration.path]))
         if must_ask:
             _ask([job for job in jobs if _has_work(decided[job.migration.path])])
@@ -232,7 +240,8 @@ def _review(command: Command, job: Job) -> Review | Report:
         # Terraform must end before the workspace is unlocked.
         planning.exception()
         raise
-    if stops([finding for finding in preflight if not finding.confirm]):
+    unconfirmable = [finding for finding in preflight if not finding.confirm]
+    if stops(unconfirmable):
         planning.exception()
         return Report(accept_losses(preflight, job.options.confirmed), closing=[_UNCHANGED])
 
@@ -281,7 +290,8 @@ def _decide(command: Command, job: Job, review: Review | Report) -> Review | Rep
 
 
 def _how_to_confirm(findings: list[Finding]) -> list[str]:
-    names = dict.fromkeys(finding.confirm for finding in findings if finding.confirm and not finding.confirmed)
+    unconfirmed = [finding for finding in findings if finding.confirm and not finding.confirmed]
+    names = dict.fromkeys(finding.confirm for finding in unconfirmed)
     if len(names) < 2:
         return []
     if len(names) > _MOST_FLAGS:
@@ -313,7 +323,9 @@ def _ask(jobs: list[Job]) -> None:
     jobs = [job for job in jobs if not job.target.rehearsal]
     if not jobs:
         return
-    plans = "this plan" if len(jobs) == 1 else f"these {len(jobs)} plans"
+    plans = "this plan"
+    if len(jobs) > 1:
+        plans = f"these {len(jobs)} plans"
     projects = ", ".join(sorted({job.migration.project for job in jobs}))
     consent.ask(jobs[0].target, jobs[0].options.yes, f"Apply {plans} to {projects} on Google Cloud?")
 

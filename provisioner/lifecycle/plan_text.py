@@ -69,7 +69,12 @@ def _notes(change: Change) -> Iterator[str]:
 def innermost(edits: list[Edit]) -> list[Edit]:
     """Leave out the edit of each block whose own settings are among the edits."""
     blocks = {edit.setting.rpartition(".")[0] for edit in edits}
-    return [edit for edit in edits if not any(f"{block}.".startswith(f"{edit.setting}.") for block in blocks)]
+    kept = []
+    for edit in edits:
+        has_inner_edit = any(f"{block}.".startswith(f"{edit.setting}.") for block in blocks)
+        if not has_inner_edit:
+            kept.append(edit)
+    return kept
 
 
 def edit_text(edit: Edit) -> str:

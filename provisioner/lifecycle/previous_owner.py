@@ -48,8 +48,7 @@ def blocks(migration: Migration, ids_by_address: dict[str, str]) -> str:
     parts = []
     new_addresses = set(instances)
     for block, addresses in instances.items():
-        # A grant's id starts with the four parts of its resource's path.
-        adopted = [address for address in addresses if "/".join(ids_by_address[address].split("/")[:4]) in ours]
+        adopted = [address for address in addresses if _resource_path(ids_by_address[address]) in ours]
         if len(adopted) == len(addresses):
             parts.append(_removed(block))
             continue
@@ -64,7 +63,10 @@ def blocks(migration: Migration, ids_by_address: dict[str, str]) -> str:
 
 def blocks_for(migration: Migration, given: Path | None) -> dict[Path, str]:
     """Return the blocks by state file. Without a file, Terraform's local states in and just below here are tried."""
-    files = [given] if given else [*Path().glob(_LOCAL_STATE), *sorted(Path().glob(f"*/{_LOCAL_STATE}"))]
+    if given:
+        files = [given]
+    else:
+        files = [*Path().glob(_LOCAL_STATE), *sorted(Path().glob(f"*/{_LOCAL_STATE}"))]
     found = {}
     for file in files:
         # `adopt` has checked a file that it was given, and any other may be none of our business.
@@ -102,6 +104,11 @@ def _paths_of(migration: Migration) -> set[str]:
     if migration.account.managed:
         found.add(paths.account(migration.account.email, migration.project))
     return found
+
+
+def _resource_path(resource_id: str) -> str:
+    """A grant's id starts with the four parts of its resource's path."""
+    return "/".join(resource_id.split("/")[:4])
 
 
 def _removed(address: str) -> str:

@@ -1,6 +1,6 @@
 """Plans a migration with Terraform, and runs the rules on the plan."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -31,7 +31,7 @@ _PASSING_404_SECONDS = 60
 
 @dataclass(frozen=True)
 class PlanRequest:
-    """All that decides a plan, so that it can be made again."""
+    """Holds all that decides a plan, so that it can be made again."""
 
     # This is the spec's migration, or a variation of it.
     migration: Migration
@@ -64,6 +64,14 @@ class Proposal:
     @property
     def reasons_to_keep(self) -> list[str]:
         return list(dict.fromkeys(self.released.values()))
+
+    def without_losses_of(self, resources: Collection[str]) -> "Proposal":
+        """Return a copy without the losses on these paths, for a command that judges those resources itself."""
+        kept = []
+        for finding in self.findings:
+            if not finding.confirm or finding.resource not in resources:
+                kept.append(finding)
+        return replace(self, findings=kept)
 
     def passes_like(self, approved: "Proposal") -> bool:
         """Return whether this plan passes the rules, with no loss but those that the approved plan had."""

@@ -93,12 +93,14 @@ def _risks(job: Job, wanted: WantedSubscription) -> Iterator[Finding]:
     journal = job.snapshots().get(wanted.journal)
     if journal is None:
         live = job.subscriptions()[wanted.path]
-        old_filter, was_ordered = recreate.digest(live.filter), live.enable_message_ordering
+        old_filter = recreate.digest(live.filter)
+        was_ordered = live.enable_message_ordering
         if live.retain_acked_messages:
             message = "it retains acked messages, and those are not carried over"
             yield Finding("backlog-loss", "fail", wanted.path, message, confirm=wanted.path)
     elif "step" in journal.labels and journal.topic == wanted.topic.path:
-        old_filter, was_ordered = journal.labels.get("filter", ""), journal.labels.get("ordered") == "true"
+        old_filter = journal.labels.get("filter", "")
+        was_ordered = journal.labels.get("ordered") == "true"
     else:
         message = f"the snapshot {journal.name} is in the way: it is not a journal of this subscription's replace"
         yield Finding("unfinished-replace", "fail", wanted.path, message, "Delete that snapshot by hand.")
@@ -126,7 +128,7 @@ def _review(job: Job, proposal: Proposal) -> Review:
         return Review(proposal, [], [], has_work=False)
 
     # Terraform's plan would delete these backlogs, but `replace` carries them over.
-    findings = [finding for finding in proposal.findings if not (finding.confirm and finding.resource in due)]
+    findings = proposal.without_losses_of(due).findings
     for change in proposal.changes:
         if change.path in due:
             findings += _other_edits(job, due[change.path], change)
@@ -178,9 +180,8 @@ def _recreate_and_apply(job: Job, approved: Proposal, due: dict[str, WantedSubsc
 
     # Terraform finds the new subscriptions in place, and adds their push, export or dead-letter settings.
     rest = propose(job, approved.request)
-    elsewhere = [finding for finding in rest.findings if not (finding.confirm and finding.resource in due)]
     deletes_again = any(change.deletes and change.path in due for change in rest.changes)
-    if deletes_again or not replace(rest, findings=elsewhere).passes_like(approved):
+    if deletes_again or not rest.without_losses_of(due).passes_like(approved):
         raise CannotFinish("The project changed during the replace, which is unfinished. Run this again.")
     applying.apply(job, rest)
     concurrency.each(lambda wanted: snapshots.delete(job.cloud, wanted.journal), due.values())

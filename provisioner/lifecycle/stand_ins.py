@@ -24,7 +24,9 @@ def make(job: Job) -> None:
         return
     if not migration.account.managed:
         job.target.stand_in(migration.account.email)
-    made_by_this_run = {topic.path for other in job.run.migrations for topic in other.all_topics}
+    made_by_this_run: set[str] = set()
+    for other in job.run.migrations:
+        made_by_this_run.update(topic.path for topic in other.all_topics)
     for topic in migration.topics:
         if topic.path not in made_by_this_run:
             _topic(job, topic.path, with_reader=False)

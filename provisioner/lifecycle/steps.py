@@ -1,4 +1,4 @@
-"""The steps that several commands share."""
+"""Holds the steps that several commands share."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -44,7 +44,7 @@ def cannot_go_on(job: Job, findings: list[Finding]) -> bool:
 
 
 def preflight(job: Job, will_apply: bool) -> list[Finding]:
-    """The whole preflight of `plan` and `provision`."""
+    """Run the whole preflight of `plan` and `provision`."""
     findings = check_access_and_state(job, will_apply)
     if cannot_go_on(job, findings):
         return findings
@@ -64,7 +64,7 @@ def plan_the_spec(job: Job) -> Proposal:
 
 
 def review_the_spec(job: Job, proposal: Proposal) -> Review:
-    """The whole review of `plan` and `provision`."""
+    """Run the whole review of `plan` and `provision`."""
     findings = [
         *proposal.findings,
         *existing.unmanaged(job, proposal.changes),

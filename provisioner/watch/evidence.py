@@ -1,4 +1,4 @@
-"""Everything that is known about one subscription's history. `gaps.judge` works from this alone."""
+"""Holds all that is known about one subscription's history. `gaps.judge` works from this alone."""
 
 import bisect
 import math
@@ -103,7 +103,7 @@ class GapEvidence:
 
     @cached_property
     def recorded(self) -> Checkpoint | None:
-        """Return the newer of the labels and their copy. The log can lag, and labels can be replaced or put back."""
+        """Return the newer of the labels and their copy. The log can lag, and labels can be replaced or reverted."""
         labelled = None
         if self.live is not None:
             labelled = labels.checkpoint(self.live.labels)

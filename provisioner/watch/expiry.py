@@ -84,7 +84,10 @@ def _expired(evidence: GapEvidence) -> Loss | None:
     retention = retention_now(evidence)
     in_force_since = _in_force_since(evidence)
 
-    hits = [(age, retention) for age in ages if age.time >= in_force_since and age.value >= retention - _MARGIN_SECONDS]
+    hits = []
+    for age in ages:
+        if age.time >= in_force_since and age.value >= retention - _MARGIN_SECONDS:
+            hits.append((age, retention))
     # At other times, a limit was in force only if the backlog stopped ageing when it got there.
     for limit in _limits(evidence):
         for age, following in itertools.pairwise(ages):
@@ -143,9 +146,8 @@ def _updated_days(evidence: GapEvidence) -> Window | None:
     applies = [entry.time for entry in evidence.log if entry.action == "apply"]
     start = max(updates[0].time, evidence.now - HISTORY_SECONDS)
     end = max([updates[-1].time, *applies])
-    days = [
-        day.time for day in between(evidence.daily_ages, start - SAMPLE_SECONDS, end + DAY) if day.value >= _LEAST_AGE
-    ]
+    daily_ages = between(evidence.daily_ages, start - SAMPLE_SECONDS, end + DAY)
+    days = [day.time for day in daily_ages if day.value >= _LEAST_AGE]
     if not days or end < start:
         return None
     margin = 2 * _ACK_LAG
@@ -170,16 +172,18 @@ def _cut(evidence: GapEvidence) -> Loss | None:
         leap = published_at(following) - published_at(age)
         if age.value < _LEAST_AGE or leap <= SAMPLE_SECONDS / 2:
             continue
-        is_expiry = any(
-            age.value - step <= limit <= age.value + following.time - age.time + step for limit in _limits(evidence)
-        )
+        age_at_next_sample = age.value + following.time - age.time
+        is_expiry = any(age.value - step <= limit <= age_at_next_sample + step for limit in _limits(evidence))
         if not is_expiry and not total(explanations, age.time - step - _ACK_LAG, following.time + _ACK_LAG):
             lost.append((age, following))
-    if sum(published_at(following) - published_at(age) for age, following in lost) <= _ACK_LAG + step:
+    seconds_lost = sum(published_at(following) - published_at(age) for age, following in lost)
+    if seconds_lost <= _ACK_LAG + step:
         return None
 
-    gap = Gap("cut", oldest_change(lost[0][0], step), math.ceil(published_at(lost[-1][1])))
-    suspects = [entry for entry in _updates_by_others(evidence) if entry.time <= lost[0][1].time]
+    before_first_loss, after_first_loss = lost[0]
+    _, after_last_loss = lost[-1]
+    gap = Gap("cut", oldest_change(before_first_loss, step), math.ceil(published_at(after_last_loss)))
+    suspects = [entry for entry in _updates_by_others(evidence) if entry.time <= after_first_loss.time]
     if not suspects:
         return None
     return Loss(gap, 0, f"{REASONS['cut']}. The last update before that was {who_and_when(suspects[-1])}")

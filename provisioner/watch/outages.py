@@ -111,20 +111,26 @@ def _entry_behind(evidence: GapEvidence, cause: str) -> LogEntry | None:
     if cause == "diverted":
         # The log does not say which update it was, and the first gives the widest span.
         updates = evidence.updates_by_others(max(evidence.created_at, evidence.checkpoint.settings_since))
-        return next(iter(updates), None)
+        if not updates:
+            return None
+        return updates[0]
     entries = {
         "deleted": evidence.logged("delete"),
         "detached": evidence.logged("detach"),
         "orphaned": evidence.logged("delete", evidence.wanted.topic.path),
     }
-    return next((entry for entry in entries[cause] if entry.time > evidence.created_at), None)
+    for entry in entries[cause]:
+        if entry.time > evidence.created_at:
+            return entry
+    return None
 
 
 def _ongoing_since(evidence: GapEvidence) -> float:
     cause = _ongoing_cause(evidence)
-    entry = _entry_behind(evidence, cause) if cause else None
-    if entry:
-        return entry.time
+    if cause:
+        entry = _entry_behind(evidence, cause)
+        if entry:
+            return entry.time
     if evidence.live is None:
         # A deleted subscription has no samples, so its last one shows how far back its backlog went.
         return evidence.now
@@ -155,8 +161,9 @@ def _is_intended(evidence: GapEvidence, deletion: LogEntry) -> bool:
         return _is_part_of_replace(evidence, deletion)
     # Our Terraform deletes only with consent. But if it set out to re-create the subscription, it had to finish.
     creations = [entry.time for entry in evidence.logged("create")]
-    since = max([deletion.time - DAY, *(time for time in creations if time < deletion.time)])
-    if not any(entry.action == "recreate" and since < entry.time < deletion.time for entry in evidence.log):
+    earlier = [time for time in creations if time < deletion.time]
+    since = max([deletion.time - DAY, *earlier])
+    if not _was_logged_between(evidence, "recreate", since, deletion.time):
         return True
     later = [time for time in creations if time > deletion.time]
     if later:
@@ -168,14 +175,15 @@ def _is_intended(evidence: GapEvidence, deletion: LogEntry) -> bool:
 def _is_part_of_replace(evidence: GapEvidence, deletion: LogEntry) -> bool:
     """Say whether a snapshot held the backlog at the deletion, and either holds it still or gave it back."""
     snapshots = [entry.time for entry in evidence.logged("create", evidence.wanted.journal)]
-    if any(taken > deletion.time for taken in snapshots):
-        deadline = min(taken for taken in snapshots if taken > deletion.time)
-    elif evidence.replacing:
+    later = [taken for taken in snapshots if taken > deletion.time]
+    if evidence.replacing and not later:
         return True
-    else:
-        deadline = math.inf
-    deadline = min(deadline, deletion.time + _SNAPSHOT_SECONDS)
-    return any(entry.action == "restored" and deletion.time < entry.time < deadline for entry in evidence.log)
+    deadline = min([deletion.time + _SNAPSHOT_SECONDS, *later])
+    return _was_logged_between(evidence, "restored", deletion.time, deadline)
+
+
+def _was_logged_between(evidence: GapEvidence, action: str, start: float, end: float) -> bool:
+    return any(entry.action == action and start < entry.time < end for entry in evidence.log)
 
 
 def _existed_at(evidence: GapEvidence, moment: float) -> bool:
@@ -227,9 +235,8 @@ def _dead_letter_window(evidence: GapEvidence) -> Window | None:
     update = _stray_policy_update(evidence)
     if update is None:
         return None
-    days = [
-        day.time for day in between(evidence.daily_dead_letters, update.time - SAMPLE_SECONDS, math.inf) if day.value
-    ]
+    since_update = between(evidence.daily_dead_letters, update.time - SAMPLE_SECONDS, math.inf)
+    days = [day.time for day in since_update if day.value]
     if not days:
         return None
     return Window.covering(max(update.time, days[0] - DAY), days[-1])

@@ -1,4 +1,4 @@
-"""What `provision` does about gaps around an apply: it records them, recovers what it can, and clears accepted ones."""
+"""Records gaps around an apply, recovers what it can, and clears the gaps that were accepted."""
 
 import math
 from collections.abc import Collection
@@ -104,9 +104,12 @@ def accept(found: Inspection, accepted: Collection[str]) -> list[str]:
     cleared = []
     for case in found.cases:
         live = case.evidence.live
-        if case.path in accepted and live is not None and not case.verdict.outage and not case.evidence.replacing:
-            _write(found, case.path, _next_checkpoint(found, case, live, now, is_accepted=True))
-            cleared.append(case.path)
+        if case.path not in accepted or live is None:
+            continue
+        if case.verdict.outage or case.evidence.replacing:
+            continue
+        _write(found, case.path, _next_checkpoint(found, case, live, now, is_accepted=True))
+        cleared.append(case.path)
     return cleared
 
 
@@ -144,7 +147,8 @@ def _recoveries(found: Inspection, created: Collection[str]) -> dict[str, int]:
         if retention.seconds >= evidence.wanted.retention:
             oldest_kept += snapshots.HEADROOM
         if retention.seconds:
-            recoveries[case.path] = min(max(outage.start, retention.none_before, oldest_kept), math.floor(evidence.now))
+            start = max(outage.start, retention.none_before, oldest_kept)
+            recoveries[case.path] = min(start, math.floor(evidence.now))
     return recoveries
 
 
@@ -195,8 +199,9 @@ def _next_checkpoint(
             times.append(min(gap.end, now))
         checkpoint = replace(checkpoint, settled=math.ceil(max([checkpoint.settled, *times])), gap=None)
         return _with_settings(checkpoint, case, live, max(math.ceil(now), checkpoint.settings_since + 1))
-    is_new = (is_created or evidence.live is None) and carried is None and not evidence.replacing
-    if is_new:
+    is_new = is_created or evidence.live is None
+    has_history = carried is not None or evidence.replacing
+    if is_new and not has_history:
         return _with_settings(replace(checkpoint, holds_from=began), case, live, math.floor(now))
     # History that could not be judged must not be settled, so that a later run looks at it again.
     if found.unread or verdict.doubts:

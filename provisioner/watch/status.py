@@ -135,9 +135,11 @@ def _with_causes(shared: list[Finding], rows: list[StatusRow]) -> list[Finding]:
     findings = []
     for finding in shared:
         row = by_path.get(finding.resource)
-        if row and row.cause and finding.rule == "backlog-age":
+        if row is None:
+            findings.append(finding)
+        elif row.cause and finding.rule == "backlog-age":
             findings.append(_explained(finding, row.cause))
-        elif not (row and row.outlook.state == "missing" and finding.status == "pass"):
+        elif row.outlook.state != "missing" or finding.status != "pass":
             findings.append(finding)
     return findings
 

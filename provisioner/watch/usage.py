@@ -78,8 +78,14 @@ def _succeeded(series: Series) -> bool:
 def _published(window: _RecentPast, topics: Collection[str]) -> tuple[dict[str, list[Point]], float]:
     """Return the periods in which each topic had messages, and how long ago the first of them began."""
     found = monitoring.by_resource(window.read("topic/message_sizes", topics))
-    busy = {name: kept for name, points in found.items() if (kept := [point for point in points if point.value])}
-    return busy, max((round(window.end - points[0].time) + window.period for points in busy.values()), default=0)
+    busy = {}
+    ages = []
+    for name, points in found.items():
+        with_messages = [point for point in points if point.value]
+        if with_messages:
+            busy[name] = with_messages
+            ages.append(round(window.end - with_messages[0].time) + window.period)
+    return busy, max(ages, default=0)
 
 
 def _mean(points: Collection[Point]) -> Decimal:

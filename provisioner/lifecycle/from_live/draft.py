@@ -87,7 +87,9 @@ def _unread_topics(found: FoundStream, migration: Migration) -> dict[str, str]:
 def _compose(
     found: FoundStream, path: Path, head: Keys, groups: dict[str, SubscriptionGroup]
 ) -> tuple[Keys, dict[str, str]]:
-    read = {table for alike in groups.values() for table in alike.by_table}
+    read = set()
+    for group in groups.values():
+        read |= set(group.by_table)
     topics = [topic for table, topic in found.topics.items() if table in read]
     tables = [table for table in found.topics if table and table in read]
 

@@ -1,4 +1,4 @@
-"""Cloud Monitoring's time series of Pub/Sub, from the sandbox's own backlogs and traffic."""
+"""Serves Cloud Monitoring's time series of Pub/Sub, from the sandbox's own backlogs and traffic."""
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
@@ -22,7 +22,9 @@ _ALIGNER = "aggregation.perSeriesAligner"
 
 
 def _age(backlog: BacklogSample, moment: float) -> int:
-    return max(0, int(moment - backlog.oldest / 1e6)) if backlog.messages else 0
+    if not backlog.messages:
+        return 0
+    return max(0, int(moment - backlog.oldest / 1e6))
 
 
 _GAUGES: dict[str, Callable[[BacklogSample, float], int]] = {
@@ -51,9 +53,14 @@ _DELTAS = {
 _LABELS = {
     "metric.type",
     "resource.type",
-    *(f"resource.labels.{name}" for name in ("project_id", "topic_id", "subscription_id")),
-    *(f"metric.labels.{name}" for name in ("delivery_type", "operation_type", "region")),
-    *(f"metric.labels.response_{name}" for name in ("class", "code")),
+    "resource.labels.project_id",
+    "resource.labels.topic_id",
+    "resource.labels.subscription_id",
+    "metric.labels.delivery_type",
+    "metric.labels.operation_type",
+    "metric.labels.region",
+    "metric.labels.response_class",
+    "metric.labels.response_code",
 }
 
 
@@ -63,7 +70,7 @@ class _Interval:
 
     start: float
     end: float
-    # Also the minute that is not over yet, as a point at `end`, so that a rehearsal need not wait for it.
+    # If this is set, the unfinished minute is shown as a point at `end`, so that a rehearsal need not wait for it.
     live: bool
     # The aligner keeps only the last sample of each period of this length, and the periods end at `anchor`.
     period: float
@@ -71,7 +78,8 @@ class _Interval:
 
     def samples(self, since: int, until: int) -> Iterator[int]:
         """Yield the sampling times from `since` to just before `until` that the aligner can keep."""
-        moment, last = max(since, sample_after(int(self.start) + 1)), min(until - 1, self.end)
+        moment = max(since, sample_after(int(self.start) + 1))
+        last = min(until - 1, self.end)
         while moment <= last:
             period_end = self.anchor - (self.anchor - moment) // self.period * self.period
             moment = max(moment, int(min(period_end, last)) // SAMPLE_SECONDS * SAMPLE_SECONDS)
@@ -82,32 +90,44 @@ class _Interval:
 @rest("monitoring", "GET", "v3/{projects/*}/timeSeries")
 def list_time_series(call: Call) -> Json:
     call.require("monitoring.timeSeries.list")
-    query = call.query
-    terms = series.parse_filter(query.get("filter", ""))
+    terms = series.parse_filter(call.query.get("filter", ""))
     metric = _metric(terms)
+    window = _interval(call)
+    read = _gauges if metric in _GAUGES else _deltas
+    found = [sampled for sampled in read(call, metric, terms, window) if sampled.points]
+    shown = [_shown(sampled) for sampled in _aggregated(call, found, window.anchor)]
+    return call.listing("timeSeries", shown, most=_PAGE)
+
+
+def _interval(call: Call) -> _Interval:
+    query = call.query
     if "interval.endTime" not in query:
         raise invalid("Field interval.endTime is required.")
     end = datetime.fromisoformat(query["interval.endTime"]).timestamp()
     start = datetime.fromisoformat(query.get("interval.startTime", query["interval.endTime"])).timestamp()
     if start > end:
         raise invalid("The start time must be before the end time.")
+    period: float = SAMPLE_SECONDS
+    if query.get(_ALIGNER) == "ALIGN_MAX":
+        # While a backlog stays the same no gauge falls, so weeks of samples need not be made to find the largest.
+        period = _period(call)
     delay = call.switches.metric_delay
-    window = _Interval(
+    return _Interval(
         max(start, call.now - _KEPT_SECONDS),
         min(end, int(call.now - delay)),
         live=not delay and start < call.now < end + SAMPLE_SECONDS,
-        # While a backlog stays the same no gauge falls, so weeks of samples need not be made to find the largest.
-        period=_period(call) if query.get(_ALIGNER) == "ALIGN_MAX" else SAMPLE_SECONDS,
+        period=period,
         anchor=end,
     )
-    read = _gauges if metric in _GAUGES else _deltas
-    found = [one for one in read(call, metric, terms, window) if one.points]
-    return call.listing("timeSeries", [_shown(one) for one in _aggregated(call, found, end)], most=_PAGE)
+
+
+def _matches_one_value(term: series.Term) -> bool:
+    return term.function == "one_of" and len(term.values) == 1 and not term.negated
 
 
 def _metric(terms: list[series.Term]) -> str:
     types = [term for term in terms if term.label == "metric.type"]
-    if len(types) != 1 or types[0].negated or types[0].function != "one_of" or len(types[0].values) != 1:
+    if len(types) != 1 or not _matches_one_value(types[0]):
         raise invalid("Field filter had an invalid value: it must match exactly one metric.type.")
     metric = types[0].values[0].removeprefix(_PREFIX)
     if metric not in _GAUGES and metric not in _DELTAS:
@@ -134,8 +154,11 @@ def _gauges(call: Call, metric: str, terms: list[series.Term], window: _Interval
     for subscription in call.broker.subscriptions.under(f"{call.resource}/"):
         call.broker.observe(subscription)
     value = _GAUGES[metric]
+    own_labels = {}
+    if metric.endswith("_by_region"):
+        own_labels["region"] = ONLY_REGION
     for name, changes in call.broker.history.backlogs(call.project).items():
-        labels = _labels(metric, name, {"region": ONLY_REGION} if metric.endswith("_by_region") else {})
+        labels = _labels(metric, name, own_labels)
         if not all(term.holds(labels) for term in terms):
             continue
         points: dict[float, int] = {}
@@ -143,8 +166,10 @@ def _gauges(call: Call, metric: str, terms: list[series.Term], window: _Interval
             if not backlog:
                 continue
             # An aligner may keep only a period's last sample, which is the one before any that are missing.
-            for stop in [until, *(min(until, int(start)) for start, _ in call.switches.missing_samples)]:
-                points |= {moment: value(backlog, moment) for moment in window.samples(since, stop)}
+            before_holes = [min(until, int(start)) for start, _ in call.switches.missing_samples]
+            for stop in [until, *before_holes]:
+                for moment in window.samples(since, stop):
+                    points[moment] = value(backlog, moment)
         points = dict(sorted(points.items()))
         if window.live and (backlog := changes[-1][1]):
             points[window.end] = value(backlog, call.now)
@@ -177,7 +202,7 @@ def _aggregated(call: Call, found: list[SampledSeries], end: float) -> list[Samp
             raise invalid("Field aggregation.perSeriesAligner is required when there is a reducer.")
         return found
     period = _period(call)
-    aligned = [series.align(one, aligner, period, end) for one in found]
+    aligned = [series.align(sampled, aligner, period, end) for sampled in found]
     if reducer == "REDUCE_NONE":
         return aligned
     return series.reduce(aligned, reducer, call.repeated("aggregation.groupByFields"))
@@ -190,28 +215,38 @@ def _period(call: Call) -> float:
     return period
 
 
-def _shown(one: SampledSeries) -> Json:
-    def part(name: str) -> Json:
-        prefix = f"{name}.labels."
-        labels = {label.removeprefix(prefix): text for label, text in one.labels.items() if label.startswith(prefix)}
-        return {"type": one.labels[f"{name}.type"]} | ({"labels": labels} if labels else {})
-
-    width = one.period if one.kind == "DELTA" else 0
-    points = [
-        {"interval": {"startTime": timestamp(moment - width), "endTime": timestamp(moment)}, "value": _typed(value)}
-        for moment, value in reversed(list(one.points.items()))
-    ]
+def _shown(sampled: SampledSeries) -> Json:
+    width = sampled.period if sampled.kind == "DELTA" else 0
+    points = []
+    for moment, value in reversed(list(sampled.points.items())):
+        interval = {"startTime": timestamp(moment - width), "endTime": timestamp(moment)}
+        points.append({"interval": interval, "value": _typed(value)})
     value_type = next(iter(points[0]["value"])).removesuffix("Value").upper()
     return {
-        "metric": part("metric"),
-        "resource": part("resource"),
-        "metricKind": one.kind,
+        "metric": _type_and_labels(sampled, "metric"),
+        "resource": _type_and_labels(sampled, "resource"),
+        "metricKind": sampled.kind,
         "valueType": value_type,
         "points": points,
     }
 
 
+def _type_and_labels(sampled: SampledSeries, part: str) -> Json:
+    """Describe one part of a series, which is "metric" or "resource"."""
+    prefix = f"{part}.labels."
+    labels = {}
+    for label, text in sampled.labels.items():
+        if label.startswith(prefix):
+            labels[label.removeprefix(prefix)] = text
+    described: Json = {"type": sampled.labels[f"{part}.type"]}
+    if labels:
+        described["labels"] = labels
+    return described
+
+
 def _typed(value: Tally | float) -> Json:
     if isinstance(value, Tally):
         return {"distributionValue": {"count": str(value.events), "mean": value.total / value.events}}
-    return {"int64Value": str(value)} if isinstance(value, int) else {"doubleValue": value}
+    if isinstance(value, int):
+        return {"int64Value": str(value)}
+    return {"doubleValue": value}

@@ -101,9 +101,8 @@ class PublishingCheck:
 
         self._truncations: dict[str, tuple[bool, str, int]] = {}
         if self._can_read_truncations:
-            for name, only_partitions, time, transaction in connection.query(
-                _TRUNCATED.format(log=sql.own(capture, "truncated"))
-            ):
+            truncations = connection.query(_TRUNCATED.format(log=sql.own(capture, "truncated")))
+            for name, only_partitions, time, transaction in truncations:
                 if only_partitions or capture.is_flat:
                     self._truncations[name] = only_partitions, time, transaction
 
@@ -132,7 +131,8 @@ class PublishingCheck:
             yield from self._check_snapshot(table)
             yield from self._check_truncation(table)
             add_key = f"ALTER TABLE {table.quoted_name} ADD row_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY;"
-            yield from findings.check_keyless_updates(self._capture, table, [add_key, *self._backfill(table, True)])
+            statements = [add_key, *self._backfill(table, has_key=True)]
+            yield from findings.check_keyless_updates(self._capture, table, statements)
         if not self._capture.tables:
             yield from self._check_other_tables()
         yield from findings.check_columns(self._capture, list(captured), self._tables)
@@ -195,7 +195,8 @@ class PublishingCheck:
     def _check_signal_table(self) -> Iterator[Finding]:
         signal = self._signal
         is_published = signal is not None and (not self._options or self._is_published(signal))
-        if signal and signal.is_readable and self._may_signal and is_published:
+        is_open_to_role = signal is not None and signal.is_readable and self._may_signal
+        if is_open_to_role and is_published:
             return
         statements = [statement for _, statement in setup.signal_statements(self._capture)]
         if self._options and not is_published:

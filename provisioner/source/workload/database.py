@@ -152,8 +152,11 @@ def _counted(name: Name, layout: Layout | None, window: CountingWindow) -> Measu
 def _find_reused_keys(database: CountedDatabase, tables: Sequence[Measured], first_keys: dict[Name, str]) -> None:
     """A table that took inserts, and still has the same highest key, put them where it had deleted rows."""
     for table in tables:
-        if table.layout and table.sizes and table.counts.inserts and table.counts.deletes and table.name in first_keys:
-            table.reuses_keys = pairs.highest_keys(database, [table.layout]).get(table.name) == first_keys[table.name]
+        if not table.layout or not table.sizes or table.name not in first_keys:
+            continue
+        if table.counts.inserts and table.counts.deletes:
+            highest_key = pairs.highest_keys(database, [table.layout]).get(table.name)
+            table.reuses_keys = highest_key == first_keys[table.name]
 
 
 def _weigh_all(database: CountedDatabase, result: Measurement, shapes: dict[str | None, Events]) -> None:

@@ -111,10 +111,11 @@ def _struct(fields: Sequence[object], name: str) -> dict[str, object]:
 
 
 def _fields(example: Mapping[str, object]) -> list[dict[str, object]]:
-    return [
-        {"type": "int64" if isinstance(value, int) else "string", "optional": value is None, "field": name}
-        for name, value in example.items()
-    ]
+    fields: list[dict[str, object]] = []
+    for name, value in example.items():
+        field_type = "int64" if isinstance(value, int) else "string"
+        fields.append({"type": field_type, "optional": value is None, "field": name})
+    return fields
 
 
 def _column_schema(column: SampledColumn) -> dict[str, object]:

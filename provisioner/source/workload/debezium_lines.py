@@ -35,8 +35,11 @@ def changes(path: Path, lines: Iterable[bytes]) -> Iterator[SampledChange]:
 
 def _change(line: bytes, file_name: str) -> SampledChange | None:
     """Return None for what is not a change to a row: a tombstone, a heartbeat, a schema change or a snapshot's read."""
-    event, key, attributes = _object(line), None, {}
-    if "key" in event and "__deleted" not in event and ("value" in event or "payload" in event):
+    event = _object(line)
+    key = None
+    attributes = {}
+    has_body = "value" in event or "payload" in event
+    if has_body and "key" in event and "__deleted" not in event:
         key = _text(event["key"])
         headers = event.get("attrs") or event.get("attributes") or event.get("headers")
         if isinstance(headers, list):
@@ -47,11 +50,15 @@ def _change(line: bytes, file_name: str) -> SampledChange | None:
         event = _object(line)
     shape = "envelope"
     if event.keys() == {"schema", "payload"}:
-        event, shape = event["payload"] if isinstance(event["payload"], dict) else {}, "with-schema"
+        shape = "with-schema"
+        payload = event["payload"]
+        event = payload if isinstance(payload, dict) else {}
     if "source" in event and "op" in event:
         operation = event["op"]
     elif "__deleted" in event or "__op" in attributes:
-        operation, shape = attributes.get("__op", _text(event.get("__op")) or "u").strip('"'), "flat"
+        shape = "flat"
+        operation_in_row = _text(event.get("__op")) or "u"
+        operation = attributes.get("__op", operation_in_row).strip('"')
     else:
         return None
     if operation not in ("c", "u", "d", "t"):

@@ -44,7 +44,9 @@ def _row(result: Measurement, table: Measured) -> dict[str, object]:
     row["measured_seconds"] = max(1, round(result.window.seconds))
     row["note"] = as_cell(table.problem or _doubt(table))
     if table.rate is not None:
-        at_peak = result.window.busiest.get(table.name, 0) if result.window.busiest else table.rate
+        at_peak = table.rate
+        if result.window.busiest:
+            at_peak = result.window.busiest.get(table.name, 0)
         row["changes_per_second"] = _figure(table.rate)
         row["peak_per_second"] = _figure(_peak(result, table))
         row["at_peak_per_second"] = _figure(at_peak)
@@ -84,7 +86,12 @@ def _figure(rate: float) -> str:
 
 def is_complete(result: Measurement) -> bool:
     """Tell whether `cost` has all that it needs for the monthly bill."""
-    return all(table.rate == 0 or (table.rate and table.sizes) for table in result.tables)
+    for table in result.tables:
+        if table.rate is None:
+            return False
+        if table.rate and not table.sizes:
+            return False
+    return True
 
 
 def summary(result: Measurement, path: Path) -> list[str]:
@@ -115,7 +122,9 @@ def summary(result: Measurement, path: Path) -> list[str]:
 
 def _busiest(result: Measurement, active: Sequence[Measured]) -> list[str]:
     def bytes_per_second(table: Measured) -> float:
-        return (table.rate or 0) * table.sizes.change if table.sizes else float("inf")
+        if not table.sizes:
+            return float("inf")
+        return (table.rate or 0) * table.sizes.change
 
     rows = [["Table", "Changes/s", "Peak", "Change", "Bytes/s", "Key"]]
     for table in sorted(active, key=bytes_per_second, reverse=True)[:_SHOWN]:
@@ -213,7 +222,11 @@ def _key_notes(result: Measurement) -> Iterator[str]:
 
 
 def _longest_key_values(table: Layout) -> int:
-    return sum(column.longest or KEY_BYTES_LIMIT for column in table.key if column.kind.varies and not column.allowed)
+    total = 0
+    for column in table.key:
+        if column.kind.varies and not column.allowed:
+            total += column.longest or KEY_BYTES_LIMIT
+    return total
 
 
 def _some(names: Sequence[Name]) -> str:

@@ -128,8 +128,10 @@ def _typical_rows(table: Layout, counts: Counts, sample: Sample) -> tuple[Rows, 
 
 def _bytes_in_update(table: Layout, counts: Counts, inserted: Rows, updated: Rows, events: Events) -> float:
     """PostgreSQL leaves an unchanged out-of-line value out of the log. The chunks written say how often that was."""
-    if events.sends_unchanged_values or table.logs_old_row or not updated.chunks or not counts.updates:
+    logs_every_value = events.sends_unchanged_values or table.logs_old_row
+    if logs_every_value or not updated.chunks or not counts.updates:
         return updated.average
     chunks_by_updates = counts.chunks - counts.inserts * inserted.chunks / inserted.number
-    rewritten = min(1, max(0, chunks_by_updates / (counts.updates * updated.chunks / updated.number)))
+    chunks_if_all_rewritten = counts.updates * updated.chunks / updated.number
+    rewritten = min(1, max(0, chunks_by_updates / chunks_if_all_rewritten))
     return (updated.bytes - (1 - rewritten) * updated.outside_bytes) / updated.number

@@ -187,7 +187,7 @@ class Inventory:
         return unreadable
 
     def _forget_deleted(self, without_policy: Iterable[str]) -> None:
-        """What was deleted since it was listed is no longer anyone's fault."""
+        """Leave out the resources that were deleted after they were listed."""
         for path in without_policy:
             with suppress(*errors.UNREADABLE):
                 if self._policy(to_model.place_of(path)) is None:
@@ -209,7 +209,10 @@ class Inventory:
 
     def _inherited_grants(self, ancestors: dict[str, tuple[str, ...]]) -> list[model.Grant]:
         grants: list[model.Grant] = []
-        for container in sorted(set[str]().union(*ancestors.values())):
+        containers: set[str] = set()
+        for above_project in ancestors.values():
+            containers.update(above_project)
+        for container in sorted(containers):
             # Whoever audits a project often holds no role above it, and that must not fail every run.
             status: Status = "unknown" if self._was_asked_about(container) else "warn"
             what, role = "read its policy, so the grants that it hands down were not counted", REVIEWER

@@ -147,7 +147,9 @@ def _without_consumers(stream: LiveStream, subscription: WantedSubscription) -> 
     finding = partial(Finding, "no-consumer", resource=subscription.path, evidence="read from a policy")
     for grant in stream.estate.grants_on.get(subscription.path, ()):
         member = str(grant.member)
-        if grant.role != roles.SUBSCRIBER or grant.condition or agent_number(member) or member.startswith("deleted:"):
+        if grant.role != roles.SUBSCRIBER or grant.condition:
+            continue
+        if agent_number(member) or member.startswith("deleted:"):
             continue
         return finding("pass", message=f"the spec lists no consumer, but {member} can read it", member=member)
     message = (
