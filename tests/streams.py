@@ -39,11 +39,11 @@ def build(target, migration):
     """Make the accounts, schema, topics, subscriptions, grants and alerts. Returns the operator's connection."""
     cloud = Cloud(target, migration.project, migration.region)
     create_account(cloud, migration.account.email, migration.spec.description)
-    for one in migration.subscriptions:
-        delivery = one.push or one.bigquery or one.cloud_storage
+    for subscription in migration.subscriptions:
+        delivery = subscription.push or subscription.bigquery or subscription.cloud_storage
         if delivery and delivery.service_account:
             create_account(cloud, delivery.service_account)
-        for member in one.consumers:
+        for member in subscription.consumers:
             if member.endswith(".iam.gserviceaccount.com"):
                 create_account(cloud, member.removeprefix("serviceAccount:"))
     if schema := migration.schema:
@@ -51,16 +51,16 @@ def build(target, migration):
         cloud.call(cloud.schemas.create_schema, parent=parent, schema=desired.schema(schema), schema_id=schema.name)
     needed = grants.needed_grants(migration, agent(cloud))
     # Google checks the grants on keys, tables and buckets when what uses them is created.
-    later = [one for one in needed if one.kind in ("topic", "subscription")]
-    for one in needed:
-        if one not in later:
-            grant(cloud, one.kind, one.resource, one.role, one.member)
+    later = [needed_grant for needed_grant in needed if needed_grant.kind in ("topic", "subscription")]
+    for needed_grant in needed:
+        if needed_grant not in later:
+            grant(cloud, needed_grant.kind, needed_grant.resource, needed_grant.role, needed_grant.member)
     for topic in migration.all_topics:
         cloud.publisher.create_topic(request=desired.topic(migration, topic))
-    for one in migration.all_subscriptions:
-        cloud.subscriber.create_subscription(request=desired.subscription(migration, one))
-    for one in later:
-        grant(cloud, one.kind, one.resource, one.role, one.member)
+    for subscription in migration.all_subscriptions:
+        cloud.subscriber.create_subscription(request=desired.subscription(migration, subscription))
+    for needed_grant in later:
+        grant(cloud, needed_grant.kind, needed_grant.resource, needed_grant.role, needed_grant.member)
     if migration.spec.alerts is not None:
         built.create(cloud, migration)
     return cloud
@@ -98,8 +98,12 @@ def grant(cloud, kind, resource, role, member, **more):
 
 def revoke(cloud, kind, resource, role, member):
     policy = iam.get_policy(cloud, kind, resource)
-    holding = [one for one in policy.get("bindings", ()) if one["role"] == role and member in one["members"]]
+    holding = [
+        binding for binding in policy.get("bindings", ()) if binding["role"] == role and member in binding["members"]
+    ]
     assert holding, f"{member} has no {role} on {resource}"
     for binding in holding:
         binding["members"].remove(member)
-    set_policy(cloud, kind, resource, {**policy, "bindings": [one for one in policy["bindings"] if one["members"]]})
+    set_policy(
+        cloud, kind, resource, {**policy, "bindings": [binding for binding in policy["bindings"] if binding["members"]]}
+    )

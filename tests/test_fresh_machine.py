@@ -94,8 +94,8 @@ def test_runs_that_start_together_fetch_once_and_share_one_whole_copy(tmp_path):
     env = online(PROVISIONER_CACHE=str(tmp_path))
     with ThreadPoolExecutor() as pool:
         runs = list(pool.map(lambda _: run(sys.executable, "-c", script, folder=tmp_path, env=env), range(3)))
-    assert all("Terraform v" in one.stdout for one in runs)
-    assert sum("Fetching" in one.stderr for one in runs) == 1
+    assert all("Terraform v" in result.stdout for result in runs)
+    assert sum("Fetching" in result.stderr for result in runs) == 1
 
 
 def test_the_users_own_terraform_fetches_the_provider_where_conda_forge_cannot(cli):

@@ -111,7 +111,7 @@ def firing(watched, ago=0):
     project, found = watched.project, set()
     end = watched.end
     for policy in watched.alert_policies:
-        (condition,) = (one["conditionThreshold"] for one in policy["conditions"])
+        (condition,) = (condition["conditionThreshold"] for condition in policy["conditions"])
         is_beyond = {"COMPARISON_GT": operator.gt, "COMPARISON_LT": operator.lt}[condition["comparison"]]
         # A missing point is read as zero below, which is right for silence only if the policy says so.
         assert (is_beyond is operator.lt) == (
@@ -164,14 +164,14 @@ def checked(live):
 
 
 def test_verify_expects_what_terraform_made(watched):
-    assert [one.message for one in checked(watched) if one.status != "pass"] == []
+    assert [finding.message for finding in checked(watched) if finding.status != "pass"] == []
     assert len(checked(watched)) == len(watched.alert_policies) + 1
 
 
 def test_the_policies_do_not_depend_on_the_number_of_tables(watched, tmp_path):
     tables = ", ".join(f"shop.t{number}" for number in range(300))
     many = streams.write(tmp_path, STREAM.replace("shop.quiet", tables) + "alerts: {}", project=watched.project.id)
-    assert {one.status for one in checked(SimpleNamespace(**vars(watched) | {"migration": many}))} == {"pass"}
+    assert {finding.status for finding in checked(SimpleNamespace(**vars(watched) | {"migration": many}))} == {"pass"}
 
 
 def threshold(live):
@@ -197,7 +197,7 @@ def test_verify_notices_copies_and_edits(watched, damage, message):
         dashboards=deepcopy(watched.dashboards),
     )
     damage(live)
-    (failure,) = (one for one in checked(live) if one.status == "fail")
+    (failure,) = (finding for finding in checked(live) if finding.status == "fail")
     assert message in failure.message
 
 

@@ -94,10 +94,10 @@ class Stage:
         return received
 
     def ack(self, subscription, received):
-        self.subscriber.acknowledge(subscription=subscription, ack_ids=[one.ack_id for one in received])
+        self.subscriber.acknowledge(subscription=subscription, ack_ids=[delivery.ack_id for delivery in received])
 
     def nack(self, subscription, received):
-        ack_ids = [one.ack_id for one in received]
+        ack_ids = [delivery.ack_id for delivery in received]
         self.subscriber.modify_ack_deadline(subscription=subscription, ack_ids=ack_ids, ack_deadline_seconds=0)
 
     def seek(self, subscription, **target):
@@ -118,7 +118,7 @@ class Stage:
 
 
 def bodies(received):
-    return [one.message.data for one in received]
+    return [delivery.message.data for delivery in received]
 
 
 def error_of(method, *arguments, **request):

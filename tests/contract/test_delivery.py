@@ -27,7 +27,7 @@ def test_interleaved_keys_arrive_in_order_also_after_a_nack(stage):
     stage.nack(subscription, stage.receive(subscription))
     received = stage.drain(subscription, 12)
     for key in "abc":
-        assert bodies(one for one in received if one.message.ordering_key == key) == NUMBERS
+        assert bodies(delivery for delivery in received if delivery.message.ordering_key == key) == NUMBERS
 
 
 def test_a_superseded_ack_id_is_refused_and_the_new_one_works(stage):

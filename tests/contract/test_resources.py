@@ -42,7 +42,7 @@ def test_a_twins_short_life_is_allowed_and_its_label_is_listed(stage):
 
     def labels():
         listed = stage.subscriber.list_subscriptions(project=f"projects/{stage.cloud.project}")
-        return [dict(one.labels) for one in listed if one.name == subscription]
+        return [dict(attached.labels) for attached in listed if attached.name == subscription]
 
     assert stage.eventually(labels) == [{"until": "1800000000"}]
 
@@ -58,8 +58,8 @@ def test_what_a_spec_asks_for_reads_back_without_drift(stage, tmp_path):
     wanted = desired.topic(migration, migration.topics[0])
     topic = stage.topic(**type(wanted).to_dict(wanted))
     assert settings.differences(stage.publisher.get_topic(topic=topic), wanted) == []
-    for one in migration.subscriptions:
-        wanted = desired.subscription(migration, one)
+    for written in migration.subscriptions:
+        wanted = desired.subscription(migration, written)
         live = stage.subscriber.get_subscription(subscription=stage.subscription(**type(wanted).to_dict(wanted)))
         assert settings.differences(live, wanted) == []
 

@@ -17,7 +17,7 @@ from tests.stream.stage import changes, make, sandbox  # noqa: F401
 
 def actual(stage, *flags):
     result = stage.run("cost", "--actual", *flags, "--format", "json").json["actual"]
-    return result, {one["name"]: one for one in result["inputs"]}
+    return result, {figure["name"]: figure for figure in result["inputs"]}
 
 
 def test_a_right_forecast_is_confirmed_and_a_wrong_size_is_named(make):  # noqa: F811
@@ -34,7 +34,9 @@ def test_a_right_forecast_is_confirmed_and_a_wrong_size_is_named(make):  # noqa:
 
     result, inputs = actual(stage, "--over", "2m", "--change-bytes", "2kB")
     assert "most off is bytes in a message" in result["answer"]
-    assert sum(one["effect_usd"] for one in inputs.values()) == approx(result["monthly_usd"] - result["forecast_usd"])
+    assert sum(figure["effect_usd"] for figure in inputs.values()) == approx(
+        result["monthly_usd"] - result["forecast_usd"]
+    )
     assert "Bytes in a message" in stage.run("cost", "--actual", "--html", "page.html").stdout
     assert "What really flowed" in (stage.folder / "page.html").read_text(encoding="utf-8")
 
@@ -55,7 +57,7 @@ def test_each_table_and_redelivery_is_counted_where_it_happened(make):  # noqa: 
     stage.send(*[(b"x" * 5000, f"k{n}", {}) for n in range(10)], topic=1)
     reader = Reader(stage.cloud, stage.migration.subscription("audit").path)
     for _ in range(3):
-        reader.nack([one.ack_id for one in reader.pull(0)])
+        reader.nack([delivery.ack_id for delivery in reader.pull(0)])
     _, inputs = actual(stage, "--over", "2m")
     # The reader has 40 still to come, and audit was sent its 10 three times.
     assert inputs["deliveries of a message"]["actual"] == approx((40 + 30) / 40)
@@ -81,7 +83,7 @@ def test_batches_that_leave_part_full_show_as_more_and_smaller_messages():
         HOUR, (TableLoad("", Decimal(1000), Decimal(256)),), Decimal(1000), {"reader": Decimal(1000)}
     )
     seen = Actual(stream(1000, batch_size=100), usage, PRICES, Terms())
-    assert [(one.forecast, one.actual) for one in seen.inputs[:2]] == [(10, 1000), (25_600, 256)]
+    assert [(figure.forecast, figure.actual) for figure in seen.inputs[:2]] == [(10, 1000), (25_600, 256)]
     assert (seen.forecast, float(seen.pubsub.monthly)) == (
         Decimal("48.63"),
         approx(2 * tib(10**6) * 40 - 0.39, abs=0.01),

@@ -45,9 +45,9 @@ def test_a_busy_key_fills_its_requests_and_quiet_ones_do_not():
 
 def test_the_free_tier_covers_a_trickle_and_is_counted_once_in_a_fleet():
     assert pubsub(1).monthly == 0
-    one = stream(1, 1500)
-    assert forecast(one).pubsub.monthly == 0
-    assert float(forecast(one, one, one).pubsub.monthly) == approx((6 * tib(1537) - 10 / 1024) * 40, abs=0.01)
+    priced = stream(1, 1500)
+    assert forecast(priced).pubsub.monthly == 0
+    assert float(forecast(priced, priced, priced).pubsub.monthly) == approx((6 * tib(1537) - 10 / 1024) * 40, abs=0.01)
 
 
 def test_push_bills_the_minimum_for_each_message():
@@ -141,7 +141,7 @@ def test_no_charge_is_left_out_for_being_unknown():
     for name, charges in expected.items():
         assert {item.name for item in option(result, name).lines} >= charges | common
     plain = forecast(stream(5000, connector="blunox"))
-    assert not {item.name for one in plain.options for item in one.lines} & {*common, "Proxy for Wirekite"}
+    assert not {item.name for option in plain.options for item in option.lines} & {*common, "Proxy for Wirekite"}
 
 
 def test_reading_from_leaders_crosses_zones_for_two_thirds_of_each_consumer():

@@ -152,6 +152,8 @@ def test_a_specs_waiver_covers_its_own_fit_finding_and_no_other(cli):
     cli.spec("stock", hot)
     assert cli("cost", "orders", "--format", "json", code=0).rules("waived") == {"key-throughput"}
     both = cli("cost", "--all", "--format", "json", code=1).json
-    statuses = {one["resource"]: one["status"] for one in both["findings"] if one["rule"] == "key-throughput"}
+    statuses = {
+        finding["resource"]: finding["status"] for finding in both["findings"] if finding["rule"] == "key-throughput"
+    }
     assert statuses == {"orders": "waived", "stock": "fail"}
     assert not both["options"][0]["fits"]

@@ -28,7 +28,7 @@ def test_one_table_over_its_key_limit_is_told_what_fits():
 
 
 @pytest.mark.parametrize(
-    ("one", "status"),
+    ("priced", "status"),
     [
         (stream(3906, table_count=1), "pass"),
         (stream(3907, table_count=1), "fail"),
@@ -40,8 +40,8 @@ def test_one_table_over_its_key_limit_is_told_what_fits():
         (stream(9000, table_count=1, ordering_key="row"), "warn"),
     ],
 )
-def test_a_total_rate_fails_the_key_limit_only_where_some_table_must(one, status):
-    assert statuses("key-throughput", one) == [status]
+def test_a_total_rate_fails_the_key_limit_only_where_some_table_must(priced, status):
+    assert statuses("key-throughput", priced) == [status]
 
 
 def test_a_batch_over_the_message_limit_is_given_the_largest_that_fits():
@@ -52,8 +52,8 @@ def test_a_batch_over_the_message_limit_is_given_the_largest_that_fits():
 
 
 def test_a_sampled_outlier_warns_of_a_batch_that_could_overflow():
-    one = PricedStream(tables=(TableLoad("s.t", Decimal(1), Decimal(300), 500_000),), batch_size=100)
-    assert statuses("message-size", one) == ["warn"]
+    priced = PricedStream(tables=(TableLoad("s.t", Decimal(1), Decimal(300), 500_000),), batch_size=100)
+    assert statuses("message-size", priced) == ["warn"]
 
 
 @pytest.mark.parametrize(("region", "batch"), [("us-central1", 3), ("us-west1", 10), ("europe-west1", 17)])
@@ -89,9 +89,9 @@ def test_quota_rounds_each_request_up_to_a_kilobyte():
 
 
 def test_push_has_a_quota_of_its_own():
-    one = replace(stream(41_000, region="asia-south1"), subscriptions=(PricedSubscription("hook", "push", False),))
-    assert statuses("throughput-quota", one) == ["pass", "fail"]
-    assert statuses("exactly-once-quota", one) == []
+    priced = replace(stream(41_000, region="asia-south1"), subscriptions=(PricedSubscription("hook", "push", False),))
+    assert statuses("throughput-quota", priced) == ["pass", "fail"]
+    assert statuses("exactly-once-quota", priced) == []
 
 
 def test_an_outage_must_end_before_retention_does():
@@ -120,9 +120,9 @@ def test_tables_without_a_primary_key_share_one_key_on_a_topic():
 
 def test_a_key_is_held_to_its_own_peak_and_a_quota_to_the_streams():
     peaks = {"peak_per_second": Decimal(10_000), "at_peak_per_second": Decimal(200)}
-    one = PricedStream(tables=(table("s.a", 100, **peaks), table("s.b", 100, **peaks)))
-    assert statuses("key-throughput", one) == ["fail"]
-    assert "peaks at 400 messages/s" in found("exactly-once-quota", one)[0].message
+    priced = PricedStream(tables=(table("s.a", 100, **peaks), table("s.b", 100, **peaks)))
+    assert statuses("key-throughput", priced) == ["fail"]
+    assert "peaks at 400 messages/s" in found("exactly-once-quota", priced)[0].message
 
 
 @pytest.mark.parametrize(("longest", "expected"), [(0, []), (1024, ["pass"]), (1025, ["fail"])])

@@ -58,8 +58,8 @@ def samples(count):
 
 
 def test_lines_add_up_and_the_estimate_is_inside_its_range():
-    for _, one in samples(100):
-        for option in judged(one).options:
+    for _, priced in samples(100):
+        for option in judged(priced).options:
             exact = sum(line.quantity * line.price.value for line in option.lines)
             assert abs(exact - option.monthly) <= Decimal("0.005") * len(option.lines)
             amounts = [Decimal(row[3][1:].replace(",", "")) for row in sentences.line_rows(option)]
@@ -102,27 +102,27 @@ def test_every_workload_gets_a_recommendation_and_no_price_falls_as_load_grows(s
 
 
 def test_more_traffic_never_costs_less():
-    for rng, one in samples(61):
+    for rng, priced in samples(61):
         factor = Decimal(rng.choice(["1.001", "1.2", "7"]))
-        faster = override(one, changes_per_second=one.changes_per_second * factor)
-        larger = override(one, change_bytes=one.largest_change * factor)
-        for more in (faster, larger, override(one, subscriptions=4)):
-            for before, after in zip(forecast(one).options, forecast(more).options, strict=True):
+        faster = override(priced, changes_per_second=priced.changes_per_second * factor)
+        larger = override(priced, change_bytes=priced.largest_change * factor)
+        for more in (faster, larger, override(priced, subscriptions=4)):
+            for before, after in zip(forecast(priced).options, forecast(more).options, strict=True):
                 assert after.monthly >= before.monthly
 
 
 def test_a_larger_batch_never_costs_more():
-    for rng, one in samples(82):
-        before = forecast(one).pubsub
-        after = forecast(replace(one, batch_size=one.batch_size + rng.choice([1, 9, 500]))).pubsub
+    for rng, priced in samples(82):
+        before = forecast(priced).pubsub
+        after = forecast(replace(priced, batch_size=priced.batch_size + rng.choice([1, 9, 500]))).pubsub
         assert after.monthly <= before.monthly
         assert after.high <= before.high
 
 
 def test_high_confidence_holds_wherever_the_unknowns_fall():
     seen = Counter()
-    for rng, one in samples(80):
-        result = forecast(one)
+    for rng, priced in samples(80):
+        result = forecast(priced)
         seen[result.confidence, result.side] += 1
         for _ in range(4):
             chosen = {doubt: rng.choice(["cheap", "estimate", "dear"]) for doubt in Doubt}
@@ -140,11 +140,11 @@ def kafka_is_lower(result):
 
 def test_a_fresh_forecast_at_any_rate_agrees_with_the_break_even():
     seen = 0
-    for _, one in samples(30):
-        result = forecast(one)
+    for _, priced in samples(30):
+        result = forecast(priced)
         for crossing in result.crossings:
             for side, kafka in (("0.998", not crossing.kafka_above), ("1.0000001", crossing.kafka_above)):
-                fresh = forecast(override(one, changes_per_second=result.rate * crossing.scale * Decimal(side)))
+                fresh = forecast(override(priced, changes_per_second=result.rate * crossing.scale * Decimal(side)))
                 # Each line is rounded to the cent, which can tip a tie.
                 assert kafka_is_lower(fresh) == kafka or abs(fresh.kafka.monthly - fresh.pubsub.monthly) < 0.05
         passed = [each.kafka_above for each in result.crossings if each.scale <= 1]
@@ -163,12 +163,12 @@ def plain(**fields):
 
 
 @pytest.mark.parametrize(
-    ("one", "sentence"),
+    ("priced", "sentence"),
     [
         (plain(batch_size=100), "Kafka is the cheaper above about 8.9 times today's load (8,940 changes/s)."),
         (plain(table_count=18), "The lead changes 3 times in all"),
         (plain(batch_size=100, peak_factor=Decimal(40)), "The same side is the cheaper at every load"),
     ],
 )
-def test_the_sentence_owns_up_to_several_crossings_or_none(one, sentence):
-    assert sentence in " ".join(sentences.answer(forecast(one)))
+def test_the_sentence_owns_up_to_several_crossings_or_none(priced, sentence):
+    assert sentence in " ".join(sentences.answer(forecast(priced)))

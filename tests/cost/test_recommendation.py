@@ -141,9 +141,9 @@ def test_what_is_not_included_has_a_figure_where_one_is_known():
 
 
 def test_labour_and_lines_can_be_added_to_any_option():
-    one = stream(1000, batch_size=100)
+    priced = stream(1000, batch_size=100)
     own = (inputs.labour("pubsub=$1k..3k"), inputs.labour("0"), inputs.own_line("kafka:Support plan=50"))
-    before, after = forecast(one), forecast(one, own_lines=own)
+    before, after = forecast(priced), forecast(priced, own_lines=own)
     assert (after.pubsub.low, after.pubsub.monthly) == (before.pubsub.low + 1000, before.pubsub.monthly + 2000)
     assert option(after, "confluent-cloud").high == option(before, "confluent-cloud").high + 50
     assert option(after, "self-managed-kafka").monthly == option(before, "self-managed-kafka").monthly - 2400 + 50
@@ -160,19 +160,19 @@ def test_a_faulty_line(text, message):
 
 
 def test_savings_come_largest_first_and_each_is_what_the_change_would_save():
-    one = replace(
+    priced = replace(
         stream(2000, table_count=100, topic_retention=7 * DAY),
         subscriptions=(PricedSubscription("far", location="internet"),),
     )
-    result = forecast(one)
+    result = forecast(priced)
     saved = {saving.name: saving.monthly for saving in result.savings}
     assert list(saved) == ["batching", "location", "topic-retention", "commitment"]
-    assert saved["batching"] == result.pubsub.monthly - forecast(replace(one, batch_size=100)).pubsub.monthly
+    assert saved["batching"] == result.pubsub.monthly - forecast(replace(priced, batch_size=100)).pubsub.monthly
 
 
 def test_a_saving_turns_the_verdict_only_if_kafka_does_not_gain_as_much():
-    one = stream(5000, messages_per_request=1)
-    assert "Batch 100 changes to a message, and Pub/Sub falls" in as_data(forecast(one))["answer"]
+    priced = stream(5000, messages_per_request=1)
+    assert "Batch 100 changes to a message, and Pub/Sub falls" in as_data(forecast(priced))["answer"]
     far = forecast(stream(20_000, batch_size=100, consumer_location="internet"))
     assert far.savings[0].monthly > far.pubsub.monthly - far.kafka.monthly > 0
     assert not any(saving.turns for saving in far.savings)

@@ -33,7 +33,10 @@ def test_the_summary_prices_every_part_of_a_spec(cli):
     summary = summarise([hot, bare])
     names = " ".join(line["name"] for line in summary.data["options"][0]["lines"])
     assert all(part in names for part in ("BigQuery", "Topic retention", "Backlog", "to us-east1"))
-    assert {one.rule for one in summary.findings_of(hot) if one.status == "fail"} == {"key-throughput", "outage"}
+    assert {finding.rule for finding in summary.findings_of(hot) if finding.status == "fail"} == {
+        "key-throughput",
+        "outage",
+    }
     assert summary.findings_of(bare) == []
     assert "leaves out bare" in summary.lines[1]
     assert summarise([bare]).lines[0].startswith("Nothing was priced")
@@ -66,7 +69,7 @@ def test_a_batch_that_cannot_be_sent_is_not_priced_and_does_not_stop_a_plan(cli,
     single = summarise([migration(cli, WORKLOAD.replace("100}", "1}") + text)])
     batched = summarise([spec := migration(cli, WORKLOAD + text)])
     assert batched.data == single.data
-    assert [one.status for one in batched.findings_of(spec) if reason in one.message] == ["warn"]
+    assert [finding.status for finding in batched.findings_of(spec) if reason in finding.message] == ["warn"]
 
 
 def test_a_lost_tables_file_fails_its_own_migration_alone(cli):
@@ -85,7 +88,10 @@ def test_namesakes_in_two_projects_keep_their_own_findings(cli):
     (cli.folder / "orders.yaml").write_text("project: acme-test\nregion: us-east1\n" + WORKLOAD)
     quiet = load(str(cli.folder / "orders.yaml"))
     summary = summarise([hot, quiet])
-    assert [{one.status for one in summary.findings_of(each)} for each in (hot, quiet)] == [{"pass", "fail"}, {"pass"}]
+    assert [{finding.status for finding in summary.findings_of(each)} for each in (hot, quiet)] == [
+        {"pass", "fail"},
+        {"pass"},
+    ]
 
 
 def test_each_subscription_is_priced_on_its_own_tables(cli):

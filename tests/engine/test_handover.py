@@ -51,8 +51,8 @@ def planned(sandbox, program, folder):
     run(sandbox, program, folder, "init")
     run(sandbox, program, folder, "plan", "-out=plan")
     return {
-        one["address"]: one["change"]
-        for one in json.loads(run(sandbox, program, folder, "show", "-json", "plan"))["resource_changes"]
+        change["address"]: change["change"]
+        for change in json.loads(run(sandbox, program, folder, "show", "-json", "plan"))["resource_changes"]
     }
 
 
@@ -118,7 +118,7 @@ def test_two_copies_of_a_module_share_no_name_and_no_destination(sandbox, tmp_pa
     changes = planned(sandbox, program, tmp_path)
     assert all(change["actions"] == ["create"] for change in changes.values())
     for copy in ("eu", "us"):
-        values = json.dumps([one["after"] for address, one in changes.items() if f'["{copy}"]' in address])
+        values = json.dumps([change["after"] for address, change in changes.items() if f'["{copy}"]' in address])
         for name in ("all-of-it", "its-reader", "everything-hook", "everything-cdc", "files", "lines"):
             assert f"{copy}-{name}" in values
         for name in ("all-of-it", "its-reader", "everything", "acme-"):
@@ -177,7 +177,7 @@ def test_a_provisioned_stream_is_handed_over_and_still_verifies(sandbox, tmp_pat
     cli("render", migration.path, "--import", *flags, "--out", tmp_path / "theirs", code=0)
     changes = planned(sandbox, program, root)
     assert_only_imports(changes)
-    assert all(one["actions"] == ["no-op"] for address, one in changes.items() if "google_monitoring" in address)
+    assert all(change["actions"] == ["no-op"] for address, change in changes.items() if "google_monitoring" in address)
     run(sandbox, program, root, "apply", "plan")
     run(sandbox, program, root, "plan", "-detailed-exitcode")
     migration.path.write_text(migration.path.read_text() + "handed_over: true\n")

@@ -50,8 +50,8 @@ def keys_of(section, prefix):
 
 def wanted(migration):
     """By path, as API fields."""
-    topics = [api_fields.topic(migration, one) for one in migration.all_topics]
-    subscriptions = [api_fields.subscription(migration, one) for one in migration.all_subscriptions]
+    topics = [api_fields.topic(migration, topic) for topic in migration.all_topics]
+    subscriptions = [api_fields.subscription(migration, subscription) for subscription in migration.all_subscriptions]
     return dict(zip(render.addresses(migration).values(), topics + subscriptions, strict=True))
 
 
@@ -78,7 +78,7 @@ def test_every_key_changes_what_is_wanted_of_google():
     # It rules out most other keys, so tests/spec/test_estate_keys.py covers it.
     del keys["topic", "existing"]
     whole = effect(data)
-    idle = [key for key, places in keys.items() if all(effect(without(data, one)) == whole for one in places)]
+    idle = [key for key, places in keys.items() if all(effect(without(data, place)) == whole for place in places)]
     assert not idle, f"set these in {EVERYTHING.name}, and list them in spec/settings.py"
 
 
@@ -110,7 +110,7 @@ def folder(tmp_path_factory):
 
 
 def changes(root):
-    return {one["address"]: one for one in json.loads((root / "plan.json").read_text())["resource_changes"]}
+    return {change["address"]: change for change in json.loads((root / "plan.json").read_text())["resource_changes"]}
 
 
 def test_the_modules_plan_exactly_the_wanted_fields(folder):
@@ -149,35 +149,37 @@ def made(root):
 
     @cache
     def earlier(block):
-        direct = {other for one, other in edges if one == block}
+        direct = {other for block_name, other in edges if block_name == block}
         return direct.union(*map(earlier, direct))
 
     found = set()
     for block, resources in blocks.items():
-        before = {one for other in earlier(block) for one in blocks.get(other, ())}
-        for one in resources:
+        before = {block_name for other in earlier(block) for block_name in blocks.get(other, ())}
+        for resource in resources:
             # The modules wait for the account wherever a member might be it.
-            needed = {each for each in before if '"google_service_account"' not in each or "everything-cdc" in one}
-            found.add((one, frozenset(needed)))
+            needed = {each for each in before if '"google_service_account"' not in each or "everything-cdc" in resource}
+            found.add((resource, frozenset(needed)))
     return found
 
 
 def test_plain_resources_are_what_the_modules_make_and_in_their_order(folder):
     modules = made(folder / "modules")
     assert made(folder / "plain") == modules
-    (before,) = (before for one, before in modules if "pubsub.publisher" in one and "everything-cdc" in one)
-    assert sum('"google_pubsub_subscription"' in one for one in before) == 10
+    (before,) = (
+        before for block_name, before in modules if "pubsub.publisher" in block_name and "everything-cdc" in block_name
+    )
+    assert sum('"google_pubsub_subscription"' in block_name for block_name in before) == 10
 
 
 @pytest.mark.parametrize("root", ["modules", "plain"])
 def test_each_grant_to_the_account_is_made_again_with_it(folder, root):
     source = "".join(path.read_text() for path in (folder / root).glob("**/*.tf"))
     bodies = dict(re.findall(r'(?ms)^resource ("\S+" "\S+") \{$(.*?)^\}', source))
-    grants = [one for one in changes(folder / root).values() if one["type"].endswith("_iam_member")]
-    grants = [one for one in grants if "everything-cdc" in one["change"]["after"]["member"]]
-    assert len({one["type"] for one in grants}) == 4
-    for one in grants:
-        assert "replace_triggered_by" in bodies[f'"{one["type"]}" "{one["name"]}"'], one["address"]
+    grants = [change for change in changes(folder / root).values() if change["type"].endswith("_iam_member")]
+    grants = [planned for planned in grants if "everything-cdc" in planned["change"]["after"]["member"]]
+    assert len({planned["type"] for planned in grants}) == 4
+    for planned in grants:
+        assert "replace_triggered_by" in bodies[f'"{planned["type"]}" "{planned["name"]}"'], planned["address"]
 
 
 @pytest.mark.parametrize("root", ["modules", "plain"])

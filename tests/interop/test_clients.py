@@ -39,7 +39,7 @@ def test_gcloud_reads_the_settings_and_moves_a_message(stream):
     assert {"role": "roles/pubsub.publisher", "members": [migration.account.member]} in bindings
     gcloud("topics", "publish", "orders", "--message=hello", "--ordering-key=gcloud")
     pulled = gcloud("subscriptions", "pull", "orders-gcloud", "--auto-ack", "--limit=1000")
-    assert "aGVsbG8=" in [one["message"]["data"] for one in pulled]
+    assert "aGVsbG8=" in [delivery["message"]["data"] for delivery in pulled]
 
 
 def test_the_node_client_gets_each_key_in_order_and_every_ack_confirmed(stream):

@@ -106,7 +106,7 @@ def test_what_read_wrote_rebuilds_each_table(database, cli, per_table, events):
         rows = sorted(database.run(f"select id, qty, note from {name}"))
         assert len(rows) > 10
         assert replayed(cli.folder / "out" / f"{schema}.{name}.jsonl") == rows
-    assert any('"END"' in one.value for one in second.events if not one.is_row)
+    assert any('"END"' in event.value for event in second.events if not event.is_row)
 
 
 def events_of(database, cli, text, statements):
@@ -122,10 +122,10 @@ def test_a_filter_on_the_operation_gets_its_attribute_and_no_key_spans_tables(da
     text = """subscriptions: {reader: {filter: 'attributes.__op != "\\"d\\""'}}"""
     changes = "insert into orders (id) values (1); insert into carts (id) values (1); delete from carts"
     rows = events_of(database, cli, text, changes)
-    assert [one.attributes for one in rows] == [{"__op": f'"{op}"'} for op in "ccdc"]
+    assert [event.attributes for event in rows] == [{"__op": f'"{op}"'} for op in "ccdc"]
     tables = defaultdict(set)
-    for one in rows:
-        tables[one.key].add(json.loads(one.value)["source"]["table"])
+    for event in rows:
+        tables[event.key].add(json.loads(event.value)["source"]["table"])
     assert sorted(map(len, tables.values())) == [1, 1, 1]
 
 

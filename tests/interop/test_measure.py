@@ -39,8 +39,8 @@ def errors(row, shape, events):
     """How far over the truth the measured rate, size and key size are."""
     return (
         float(row["changes_per_second"]) / (len(events) / SECONDS) - 1,
-        float(row[f"{shape.replace('-', '_')}_bytes"]) / mean(len(one.value.encode()) for one in events) - 1,
-        float(row["key_bytes"]) / mean(len((one.key or "default").encode()) for one in events) - 1,
+        float(row[f"{shape.replace('-', '_')}_bytes"]) / mean(len(event.value.encode()) for event in events) - 1,
+        float(row["key_bytes"]) / mean(len((event.key or "default").encode()) for event in events) - 1,
     )
 
 
@@ -68,13 +68,13 @@ def test_each_rate_and_size_is_what_debezium_sends(name, cli):
         assert sent.keys() == {table for table, row in rows.items() if float(row["changes_per_second"])}
         for table, some in sent.items():
             rate, size, key = errors(rows[table], events, some)
-            report.append([events, table, str(len(some)), *(f"{one:+.1%}" for one in (rate, size, key)), ""])
+            report.append([events, table, str(len(some)), *(f"{error:+.1%}" for error in (rate, size, key)), ""])
             # Only the listed sizes may be called rough. They may miss, but `cost`'s range for them must not.
             rough = rows[table]["rough_size"] == "yes"
             assert not rough or table in ROUGH, rows[table]
             step = int(rows[table][f"{events.replace('-', '_')}_bytes"]) - int(rows[table]["change_bytes"])
             largest = int(rows[table]["largest_bytes"]) + step
-            covered = rough and mean(len(one.value.encode()) for one in some) <= 1.1 * largest
+            covered = rough and mean(len(event.value.encode()) for event in some) <= 1.1 * largest
             if abs(rate) > 0.02 or abs(key) > 0.1 or (abs(size) > 0.1 and not covered):
                 misses.append((events, table, some[-1].value[-1500:]))
                 report[-1][-1] = "MISS"

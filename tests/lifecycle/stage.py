@@ -47,18 +47,18 @@ class Stage(Cli):
         return self.sandbox.request(verb, f"pubsub/v1/projects/{PROJECT}/{path}", body)
 
     def names(self, kind):
-        return sorted(one["name"].rpartition("/")[2] for one in self.api("GET", kind).get(kind, []))
+        return sorted(resource["name"].rpartition("/")[2] for resource in self.api("GET", kind).get(kind, []))
 
     def accounts(self):
         listed = self.sandbox.request("GET", f"iam/v1/projects/{PROJECT}/serviceAccounts")
-        return [one["email"] for one in listed.get("accounts", [])]
+        return [account["email"] for account in listed.get("accounts", [])]
 
     def create_account(self, name="orders-cdc"):
         self.sandbox.request("POST", f"iam/v1/projects/{PROJECT}/serviceAccounts", {"accountId": name})
 
     def grants(self, path):
         policy = self.api("GET", f"{path}:getIamPolicy")
-        return {(one["role"], member) for one in policy.get("bindings", []) for member in one["members"]}
+        return {(binding["role"], member) for binding in policy.get("bindings", []) for member in binding["members"]}
 
     def grant(self, path, role, member):
         policy = self.api("GET", f"{path}:getIamPolicy")
@@ -109,6 +109,8 @@ class Stage(Cli):
     def guards(self):
         state = json.loads((self.workspace / "terraform.tfstate").read_text())
         guarded = [
-            one for one in state["resources"] if one["type"] in ("google_pubsub_topic", "google_pubsub_subscription")
+            resource
+            for resource in state["resources"]
+            if resource["type"] in ("google_pubsub_topic", "google_pubsub_subscription")
         ]
-        return {one["instances"][0]["attributes"]["deletion_policy"] for one in guarded}
+        return {resource["instances"][0]["attributes"]["deletion_policy"] for resource in guarded}

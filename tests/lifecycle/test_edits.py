@@ -24,7 +24,7 @@ def stage(provisioned):
 def test_a_new_filter_stops_even_with_yes_and_goes_through_with_confirm(stage):
     stage.write(FILTERED)
     refused = stage.judged("provision", "orders", "--yes", code=1)
-    (loss,) = [one for one in refused.json["findings"] if one["status"] == "fail"]
+    (loss,) = [finding for finding in refused.json["findings"] if finding["status"] == "fail"]
     assert loss["rule"] == "backlog-loss"
     assert "filter" in loss["message"] and "replace" in loss["fix"]
     assert (stage.writes(), stage.unacked("orders-b")) == ([], 2)
@@ -93,7 +93,9 @@ def test_a_saved_plan_is_applied_only_while_it_is_true(stage):
 def test_editing_the_project_is_refused_while_the_old_one_has_resources(stage):
     stage.write(SPEC, project="acme-other")
     (finding,) = [
-        one for one in stage.judged("provision", "orders", code=1).json["findings"] if one["status"] == "fail"
+        finding
+        for finding in stage.judged("provision", "orders", code=1).json["findings"]
+        if finding["status"] == "fail"
     ]
     assert (finding["rule"], PROJECT in finding["message"]) == ("stranded", True)
 
@@ -150,7 +152,9 @@ def test_confirming_a_new_filter_in_replace_does_not_accept_an_earlier_gap(stage
     stage.write(FILTERED)
     replaced = stage.judged("replace", "orders", "--confirm", "orders-b", code=1)
     gaps = [
-        one["resource"] for one in replaced.json["findings"] if (one["rule"], one["status"]) == ("stream-gap", "fail")
+        finding["resource"]
+        for finding in replaced.json["findings"]
+        if (finding["rule"], finding["status"]) == ("stream-gap", "fail")
     ]
     assert f"projects/{PROJECT}/subscriptions/orders-b" in gaps
     assert stage.api("GET", "subscriptions/orders-b")["filter"] == "attributes:eu"

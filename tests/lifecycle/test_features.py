@@ -17,7 +17,7 @@ def test_every_example_provisions_verifies_and_has_an_empty_second_plan(stage):
     shutil.copytree(ROOT / "migrations", stage.folder / "migrations")
     stage.write("subscriptions: {reader: {ordering: false}}", name="broken")
     first = stage.judged("provision", "--all", code=1)
-    results = {one["name"]: one["ok"] for one in first.json["migrations"]}
+    results = {migration["name"]: migration["ok"] for migration in first.json["migrations"]}
     examples = [path.stem for path in (ROOT / "migrations").glob("*.yaml")]
     assert results == {"broken": False, **dict.fromkeys(examples, True)}, first.output
     assert (first.rules("fail"), first.rules("unknown")) == ({"ordering"}, set())
@@ -49,7 +49,12 @@ def test_users_text_reaches_the_api_unchanged_and_a_schema_takes_revisions(stage
     file.write_text(json.dumps({**schema, "fields": [{"name": "id", "type": "string"}]}))
     refused = stage.judged("provision", "orders", code=1)
     assert refused.rules("fail") == {"schema-revision", "schema-full"}
-    assert "id" in next(one["message"] for one in refused.json["findings"] if one["rule"] == "schema-revision").split()
+    assert (
+        "id"
+        in next(
+            finding["message"] for finding in refused.json["findings"] if finding["rule"] == "schema-revision"
+        ).split()
+    )
 
 
 def test_a_keys_grant_stays_for_a_backlog_and_for_other_users(stage):

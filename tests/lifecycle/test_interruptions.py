@@ -54,9 +54,9 @@ def kill_and_recover(stage, moment, terraform_too):
     reached = called(stage, *what) if kind == "call" else running(process, *what)
     assert stage.until(process, reached), process.communicate()[0]
     children = psutil.Process(process.pid).children(recursive=True) if terraform_too else []
-    for one in [process, *children]:
+    for victim in [process, *children]:
         with contextlib.suppress(psutil.NoSuchProcess):
-            one.kill()
+            victim.kill()
     process.communicate()
     again = stage("provision", "orders")
     if terraform_too and again.code:

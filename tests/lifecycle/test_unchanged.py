@@ -93,8 +93,8 @@ def test_a_deleted_subscription_is_made_again_and_its_gap_fails_until_accepted(p
     provisioned.api("POST", "subscriptions/orders-b:detach")
     provisioned.publish("lost")
     first = provisioned.judged("provision", "orders", code=1)
-    gaps = [one for one in first.json["findings"] if one["status"] == "fail"]
-    assert [(one["rule"], "may be lost" in one["message"]) for one in gaps] == [("stream-gap", True)] * 2
+    gaps = [finding for finding in first.json["findings"] if finding["status"] == "fail"]
+    assert [(gap["rule"], "may be lost" in gap["message"]) for gap in gaps] == [("stream-gap", True)] * 2
     assert provisioned.names("subscriptions") == ["orders-a", "orders-b", "orders-c"]
     assert not provisioned.api("GET", "subscriptions/orders-b").get("detached")
 

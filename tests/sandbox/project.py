@@ -71,10 +71,10 @@ class Project:
         return self.call("POST", f"{name or self.subscription}:pull", request).get("receivedMessages", [])
 
     def ack(self, received):
-        self.call("POST", f"{self.subscription}:acknowledge", {"ackIds": [one["ackId"] for one in received]})
+        self.call("POST", f"{self.subscription}:acknowledge", {"ackIds": [delivery["ackId"] for delivery in received]})
 
     def nack(self, received, seconds=0):
-        request = {"ackIds": [one["ackId"] for one in received], "ackDeadlineSeconds": seconds}
+        request = {"ackIds": [delivery["ackId"] for delivery in received], "ackDeadlineSeconds": seconds}
         self.call("POST", f"{self.subscription}:modifyAckDeadline", request)
 
     def seek(self, **target):
@@ -89,7 +89,7 @@ def encoded(text):
 
 
 def texts(received):
-    return [base64.b64decode(one["message"]["data"]).decode() for one in received]
+    return [base64.b64decode(delivery["message"]["data"]).decode() for delivery in received]
 
 
 @contextmanager

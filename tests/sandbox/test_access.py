@@ -203,7 +203,7 @@ def test_a_disabled_api_is_refused_until_it_is_enabled(project):
         project.publish("x")
     assert caught.value.details[0]["reason"] == "SERVICE_DISABLED"
     listed = project.call("GET", f"serviceusage/v1/{project.path}/services?filter=state:DISABLED")["services"]
-    assert [one["config"]["name"] for one in listed] == ["pubsub.googleapis.com"]
+    assert [service["config"]["name"] for service in listed] == ["pubsub.googleapis.com"]
     project.call("POST", f"{service}:enable")
     assert project.publish("x")
 

@@ -84,7 +84,7 @@ class Run:
     def pull(self):
         count = self.random.choice([1, 3, 50])
         received = self.call("Pull", subscription=SUBSCRIPTION, max_messages=count, return_immediately=True)
-        numbers = [int(one.message.message_id) for one in received.received_messages]
+        numbers = [int(delivery.message.message_id) for delivery in received.received_messages]
         assert len(set(numbers)) == len(numbers) <= count
         assert self.owed.issuperset(numbers), "an acked message came back"
         for lane in {tuple(self.lane(number)) for number in numbers}:
@@ -95,10 +95,10 @@ class Run:
             for number in lane:
                 self.leases.pop(number, None)
                 self.early.discard(number)
-        for number, one in zip(numbers, received.received_messages, strict=True):
-            self.leases[number] = one.ack_id, self.now + DEADLINE
-            self.every_ack_id[one.ack_id] = number
-        return [one.ack_id for one in received.received_messages]
+        for number, delivery in zip(numbers, received.received_messages, strict=True):
+            self.leases[number] = delivery.ack_id, self.now + DEADLINE
+            self.every_ack_id[delivery.ack_id] = number
+        return [delivery.ack_id for delivery in received.received_messages]
 
     def some_ack_ids(self):
         """Mostly current ones, some stale, and none that was acked already."""
@@ -160,7 +160,9 @@ class Run:
             moment = int(self.now) - self.random.randint(-5, 200)
             self.call("Seek", subscription=SUBSCRIPTION, time={"seconds": moment})
             self.owed = {
-                one for one in (self.messages if self.retained else self.owed) if self.messages[one][1] >= moment
+                message_id
+                for message_id in (self.messages if self.retained else self.owed)
+                if self.messages[message_id][1] >= moment
             }
         self.leases, self.early = {}, set()
 

@@ -92,7 +92,8 @@ def test_dead_letters_are_forwarded_only_with_both_grants(project, lacking):
         project.nack(received)
     assert texts(project.pull(1)) == ["poison" if lacking else "next"]
     counts = [
-        one["message"]["attributes"]["CloudPubSubDeadLetterSourceDeliveryCount"] for one in project.pull(name=reader)
+        delivery["message"]["attributes"]["CloudPubSubDeadLetterSourceDeliveryCount"]
+        for delivery in project.pull(name=reader)
     ]
     assert counts == ([] if lacking else ["5"])
 
@@ -166,7 +167,7 @@ def test_a_publish_must_fit_a_revision_that_the_topic_allows(project):
         project.publish('{"old": "a"}', '{"new": "a"}')
     second = project.call("POST", f"{first['name']}:commit", {"schema": proto("string new = 3;")})
     project.publish('{"old": "a"}', '{"new": "a"}', key="a")
-    fitted = [one["message"]["attributes"]["googclient_schemarevisionid"] for one in project.pull()]
+    fitted = [delivery["message"]["attributes"]["googclient_schemarevisionid"] for delivery in project.pull()]
     assert fitted == [first["revisionId"], second["revisionId"]]
     narrowed = {"topic": {"schemaSettings": settings | {"firstRevisionId": second["revisionId"]}}}
     project.call("PATCH", f"{project.topic}?updateMask=schemaSettings", narrowed)

@@ -171,8 +171,8 @@ def test_hundreds_of_held_pulls_starve_nothing_and_each_wakes_for_a_message(proj
         with pytest.raises(grpc.RpcError, match="DEADLINE_EXCEEDED"):
             pull(request, metadata=metadata, timeout=0.3)
         project.publish(*map(str, range(201)))
-        until(lambda: all(one.done() for one in pulls))
-    assert len({one.result().received_messages[0].message.data for one in pulls}) == 200
+        until(lambda: all(pull.done() for pull in pulls))
+    assert len({pull.result().received_messages[0].message.data for pull in pulls}) == 200
 
 
 def test_the_manual_lists_every_switch():

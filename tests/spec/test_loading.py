@@ -27,7 +27,10 @@ def test_two_lines_give_the_safe_defaults(load):
 
 def test_exactly_once_is_the_default_only_for_pull(load):
     migration = load("subscriptions: {a: , b: {push: {endpoint: 'https://example.com/'}}}")
-    assert [(one.delivery, one.exactly_once) for one in migration.subscriptions] == [("pull", True), ("push", False)]
+    assert [(subscription.delivery, subscription.exactly_once) for subscription in migration.subscriptions] == [
+        ("pull", True),
+        ("push", False),
+    ]
 
 
 def test_every_problem_is_reported_at_once_with_its_line(load):
@@ -144,8 +147,8 @@ def test_a_faulty_push_endpoint_is_not_repeated(load, push):
     ],
 )
 def test_a_file_is_closed_within_the_ack_deadline(load, own, export, deadline, duration):
-    (one,) = load(f"subscriptions: {{a: {{{own} cloud_storage: {{bucket: abc, {export} }} }} }}").subscriptions
-    assert (one.ack_deadline, one.cloud_storage.max_duration) == (deadline, duration)
+    (subscription,) = load(f"subscriptions: {{a: {{{own} cloud_storage: {{bucket: abc, {export} }} }} }}").subscriptions
+    assert (subscription.ack_deadline, subscription.cloud_storage.max_duration) == (deadline, duration)
 
 
 def test_a_datetime_format_is_held_to_googles_rule(load):
@@ -188,14 +191,17 @@ subscriptions:
 
 def test_anchors_share_settings(load):
     migration = load("subscriptions:\n  a: &slow {ack_deadline: 5m}\n  b: {<<: *slow, retention: 2d}\n")
-    assert [(one.ack_deadline, one.retention) for one in migration.subscriptions] == [(300, 86400), (300, 172800)]
+    assert [(subscription.ack_deadline, subscription.retention) for subscription in migration.subscriptions] == [
+        (300, 86400),
+        (300, 172800),
+    ]
 
 
 def test_account_ids_are_valid_and_distinct(load):
     names = ["a" * 30 + "-one", "a" * 30 + "-two", "orders_eu", "orders-eu", "Orders.EU", "a" * 22 + "-" * 9 + "b"]
     ids = [load(name=name).account.email.partition("@")[0] for name in names]
     assert len(set(ids)) == len(names)
-    assert all(re.fullmatch(r"[a-z][a-z0-9-]{4,28}[a-z0-9]", one) for one in ids)
+    assert all(re.fullmatch(r"[a-z][a-z0-9-]{4,28}[a-z0-9]", account_id) for account_id in ids)
     # A released id must never change: that would replace the account.
     assert ids[0] == "aaaaaaaaaaaaaaaaaaaaaaa-4fa913"
 
@@ -230,7 +236,10 @@ def test_two_specs_cannot_claim_one_thing(load, shared):
 def test_specs_may_share_an_account_that_neither_creates(load):
     text = "service_account: shared@acme-prod.iam.gserviceaccount.com"
     load(text, "one"), load(text, "two")
-    assert [one.name for one in spec.load_each(["one", "two", "migrations/one.yaml"]).migrations] == ["one", "two"]
+    assert [migration.name for migration in spec.load_each(["one", "two", "migrations/one.yaml"]).migrations] == [
+        "one",
+        "two",
+    ]
 
 
 def test_only_a_gcp_spec_that_tells_nobody_is_warned(load):
@@ -247,7 +256,7 @@ def test_the_json_schema_accepts_the_examples_and_refuses_a_typo():
 
 def test_terraform_is_never_run_on_what_was_handed_over(load):
     load("handed_over: true", "theirs"), load("", "ours")
-    assert [one.name for one in spec.load_each([], every=True, managed=True).migrations] == ["ours"]
+    assert [migration.name for migration in spec.load_each([], every=True, managed=True).migrations] == ["ours"]
     with pytest.raises(Refused, match="another Terraform manages"):
         spec.load_each(["theirs"], managed=True)
 

@@ -21,7 +21,7 @@ subscriptions:
 
 def test_each_table_has_a_topic_and_each_consumer_a_subscription_on_it(load):
     migration = load("connector: debezium\n" + TABLES + CONSUMERS)
-    assert [one.name for one in migration.all_topics] == [
+    assert [topic.name for topic in migration.all_topics] == [
         "orders.public.orders",
         "orders.public.customers",
         "orders.sales.orders",
@@ -46,9 +46,13 @@ def test_each_table_has_a_topic_and_each_consumer_a_subscription_on_it(load):
 )
 def test_a_topic_is_named_as_debezium_names_it(load, table, topic, destination):
     export = "subscriptions: {a: {bigquery: {table: 'acme-prod.{schema}.{table}'}}}"
-    (one,) = load(f"tables: '{table}'\ntopic: {{name: a+b}}\n{export}").subscriptions
-    assert (one.table, one.topic.name, one.bigquery.table) == (table, f"a+b.{topic}", f"acme-prod.{destination}")
-    assert one.stem == "orders-a"
+    (subscription,) = load(f"tables: '{table}'\ntopic: {{name: a+b}}\n{export}").subscriptions
+    assert (subscription.table, subscription.topic.name, subscription.bigquery.table) == (
+        table,
+        f"a+b.{topic}",
+        f"acme-prod.{destination}",
+    )
+    assert subscription.stem == "orders-a"
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ class Stage:
         path = (subscription or self.subscription).path
         reader = Reader(self.cloud, path)
         while self.sandbox.backlog(path)["unacked"]:
-            reader.nack([one.ack_id for one in reader.pull(0)])
+            reader.nack([delivery.ack_id for delivery in reader.pull(0)])
 
     def advance(self, seconds):
         self.sandbox.advance(self.project, seconds)

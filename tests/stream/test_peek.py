@@ -16,7 +16,7 @@ def throwaways(stage):
         *stage.cloud.subscriber.list_subscriptions(project=project),
         *stage.cloud.subscriber.list_snapshots(project=project),
     ]
-    return [one.name for one in every if "provisioner-peek" in one.name]
+    return [subscription.name for subscription in every if "provisioner-peek" in subscription.name]
 
 
 def touched(stage):
@@ -37,7 +37,8 @@ def test_the_oldest_are_shown_and_nothing_is_taken_or_left(make):
     (found,) = stage.run("peek", "--limit", 3, "--format", "json").json["subscriptions"]
     assert (found["waiting"], found["complete"]) == (6, True)
     assert [
-        (one["table"], one["key"], one["attributes"], round(one["age_seconds"] / HOUR)) for one in found["messages"]
+        (shown["table"], shown["key"], shown["attributes"], round(shown["age_seconds"] / HOUR))
+        for shown in found["messages"]
     ] == [
         ("shop.t0", "key-0", {"n": "0"}, 6),
         ("shop.t1", "key-1", {"n": "1"}, 5),
@@ -58,7 +59,7 @@ def test_a_message_cannot_drive_the_terminal(make):
 def test_a_filtered_consumer_is_shown_only_what_it_would_get(make):
     stage = make("""subscriptions: {reader: {filter: 'attributes.op = "d"'}}""")
     stage.send((b"gone", "k", {"op": "d"}), (b"new", "k", {"op": "c"}))
-    assert [one["data"] for one in stage.run("peek", "--format", "json").json["subscriptions"][0]["messages"]] == [
+    assert [shown["data"] for shown in stage.run("peek", "--format", "json").json["subscriptions"][0]["messages"]] == [
         "gone"
     ]
 

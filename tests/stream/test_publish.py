@@ -24,7 +24,7 @@ def test_a_message_is_one_tables_batch_at_the_specs_size_sent_as_the_account(mak
     assert counters(ran) == (10, 10, 0)
     assert "sandbox" in ran.stdout
     assert stage.callers("Publish") == {stage.migration.account.member}
-    got = {(one.key, one.data) for one in Reader(stage.cloud, stage.subscription.path).pull(30)}
+    got = {(delivery.key, delivery.data) for delivery in Reader(stage.cloud, stage.subscription.path).pull(30)}
     assert got == {
         ("shop.t0", b"\n".join(records[0:8:2])),
         ("shop.t0", records[8]),

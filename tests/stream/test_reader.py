@@ -6,13 +6,13 @@ def pulled(make, count=3):
     stage = make()
     stage.publish(changes(count, tables=1))
     reader = Reader(stage.cloud, stage.subscription.path)
-    return stage, reader, [one.ack_id for one in reader.pull(30)]
+    return stage, reader, [delivery.ack_id for delivery in reader.pull(30)]
 
 
 def test_each_ack_id_gets_its_own_result(make):
     stage, reader, stale = pulled(make)
     reader.nack(stale)
-    fresh = [one.ack_id for one in reader.pull(30)]
+    fresh = [delivery.ack_id for delivery in reader.pull(30)]
     assert reader.ack([stale[0], *fresh]) == {stale[0]: "refused", **dict.fromkeys(fresh, "ok")}
     assert stage.unacked() == 0
 

@@ -87,7 +87,7 @@ def commit_revision(live):
 
 def alert(live, kind):
     policies = live.cloud.pages("monitoring", f"v3/projects/{live.project}/alertPolicies", "alertPolicies")
-    return next(f"v3/{one['name']}" for one in policies if one["userLabels"]["alert"] == kind)
+    return next(f"v3/{policy['name']}" for policy in policies if policy["userLabels"]["alert"] == kind)
 
 
 def edit_alert(live, kind, field, value):

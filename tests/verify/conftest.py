@@ -93,15 +93,15 @@ class Live:
         """Of every topic and subscription in the project."""
         kinds = ("topics", "subscriptions")
         lists = {kind: self.sandbox.request("GET", f"pubsub/v1/projects/{self.project}/{kind}") for kind in kinds}
-        return {one["name"] for kind in kinds for one in lists[kind].get(kind, ())}
+        return {resource["name"] for kind in kinds for resource in lists[kind].get(kind, ())}
 
 
 def found(report, status, rule=None):
-    return [one for one in report.findings if one.status == status and rule in (None, one.rule)]
+    return [finding for finding in report.findings if finding.status == status and rule in (None, finding.rule)]
 
 
 def rules(report, status):
-    return {one.rule for one in found(report, status)}
+    return {finding.rule for finding in found(report, status)}
 
 
 @pytest.fixture(scope="session")

@@ -29,8 +29,8 @@ def test_our_own_stream_passes_and_is_only_read(make):
     calls = live.sandbox.calls(live.project)[before:]
     probing.remove()
     assert (report.exit_code, rules(report, "warn")) == (0, {"dead-letter-order"})
-    assert {one.resource for one in found(report, "pass", "retention")} == {
-        one.path for one in live.migration.all_subscriptions
+    assert {finding.resource for finding in found(report, "pass", "retention")} == {
+        subscription.path for subscription in live.migration.all_subscriptions
     }
     assert all(call["method"].startswith(("Get", "List")) for call in calls)
 
@@ -41,7 +41,7 @@ def test_everyones_resources_and_grants_are_judged(make):
     live.grant("topic", live.topic, PUBLISHER, "user:sam@example.com")
     live.grant("project", live.project, "roles/pubsub.admin", "group:all@example.com")
     live.grant("subscription", theirs, "roles/pubsub.viewer", "allUsers")
-    assert {(one.rule, one.resource) for one in found(audited(live), "fail")} == {
+    assert {(finding.rule, finding.resource) for finding in found(audited(live), "fail")} == {
         *((rule, theirs) for rule in ("ordering", "exactly-once", "ack-deadline", "expiry", "public-access")),
         ("publisher-needs-viewer", live.topic),
         ("project-wide-role", f"projects/{live.project}"),
@@ -54,7 +54,7 @@ def test_an_orphan_and_a_lost_dead_letter_topic_fail(make):
     live = make("subscriptions: {reader: {dead_letter: {}}}")
     dead_letters = live.migration.subscription("reader-dead-letter")
     delete(live, dead_letters.topic.path)
-    failures = {(one.rule, one.resource) for one in found(audited(live), "fail")}
+    failures = {(finding.rule, finding.resource) for finding in found(audited(live), "fail")}
     assert failures >= {("orphaned", dead_letters.path), ("missing", live.reader)}
 
 
@@ -62,13 +62,17 @@ def test_a_deleted_schema_or_member_is_reported(make):
     live = make("topic: {schema: {type: avro, file: change.avsc}}")
     delete(live, live.migration.schema.path)
     delete_account(live)
-    reported = [one for one in audited(live).findings if one.rule == "deleted-dependency" and one.status != "pass"]
-    assert {(one.resource, one.member.startswith("deleted:")) for one in reported} == {
+    reported = [
+        finding
+        for finding in audited(live).findings
+        if finding.rule == "deleted-dependency" and finding.status != "pass"
+    ]
+    assert {(finding.resource, finding.member.startswith("deleted:")) for finding in reported} == {
         (live.topic, False),
         (live.topic, True),
         (live.reader, True),
     }
-    assert all("--member=deleted:" in one.fix for one in reported if one.member)
+    assert all("--member=deleted:" in finding.fix for finding in reported if finding.member)
 
 
 @pytest.mark.parametrize("disabled", [False, True])
@@ -88,7 +92,7 @@ def test_the_scope_can_be_a_label_or_nothing(make):
     live.patch(live.reader, ackDeadlineSeconds=10)
 
     def too_quick(*cdc):
-        return {one.resource for one in found(audited(live, cdc=cdc), "fail", "ack-deadline")}
+        return {finding.resource for finding in found(audited(live, cdc=cdc), "fail", "ack-deadline")}
 
     assert [too_quick(), too_quick("label:carries=changes"), too_quick("none")] == [
         {live.reader, theirs},

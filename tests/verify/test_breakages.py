@@ -59,9 +59,10 @@ def test_a_breakage_fails_with_its_rule_and_fix(make, name):
     shown = render(report, "text")
     assert report.exit_code == 1, shown
     assert any(
-        breakage.says in one.message and breakage.fix in one.fix for one in found(report, "fail", breakage.rule)
+        breakage.says in finding.message and breakage.fix in finding.fix
+        for finding in found(report, "fail", breakage.rule)
     ), shown
-    assert all(one.fix for one in found(report, "fail")), shown
+    assert all(finding.fix for finding in found(report, "fail")), shown
     assert not found(report, "unknown"), shown
     if name in BY_GCLOUD:
         for words in commands(report, "gcloud"):
@@ -95,7 +96,7 @@ def merged(wanted):
 # The later rounds start provisioner seven times between them.
 @pytest.mark.parametrize(
     ("text", "rounds"),
-    [ROUNDS[0], *(pytest.param(*one, marks=pytest.mark.soak) for one in ROUNDS[1:])],
+    [ROUNDS[0], *(pytest.param(*case, marks=pytest.mark.soak) for case in ROUNDS[1:])],
     ids=["settings and grants", "subscriptions", "topic and account"],
 )
 def test_the_fixes_that_run_provisioner_mend_provisioned_streams(make, run, text, rounds):

@@ -39,7 +39,7 @@ def test_a_stream_that_was_handed_over_is_mended_by_its_own_terraform(make, run)
     # Re-creating it by hand also made a gap, which `verify` itself accepts.
     failures = [finding for finding in found(live.verify(), "fail") if finding.rule != "stream-gap"]
     assert len(failures) >= 4
-    assert all("Terraform" in one.fix and "provisioner " not in one.fix for one in failures)
+    assert all("Terraform" in finding.fix and "provisioner " not in finding.fix for finding in failures)
 
 
 def test_a_gap_is_accepted_here_only_for_a_stream_that_was_handed_over(make, run):
@@ -62,7 +62,7 @@ def test_a_fleet_reads_its_project_once_and_hides_no_failure(make, run):
     live.migration.path.with_name("broken.yaml").write_text("project: [")
     before = len(live.sandbox.calls(live.project))
     ran = run("verify", "--all", "--no-probe", "--format", "json", code=2)
-    assert {one["name"]: one["ok"] for one in ran.json["migrations"]} == {
+    assert {migration["name"]: migration["ok"] for migration in ran.json["migrations"]} == {
         "broken": False,
         "orders": False,
         "second": True,

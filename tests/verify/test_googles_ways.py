@@ -35,9 +35,11 @@ def edit_answers(monkeypatch):
 
 def new_field_on(part_of_name):
     def edit(answer):
-        for one in answer.subscriptions if isinstance(answer, pubsub.ListSubscriptionsResponse.pb()) else [answer]:
-            if isinstance(one, pubsub.Subscription.pb()) and part_of_name in one.name:
-                one.MergeFromString(FIELD_99_IS_1)
+        for subscription in (
+            answer.subscriptions if isinstance(answer, pubsub.ListSubscriptionsResponse.pb()) else [answer]
+        ):
+            if isinstance(subscription, pubsub.Subscription.pb()) and part_of_name in subscription.name:
+                subscription.MergeFromString(FIELD_99_IS_1)
 
     return edit
 
@@ -47,7 +49,7 @@ def test_a_new_field_that_google_fills_in_everywhere_stops_no_run(make, edit_ans
     edit_answers(new_field_on("/subscriptions/"))
     first = Verifier().verify(live.cloud, live.migration)
     second = Verifier().verify(live.cloud, live.migration, receipt=first.receipt)
-    assert {one.status for one in first.findings + second.findings} == {"pass"}
+    assert {finding.status for finding in first.findings + second.findings} == {"pass"}
     assert differences(Verifier().read(live.cloud, live.migration), second.receipt) == []
 
 

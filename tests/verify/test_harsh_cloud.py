@@ -82,7 +82,7 @@ def test_a_list_that_lags_is_no_false_alarm(make):
 def test_a_token_that_does_not_work_yet_is_waited_for(make, pauses):
     live = make()
     live.switch(fail=[{"member": live.email, "status": "UNAUTHENTICATED"}])
-    assert all("minutes to work" in one.fix for one in found(live.verify(), "unknown"))
+    assert all("minutes to work" in finding.fix for finding in found(live.verify(), "unknown"))
     pauses.then = lambda _: live.switch(fail=[])
     assert (live.verify(wait=600).exit_code, pauses.count) == (0, 1)
 
@@ -141,7 +141,7 @@ def test_no_failed_read_is_a_pass_or_a_failure(make, method, resource):
     live.switch(fail=[{"method": method, "resource": resource, "status": "FAILED_PRECONDITION"}])
     report = live.verify()
     assert report.exit_code == 3
-    assert all(one.fix for one in found(report, "unknown"))
+    assert all(finding.fix for finding in found(report, "unknown"))
 
 
 def test_an_owner_cannot_impersonate_and_is_given_the_line(make):
@@ -158,7 +158,7 @@ def test_an_editor_cannot_read_policies_yet_sees_what_the_account_lacks(make):
     editor = live.operator("editor")
     report = live.verify(cloud=editor, probe=True)
     assert report.exit_code == 3
-    assert all("roles/iam.securityReviewer" in one.fix for one in found(report, "unknown"))
+    assert all("roles/iam.securityReviewer" in finding.fix for finding in found(report, "unknown"))
     live.revoke("topic", live.topic, PUBLISHER)
     assert rules(live.verify(cloud=editor), "fail") == {"permission"}
 
@@ -167,7 +167,7 @@ def test_an_editor_cannot_read_policies_yet_sees_what_the_account_lacks(make):
 def test_the_least_roles_for_verifying(make, role, code):
     live = make("impersonators: [user:dana@example.com]\nalerts: {}")
     operator = live.operator(role, "iam.securityReviewer")
-    assert {one.status for one in live.verify(cloud=operator).findings} == {"pass"}
+    assert {finding.status for finding in live.verify(cloud=operator).findings} == {"pass"}
     assert live.verify(cloud=operator, probe=True).exit_code == code
 
 

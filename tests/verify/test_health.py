@@ -39,7 +39,7 @@ def test_a_lost_change_is_reported_after_the_backlog_has_expired(make):
 def test_a_subscription_without_consumers_warns_until_someone_can_read_it(make):
     live = make("subscriptions: {reader: {consumers: [], dead_letter: {}}}")
     report = live.verify()
-    assert [one.resource for one in found(report, "warn", "no-consumer")] == [live.reader]
+    assert [finding.resource for finding in found(report, "warn", "no-consumer")] == [live.reader]
     assert "1 subscription with no consumer" in report.closing[1]
     live.grant("subscription", live.reader, "roles/pubsub.subscriber", "group:readers@example.com")
     assert "no-consumer" not in rules(live.verify(), "warn")
@@ -51,7 +51,7 @@ def test_a_push_endpoints_token_is_never_printed(make, live_url):
     token = {"serviceAccountEmail": live.email, "audience": live_url}
     live.patch(live.reader, pushConfig=live_url and {"pushEndpoint": live_url, "oidcToken": token})
     report = live.verify()
-    assert {one.setting for one in found(report, "fail", "drift")} == {"push_config"}
+    assert {finding.setting for finding in found(report, "fail", "drift")} == {"push_config"}
     assert all("SECRET" not in render(report, form) for form in ("text", "json", "markdown", "junit", "sarif"))
 
 

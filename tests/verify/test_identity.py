@@ -28,7 +28,7 @@ def test_the_connectors_calls_are_made_as_the_account_with_one_token(make):
     as_account = {(call["method"], call["resource"]) for call in calls if call["member"] == live.member}
     assert {("GetTopic", live.topic), ("GetSubscription", live.reader)} <= as_account
     assert [call["method"] for call in calls].count("GenerateAccessToken") == 1
-    evidence = {(one.resource, one.evidence) for one in found(report, "pass", "permission")}
+    evidence = {(finding.resource, finding.evidence) for finding in found(report, "pass", "permission")}
     assert evidence >= {(path, how) for path in (live.topic, live.reader) for how in ("called", "tested")}
 
 
@@ -36,7 +36,10 @@ def test_opting_out_reads_policies_and_warns(make):
     live = make("impersonators: []")
     report = live.verify()
     assert (report.exit_code, rules(report, "warn")) == (0, {"permission"})
-    assert {one.evidence for one in report.findings if one.rule.endswith("permission")} == {"read from a policy", None}
+    assert {finding.evidence for finding in report.findings if finding.rule.endswith("permission")} == {
+        "read from a policy",
+        None,
+    }
     assert "only read from policies" in report.closing[1]
     assert not any(call["method"] == "GenerateAccessToken" for call in live.sandbox.calls(live.project))
     live.revoke("topic", live.topic, PUBLISHER)
@@ -111,7 +114,7 @@ def test_other_peoples_grants_and_labels_are_not_judged(make):
     live.grant("project", live.project, "roles/pubsub.admin", "user:sam@example.com")
     live.grant("project", live.project, "roles/logging.logWriter")
     live.patch(live.reader, labels={"migration": "orders", "cost-centre": "7"})
-    assert {one.status for one in live.verify().findings} == {"pass"}
+    assert {finding.status for finding in live.verify().findings} == {"pass"}
 
 
 def test_the_grants_of_a_migration_that_shares_the_account_are_no_excess_without_its_spec(make):
@@ -119,13 +122,13 @@ def test_the_grants_of_a_migration_that_shares_the_account_are_no_excess_without
     first.migration.path.unlink()
     second = make(f"service_account: {first.email}", name="second", project=first.project)
     second.migration.path.unlink()
-    assert {one.status for live in (first, second) for one in live.verify().findings} == {"pass"}
+    assert {finding.status for live in (first, second) for finding in live.verify().findings} == {"pass"}
     first.grant("subscription", other(first, "subscription"), VIEWER)
     assert rules(first.verify(), "fail") == {"excess-permission"}
     # The second only borrows the account.
     assert (second.verify().exit_code, rules(second.verify(), "warn")) == (0, {"excess-permission"})
     first.grant("topic", second.topic, SUBSCRIBER)
-    assert second.topic in {one.resource for one in found(first.verify(), "fail")}
+    assert second.topic in {finding.resource for finding in found(first.verify(), "fail")}
 
 
 def test_a_grant_on_another_stream_fails_only_where_it_is_known_not_to_be_that_streams(make):
@@ -134,12 +137,12 @@ def test_a_grant_on_another_stream_fails_only_where_it_is_known_not_to_be_that_s
     second.migration.path.unlink()
     first.grant("topic", second.topic, PUBLISHER)
     warnings = found(first.verify(), "warn", "excess-permission")
-    assert {one.resource for one in warnings} == {second.topic, second.email}
-    assert all(one.fix.startswith("Unless the spec of migration second grants this") for one in warnings)
+    assert {finding.resource for finding in warnings} == {second.topic, second.email}
+    assert all(finding.fix.startswith("Unless the spec of migration second grants this") for finding in warnings)
     name = display_name("second")
     body = {"serviceAccount": {"displayName": name}, "updateMask": "display_name"}
     first.cloud.rest("PATCH", "iam", iam.account_path(second.email), body)
-    assert [one.resource for one in found(first.verify(), "fail")] == [second.topic]
+    assert [finding.resource for finding in found(first.verify(), "fail")] == [second.topic]
 
 
 def test_a_run_surveys_a_project_once_and_reports_no_grant_that_has_since_gone(make):

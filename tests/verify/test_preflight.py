@@ -28,7 +28,7 @@ def check(live, cloud=None, applying=True):
 
 def test_the_default_operator_passes_and_nothing_is_written(make):
     live = make(FULL, built=False)
-    assert {one.status for one in check(live).findings} == {"pass"}
+    assert {finding.status for finding in check(live).findings} == {"pass"}
     assert all(call["method"].startswith(("Get", "BatchGet", "Test")) for call in live.sandbox.calls(live.project))
 
 
@@ -57,9 +57,9 @@ def test_following_the_fixes_gives_all_that_a_full_spec_needs(make):
     places = {f"projects/{live.project}": ("project", live.project), table(live): ("table", table(live))}
     places |= {bucket(live): ("bucket", bucket(live)), (key := live.migration.spec.topic.kms_key): ("key", key)}
     failures = found(check(live, live.operator("browser")), "fail")
-    assert {one.resource for one in failures} == set(places)
-    for one in failures:
-        live.grant(*places[one.resource], re.search(r"roles/[\w.]+", one.fix)[0], DANA)
+    assert {finding.resource for finding in failures} == set(places)
+    for finding in failures:
+        live.grant(*places[finding.resource], re.search(r"roles/[\w.]+", finding.fix)[0], DANA)
     assert check(live, live.operator()).exit_code == 0
 
 
@@ -67,7 +67,7 @@ def test_an_editor_is_told_of_the_policies(make):
     live = make(LISTED, built=False)
     failures = found(check(live, live.operator("editor")), "fail")
     assert len(failures) == 2
-    assert all("setIamPolicy" in one.message and f"--member={DANA}" in one.fix for one in failures)
+    assert all("setIamPolicy" in finding.message and f"--member={DANA}" in finding.fix for finding in failures)
 
 
 def test_a_stranger_cannot_tell_whether_the_project_exists(make):
@@ -92,7 +92,7 @@ def test_a_stranger_cannot_tell_whether_the_project_exists(make):
 def test_an_owner_is_stopped_only_where_it_surely_could_not_act_as_the_account(make, line, member, fix):
     live = make(line, built=False)
     failures = found(check(live, live.operator("owner", member=member)), "fail")
-    assert [fix in one.fix for one in failures] == ([True] if fix else [])
+    assert [fix in finding.fix for finding in failures] == ([True] if fix else [])
 
 
 def test_a_grant_made_elsewhere_on_the_account_counts(make):
@@ -131,7 +131,7 @@ def test_a_disabled_api(make, api, text, roles, applying, code):
     live.api(api, "disable")
     report = check(live, operator, applying)
     assert report.exit_code == code
-    assert all(f"gcloud services enable {api}.googleapis.com" in one.fix for one in found(report, "fail"))
+    assert all(f"gcloud services enable {api}.googleapis.com" in finding.fix for finding in found(report, "fail"))
 
 
 def test_enabling_an_api_also_needs_to_watch_the_operation(make):
@@ -148,7 +148,7 @@ def test_an_api_must_be_on_in_the_quota_project_too(make):
     live.operator("owner"), quota.operator("serviceusage.serviceUsageConsumer")
     credentials = Credentials(live.sandbox.token_for(DANA), quota_project_id=quota.project)
     operator = Cloud(live.cloud.target, live.project, None, credentials)
-    assert {one.status for one in check(live, operator).findings} == {"pass"}
+    assert {finding.status for finding in check(live, operator).findings} == {"pass"}
     quota.api("iamcredentials", "disable")
     (failure,) = found(check(live, operator), "fail")
     assert f"gcloud services enable iamcredentials.googleapis.com --project {quota.project}" in failure.fix
@@ -174,4 +174,4 @@ def test_the_caller_is_named_as_a_member(make):
 def test_nobody_is_told_to_enable_an_api_that_the_apply_turns_on(make):
     live = make("enable_apis: true\nsubscriptions: {warehouse: {bigquery: {table: PROJECT.cdc.orders}}}", built=False)
     live.api("bigquery", "disable")
-    assert {one.status for one in check(live).findings} == {"pass"}
+    assert {finding.status for finding in check(live).findings} == {"pass"}

@@ -104,7 +104,7 @@ def test_the_test_copy_has_only_flags_key_and_regions_and_exports_are_not_exerci
     assert all(topic[key] == real[key] for key in copied)
     assert subscription["expirationPolicy"] == {"ttl": "86400s"}
     assert not any(map(subscription.get, ("filter", "pushConfig", "deadLetterPolicy", "retryPolicy")))
-    warned = {one.resource for one in found(report, "warn", "delivery-order")}
+    warned = {finding.resource for finding in found(report, "warn", "delivery-order")}
     assert warned == {live.path(key) for key in ("webhook", "warehouse", "archive")}
     assert "not exercised" in report.closing[3]
 
@@ -123,8 +123,8 @@ def test_an_unordered_probe_has_only_silence_to_go_by(make, monkeypatch, switch,
     live = make()
     live.switch(**{switch: 1 if switch == "seed" else True})
     verdicts = probe.probe(live.cloud, copies.Flags(ordering=False, exactly_once=True)).verdicts
-    assert {one.rule for one in verdicts} == {ONCE, SEEK}
-    assert {one.rule for one in verdicts if one.status != "pass"} == failing
+    assert {finding.rule for finding in verdicts} == {ONCE, SEEK}
+    assert {finding.rule for finding in verdicts if finding.status != "pass"} == failing
 
 
 def test_a_run_probes_each_set_of_flags_once(make):
@@ -132,7 +132,7 @@ def test_a_run_probes_each_set_of_flags_once(make):
     second = make(name="second", project=first.project)
     third = make("topic: {storage_regions: [us-central1]}", name="third", project=first.project)
     verifier = Verifier()
-    results = concurrency.each(lambda one: verifier.verify(one.cloud, one.migration), (first, second, third))
+    results = concurrency.each(lambda stream: verifier.verify(stream.cloud, stream.migration), (first, second, third))
     assert [len(found(result, "pass", SEEK)) for result in results] == [2, 1, 1]
     assert first.methods().count("Seek") == 2
 
@@ -177,7 +177,7 @@ def test_the_test_copy_meets_an_organisations_policy_as_the_stream_does(make, po
 def test_a_passing_404_and_an_empty_pull_decide_nothing(make):
     live = make()
     live.switch(passing_404s=2, empty_pulls=1)
-    assert {one.status for one in live.verify(probe=True).findings} == {"pass"}
+    assert {finding.status for finding in live.verify(probe=True).findings} == {"pass"}
 
 
 def test_a_waived_flag_is_not_probed_or_claimed(make):
@@ -206,7 +206,7 @@ def test_a_lost_answer_is_no_false_alarm(make, method):
     live = make()
     live.switch(fail=[{"method": method, "count": 1, "applied": True}])
     report = live.verify(probe=True)
-    assert {one.status for one in report.findings} == {"pass"}
+    assert {finding.status for finding in report.findings} == {"pass"}
     assert live.names() == {live.topic, live.reader}
 
 
@@ -220,7 +220,7 @@ def test_a_test_copy_that_cannot_be_removed_is_reported(make):
 def stop_midway(live, how, *more):
     live.switch(stall_publishes=True)
     environment = {**os.environ, "PROVISIONER_SANDBOX": str(live.sandbox.folder)}
-    command = [PROVISIONER, "verify", live.migration.path, *(one.migration.path for one in more)]
+    command = [PROVISIONER, "verify", live.migration.path, *(stream.migration.path for stream in more)]
     with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
         until(lambda: len(live.names()) == 4 + 2 * len(more) or process.poll() is not None)
         process.send_signal(how)

@@ -24,8 +24,8 @@ def remake_account_and_its_grants(live):
     needed = Verifier().read(live.cloud, live.migration).needed
     remake_account(live)
     streams.create_account(live.cloud, live.email)
-    for one in needed:
-        live.grant(one.kind, one.resource, one.role, one.member)
+    for needed_grant in needed:
+        live.grant(needed_grant.kind, needed_grant.resource, needed_grant.role, needed_grant.member)
 
 
 def respace_schema(live):

@@ -54,9 +54,9 @@ def test_a_change_to_any_field_is_seen_unless_it_is_listed(wanted):
         names = [field.name for field in path]
         found = settings.differences(live, wanted)
         if ".".join(names) in DEFAULTS or settings.IGNORED.keys() & set(names):
-            assert all(one.setting in ".".join(names[:-1]) for one in found), names
+            assert all(difference.setting in ".".join(names[:-1]) for difference in found), names
         else:
-            assert [one.setting.partition(".")[0] for one in found] == names[:1], names
+            assert [difference.setting.partition(".")[0] for difference in found] == names[:1], names
             assert found[0].live != found[0].wanted, names
 
 
@@ -88,7 +88,10 @@ def test_what_google_or_other_people_add_is_no_difference():
 def test_a_duration_has_one_form_inside_a_block_too():
     half_hour = timedelta(minutes=30)
     live = pubsub.Subscription(message_retention_duration=half_hour, cloud_storage_config={"max_duration": half_hour})
-    assert [one.live for one in settings.differences(live, pubsub.Subscription())] == ["{max_duration: 30m}", "30m"]
+    assert [difference.live for difference in settings.differences(live, pubsub.Subscription())] == [
+        "{max_duration: 30m}",
+        "30m",
+    ]
 
 
 def test_no_expiration_policy_is_not_never():

@@ -26,8 +26,8 @@ def test_each_resource_costs_two_calls_a_topic_three_and_one_probe_serves_all(ma
 def test_a_fault_in_every_table_fits_one_screen_and_one_in_a_single_table_is_named(make):
     live = make(with_tables(12))
     readers = live.migration.subscriptions_for("reader")
-    for one in readers:
-        live.patch(one.path, ackDeadlineSeconds=10)
+    for reader in readers:
+        live.patch(reader.path, ackDeadlineSeconds=10)
     live.revoke("subscription", readers[3].path, SUBSCRIBER)
     report = live.verify(probe=True)
     assert len(found(report, "fail", "drift")) == 12

@@ -38,7 +38,7 @@ EVERYTHING = to_model.build(
     roles={},
     numbers={},
 )
-ONLY_IN_A_PLAN = {one.name for one in fields(model.Resource)} | {"form", "partial", "through_local"}
+ONLY_IN_A_PLAN = {model_field.name for model_field in fields(model.Resource)} | {"form", "partial", "through_local"}
 
 
 @pytest.mark.parametrize(
@@ -50,5 +50,9 @@ ONLY_IN_A_PLAN = {one.name for one in fields(model.Resource)} | {"form", "partia
     ],
 )
 def test_no_field_is_left_at_its_default(read, default):
-    left = {one.name for one in fields(read) if getattr(read, one.name) == getattr(default, one.name)}
+    left = {
+        model_field.name
+        for model_field in fields(read)
+        if getattr(read, model_field.name) == getattr(default, model_field.name)
+    }
     assert left - ONLY_IN_A_PLAN == set()

@@ -15,7 +15,7 @@ def run_for(stage, minutes, published, acked):
         if published:
             stage.cloud.publisher.publish(topic=topic, messages=[{"data": b"x", "ordering_key": "k"}] * published)
         if acked:
-            reader.ack([one.ack_id for one in reader.pull(0, most=acked)])
+            reader.ack([delivery.ack_id for delivery in reader.pull(0, most=acked)])
         stage.advance(MINUTE)
 
 
@@ -87,8 +87,8 @@ def test_dead_letters_fail_status_and_verify_unless_waived(make):
     [
         {"metric_delay": 6 * MINUTE},
         *(
-            {"fail": [{"method": one, "status": "PERMISSION_DENIED"}]}
-            for one in ("ListTimeSeries", "ListSubscriptions")
+            {"fail": [{"method": method, "status": "PERMISSION_DENIED"}]}
+            for method in ("ListTimeSeries", "ListSubscriptions")
         ),
     ],
 )

@@ -104,7 +104,7 @@ def measured(database, *steps, connector="debezium", patterns=()):
         settle(database)
         result = measuring_database.measure(source, 1, chosen, next(iter(chosen.shapes), None), patterns)
     text = "\n".join(output.summary(result, Path("t.csv")))
-    return Measured({one.name.table: one for one in result.tables}, text, result)
+    return Measured({measured.name.table: measured for measured in result.tables}, text, result)
 
 
 class Measured(NamedTuple):

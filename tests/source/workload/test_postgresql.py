@@ -89,7 +89,7 @@ def test_partitions_count_towards_their_table_even_when_one_is_dropped(with_tabl
         "create table low partition of t for values from (0) to (50); create table rest partition of t default;"
     )
     tables = measured(database, rows_of("t", 80) + rows_of("scratch", 5), "drop table low; delete from t").tables
-    assert {name: one.counts[:3] for name, one in tables.items()} == {"t": (111, 0, 31)}
+    assert {name: measured.counts[:3] for name, measured in tables.items()} == {"t": (111, 0, 31)}
 
 
 def test_a_reset_interval_is_left_out_even_if_the_counter_catches_up(with_tables):
@@ -142,8 +142,8 @@ def test_a_table_that_cannot_be_read_has_a_cause_and_no_size(with_tables, tmp_pa
 def test_an_out_of_line_value_counts_wherever_the_connector_sends_it(with_tables):
     names = ("untouched", "rewritten", "whole")
     database = with_tables(
-        "".join(f"create table {one} (n int primary key, v int, body text);" for one in names)
-        + "".join(rows_of(one, 20, f"n, 0, {NOISE}") for one in names)
+        "".join(f"create table {table_name} (n int primary key, v int, body text);" for table_name in names)
+        + "".join(rows_of(table_name, 20, f"n, 0, {NOISE}") for table_name in names)
         + "alter table whole replica identity full"
     )
     load = f"update untouched set v = 1; update whole set v = 1; update rewritten set body = {NOISE}"
@@ -169,7 +169,9 @@ def test_keys_that_pub_sub_would_refuse_and_rollbacks_are_reported(with_tables):
         "create table long (url text primary key); create table open (url text primary key);"
         "create table short (code varchar(40) primary key); create table none (id int)"
     )
-    load = rows_of("long", 1, "repeat('u', 1000)") + "".join(rows_of(one, 1) for one in ("open", "short", "none"))
+    load = rows_of("long", 1, "repeat('u', 1000)") + "".join(
+        rows_of(table_name, 1) for table_name in ("open", "short", "none")
+    )
     text = measured(database, load + "delete from none", "begin; insert into none values (1); rollback").text
     assert "Some rows of public.long have a key over" in text
     assert "The key columns of public.open allow" in text
@@ -191,7 +193,10 @@ def test_odd_names_types_and_widths_are_measured(with_tables, tmp_path):
         ('Infinity', 0, null, null, 0, null, null),
         (1e400, null, null, null, null, null, null); insert into "#b"."wide " values ('a')"""
     (tmp_path / "t.csv").write_text(output.as_csv(measured(database, load).result))
-    assert [one.name for one in read_tables(tmp_path / "t.csv")] == ['"=a.b"."x"; drop %s {0}\\n"', '#b."wide "']
+    assert [measured.name for measured in read_tables(tmp_path / "t.csv")] == [
+        '"=a.b"."x"; drop %s {0}\\n"',
+        '#b."wide "',
+    ]
 
 
 def test_only_totals_come_back_and_nothing_can_be_written(with_tables):

@@ -50,8 +50,8 @@ def test_records_give_each_table_its_rate_and_size(saved):
         "\ufeff\r\n" + BARE.replace("\n", "\r\n\r\n"),
         # A tombstone, a heartbeat and a snapshot's read.
         'null\n{"ts_ms":1}\n' + RECORDS[0]["value"].replace('"op":"c"', '"op":"r"') + "\n" + BARE,
-        "\n".join(json.dumps({"topic": "t", "key": one["key"], "payload": one["value"]}) for one in RECORDS),
-        "\n".join(json.dumps({"key": one["key"], "value": json.loads(one["value"])}) for one in RECORDS),
+        "\n".join(json.dumps({"topic": "t", "key": record["key"], "payload": record["value"]}) for record in RECORDS),
+        "\n".join(json.dumps({"key": record["key"], "value": json.loads(record["value"])}) for record in RECORDS),
     ],
     ids=["bare", "windows", "with what is no change", "kcat", "read"],
 )
