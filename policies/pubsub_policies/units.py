@@ -23,7 +23,7 @@ class SensitiveNumber(int):
 
 
 def parse_duration(value: object) -> int:
-    """Whole seconds in `90s`, `1 day` or `1h30m`. Raises ValueError with the fix."""
+    """Return the whole seconds in `90s`, `1 day` or `1h30m`. Other text raises a ValueError that gives the fix."""
     from decimal import Decimal
 
     text = str(value).strip().lower()

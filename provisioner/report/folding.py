@@ -140,7 +140,7 @@ class Fold(NamedTuple):
 
     @property
     def hides_something(self) -> bool:
-        """Whether the entry leaves out a name, a place or a fix."""
+        """Say whether the entry leaves out a name, a place or a fix."""
         listed = self._listed_places(all_places=False)
         if listed:
             return len(listed) > _MOST_PLACES or any(place.hides_something for place in listed)

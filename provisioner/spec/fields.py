@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
 
 from provisioner.formats.quantities import parse_size
+from provisioner.report.common import printable
 from provisioner.spec.settings import limits_of
 from pubsub_policies import filters, limits
 from pubsub_policies.units import format_duration, parse_duration
@@ -24,16 +25,19 @@ class Section(BaseModel):
         if not isinstance(data, dict):
             return {} if data is None else data
         known = {field.alias or name for name, field in cls.model_fields.items()}
-        return {
-            key: "" if value is None else value
-            for key, value in data.items()
-            if value is not None or key not in known - cls.switches
-        }
+        may_be_left_empty = known - cls.switches
+        kept = {}
+        for key, value in data.items():
+            if value is not None:
+                kept[key] = value
+            elif key not in may_be_left_empty:
+                kept[key] = ""
+        return kept
 
 
 def shown(value: object) -> str:
     """Quote a value for a message, cut short and with its invisible characters escaped."""
-    text = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in str(value)[:81])
+    text = printable(str(value)[:81])
     if len(text) > 80:
         return f'"{text[:80]}…"'
     return f'"{text}"'

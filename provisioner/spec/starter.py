@@ -13,6 +13,7 @@ from provisioner import connectors
 from provisioner.cost import inputs
 from provisioner.errors import BadInput, Refused
 from provisioner.formats.yamlfile import Place
+from provisioner.report.common import printable
 from provisioner.spec import fields, validation
 from provisioner.spec.lookup import FOLDER, SUFFIXES
 from pubsub_policies import limits
@@ -214,16 +215,12 @@ def _scalar(value: object) -> str:
     if _PLAIN.fullmatch(value):
         return value
     escaped = value.replace("\\", "\\\\").replace('"', '\\"')
-    return f'"{_printable(escaped)}"'
-
-
-def _printable(text: str) -> str:
-    """YAML refuses control characters, and takes some other invisible ones for line ends."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+    # YAML refuses control characters, and takes some other invisible ones for line ends.
+    return f'"{printable(escaped)}"'
 
 
 def _comment(text: str, indent: str) -> Iterator[str]:
     for paragraph in text.splitlines():
         width = _WIDTH - len(indent) - 2
-        for line in textwrap.wrap(_printable(paragraph), width, break_long_words=False, break_on_hyphens=False):
+        for line in textwrap.wrap(printable(paragraph), width, break_long_words=False, break_on_hyphens=False):
             yield f"{indent}# {line}"

@@ -81,12 +81,16 @@ def _apart_from(found: Iterable[Problem], faulty: set[Place]) -> list[Problem]:
     # Without the list of tables, every subscription's names and destinations would look wrong.
     if any(place[:1] == ("tables",) for place in faulty):
         return []
-    around = {place[:length] for place in faulty for length in range(2, len(place))}
-    return [
-        (place, text)
-        for place, text in found
-        if place not in around and not any(place[:length] in faulty for length in range(1, len(place) + 1))
-    ]
+    around: set[Place] = set()
+    for place in faulty:
+        around.update(place[:length] for length in range(2, len(place)))
+
+    problems = []
+    for place, text in found:
+        is_in_faulty_key = any(place[:length] in faulty for length in range(1, len(place) + 1))
+        if place not in around and not is_in_faulty_key:
+            problems.append((place, text))
+    return problems
 
 
 def _listed(layers: list[Layer], problems: list[Problem]) -> str:
@@ -107,7 +111,13 @@ def _listed(layers: list[Layer], problems: list[Problem]) -> str:
 
 
 def _dotted(place: Place) -> str:
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in place).lstrip(".")
+    text = ""
+    for part in place:
+        if isinstance(part, int):
+            text += f"[{part}]"
+        else:
+            text += f".{part[:80]}"
+    return text.lstrip(".")
 
 
 def _validate(data: dict[str, Any]) -> tuple[Spec, list[Problem]]:

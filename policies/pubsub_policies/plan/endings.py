@@ -26,7 +26,7 @@ _TYPES: dict[str, tuple[Dependency, str, tuple[str, ...]]] = {
 
 
 def read_new_dependencies(index: PlanIndex) -> dict[tuple[str, str, str], str]:
-    """The addresses of what the plan creates, by the plan's name and the resource's kind and name."""
+    """Return the addresses of what the plan creates, by the plan's name and the resource's kind and name."""
     addresses = {}
     for instance in index.plan.instances:
         if instance.created and instance.type in _TYPES and instance.after and not instance.type.endswith("_version"):

@@ -25,7 +25,7 @@ _COMPUTE_ACCOUNT = "serviceAccount:PROJECT_NUMBER-compute@developer.gserviceacco
 
 
 def path_of(kind: str, values: Values, stand_in: str) -> str:
-    """A resource's full path, or an account's email. If that is not known yet, the stand-in takes its place."""
+    """Return a resource's full path, or an account's email. If that is not known yet, return the stand-in."""
     if kind == "account":
         return _email_of(values, stand_in)
     name: object = values.get("name")
@@ -60,7 +60,7 @@ def custom_role_name(instance: ResourceChange, values: Values) -> str:
 
 
 def members_from(instance: ResourceChange, after: Values, attribute: Step | None) -> list[str]:
-    """The members that an unknown attribute of a new resource can give."""
+    """Return the members that an unknown attribute of a new resource can give."""
     type_ = instance.type
     if type_ == "google_service_account" and after.get("email") is UNKNOWN:
         return [f"serviceAccount:{_email_of(after, instance.stand_in)}"]

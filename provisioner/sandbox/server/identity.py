@@ -16,8 +16,10 @@ def member(directory: Directory, secret: str, token: str, tokenless: str) -> str
         claims = {"member": tokenless}
     elif token.startswith(tokens.PREFIX):
         claims = tokens.read(secret, token) or {}
+    elif email := signer(directory, token):
+        claims = {"member": f"serviceAccount:{email}"}
     else:
-        claims = {"member": f"serviceAccount:{email}"} if (email := signer(directory, token)) else {}
+        claims = {}
     found = claims.get("member", "")
     account = directory.accounts.get(found.removeprefix("serviceAccount:"), {})
     if (

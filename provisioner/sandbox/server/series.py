@@ -34,7 +34,7 @@ _ONLY_FOR = {"DELTA": "DELTA", "RATE": "DELTA", "NEXT_OLDER": "GAUGE"}
 
 @dataclass(frozen=True)
 class SampledSeries:
-    # By their names in a filter, such as resource.labels.topic_id.
+    # The labels are keyed by their names in a filter, such as resource.labels.topic_id.
     labels: Mapping[str, str]
     kind: str
     # End time to value, oldest first. A distribution's value is a Tally.
@@ -108,13 +108,16 @@ def reduce(found: Sequence[SampledSeries], reducer: str, group_by: Sequence[str]
     kept = {"metric.type", "resource.type", "resource.labels.project_id", *map(label_name, group_by)}
     groups: dict[tuple[tuple[str, str], ...], dict[float, list[Any]]] = {}
     for series in found:
-        group = groups.setdefault(tuple(pair for pair in series.labels.items() if pair[0] in kept), {})
+        labels = tuple((label, text) for label, text in series.labels.items() if label in kept)
+        group = groups.setdefault(labels, {})
         for moment, value in series.points.items():
             group.setdefault(moment, []).append(value)
-    return [
-        replace(found[0], labels=dict(labels), points={at: _combine(name, group[at], reducer) for at in sorted(group)})
-        for labels, group in groups.items()
-    ]
+
+    reduced = []
+    for labels, group in groups.items():
+        points = {moment: _combine(name, group[moment], reducer) for moment in sorted(group)}
+        reduced.append(replace(found[0], labels=dict(labels), points=points))
+    return reduced
 
 
 def _combine(name: str, values: Sequence[Any], operation: str, numbers_only: bool = False) -> Any:

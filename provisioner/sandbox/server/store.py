@@ -97,5 +97,6 @@ class Table(MutableMapping[str, T]):
         return len(self._values)
 
     def under(self, prefix: str) -> list[T]:
-        """Return the documents whose names start so, in order of name."""
-        return [self._values[name] for name in sorted(name for name in self._values if name.startswith(prefix))]
+        """Return the documents whose names start with the prefix, in order of name."""
+        names = sorted(name for name in self._values if name.startswith(prefix))
+        return [self._values[name] for name in names]

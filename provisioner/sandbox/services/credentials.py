@@ -71,7 +71,9 @@ def create_service_account_key(call: Call) -> Json:
 def list_service_account_keys(call: Call) -> Json:
     account = lookup(call, "iam.serviceAccountKeys.list")
     keys = call.cloud.directory.keys.under(f"{account['name']}/")
-    return {"keys": [_shown(key) for key in keys]} if keys and call.query.get("keyTypes") != "SYSTEM_MANAGED" else {}
+    if not keys or call.query.get("keyTypes") == "SYSTEM_MANAGED":
+        return {}
+    return {"keys": [_shown(key) for key in keys]}
 
 
 @rest("iam", "GET", f"v1/{{{ACCOUNT}/keys/*}}")

@@ -23,7 +23,7 @@ class Kind:
 
     @property
     def varies(self) -> bool:
-        """Whether a value can be of any length."""
+        """Say whether a value can be of any length."""
         return self.measure in ("string", "document", "bytes", "array")
 
 
