@@ -126,7 +126,8 @@ def _with_source(
 ) -> Verification:
     findings = [*source.findings, *bigquery_columns.check(project, migration, source.tables)]
     findings = apply_waivers(findings, migration.waivers, report_unused=False)
-    lines = [*result.lines, f"Source: {source.coverage}."]
+    *covered, not_verified = result.lines
+    lines = [*covered, f"Source: {source.coverage}.", not_verified]
     return replace(result, findings=[*result.findings, *findings], lines=lines)
 
 

@@ -104,7 +104,10 @@ def test_an_outage_that_lasts_is_one_unknown(make, monkeypatch):
     report = live.verify(probe=True)
     (finding,) = report.findings
     assert (report.exit_code, "kept failing" in finding.message) == (3, True)
-    assert report.closing == ["Nothing was verified: Pub/Sub could not be read."]
+    assert report.closing == [
+        "Source: the database was not checked (the spec has no `source`).",
+        "Nothing was verified: Pub/Sub could not be read.",
+    ]
 
 
 def test_a_perimeter_is_not_read_as_a_missing_role(make):
