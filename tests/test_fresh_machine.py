@@ -44,7 +44,7 @@ def clone(tmp_path):
 def test_make_provision_sets_itself_up_and_a_second_run_changes_nothing(clone, tmp_path):
     env = online(PROVISIONER_CACHE=str(tmp_path / "cache"), PYTHON=sys.executable)
     first = run("make", "provision", "MIGRATION=example", folder=clone, env=env)
-    for said in ("publisher, viewer, subscriber, editor", "a month", "may be down for 1d", "sandbox", "Next:"):
+    for said in ("publisher, viewer, subscriber, editor", "a month", "may be down for 1d", "sandbox", "Next, to run"):
         assert said in first.stdout
     assert len(first.stdout.splitlines()) <= 24
     assert not run("git", "ls-files", "-mo", "--exclude-standard", folder=clone).stdout

@@ -49,7 +49,8 @@ def measure(url: str, seconds: int, out: Path, name: str, events: str | None, pa
     table_io_waits_summary_by_table, setup_instruments, setup_consumers, setup_objects and
     events_statements_summary_by_digest.
 
-    For SQL Server, Oracle, or a database that you may not connect to, docs/measuring.md has a query for its DBA.
+    For SQL Server, Oracle, or a database that you may not connect to, the manual's page "Measuring a workload" has
+    a query for its DBA.
     """
     from provisioner.source.workload import database, output
 
@@ -69,7 +70,7 @@ def measure(url: str, seconds: int, out: Path, name: str, events: str | None, pa
     if not url.strip().lower().removeprefix("jdbc:").startswith(("postgres", "mysql", "mariadb")):
         raise BadInput(
             "The URL must start postgresql:// or mysql://, as in postgresql://USER@HOST/DATABASE. For SQL Server or "
-            'Oracle, give a DBA the query under "If you cannot run measure" in docs/measuring.md.'
+            'Oracle, give a DBA the query from the page "Measuring a workload" in the manual.'
         )
     with database.connect(url) as source:
         result = database.measure(source, seconds, connector, events or next(iter(connector.shapes), None), patterns)

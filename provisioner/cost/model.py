@@ -35,7 +35,7 @@ def added(numbers: Iterable[Decimal]) -> Decimal:
 
 @dataclass(frozen=True, slots=True)
 class TableLoad:
-    """One table's changes, with the fields that docs/measuring.md describes. With no name, it is a whole stream."""
+    """One table's changes, with the fields of a tables file. With no name, it is a whole stream."""
 
     name: str
     changes_per_second: Decimal

@@ -11,15 +11,16 @@ from tests.verify.conftest import found
 def test_verify_says_what_it_proved(make, run):
     make()
     lines = run("verify", "orders", code=0).stdout.splitlines()
-    assert [line.partition(":")[0] for line in lines[:6]] == [
+    assert [line.partition(":")[0] for line in lines[:7]] == [
         "Settings",
         "Identity",
         "Readers",
         "Delivery",
         "Backlog",
+        "Source",
         "Not verified",
     ]
-    assert lines[6] == "Source: the database was not checked (the spec has no `source`)."
+    assert lines[5] == "Source: the database was not checked (the spec has no `source`)."
     assert "sandbox" in lines[-1]
 
 

@@ -288,7 +288,9 @@ def test_the_manuals_query_for_a_dba_gives_a_tables_file(with_tables, tmp_path):
 
 
 def test_another_kind_of_database_is_pointed_to_the_manual(cli):
-    assert "docs/measuring.md" in cli("measure", "sqlserver://db/shop", "--over", "1m", "--out", "t.csv", code=2).stderr
+    assert (
+        "Measuring a workload" in cli("measure", "sqlserver://db/shop", "--over", "1m", "--out", "t.csv", code=2).stderr
+    )
 
 
 def test_tables_can_be_chosen(with_tables):
