@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from provisioner.cloud import errors
+from provisioner.cloud.audit_log import LogEntry
 from provisioner.engine import changes as planned
 from provisioner.errors import ProvisionerError
 from provisioner.lifecycle import stored
@@ -70,6 +71,11 @@ def recorded(job: Job, changes: Collection[planned.Change], accepted: Collection
             recording.after_apply(found, created=(), accepted=())
         raise
     recording.after_apply(found, created, {gap.resource for gap in accepted})
+
+
+def remember_seek(job: Job, path: str, time: float) -> None:
+    """The audit log was read before our seek, so the verification would take that seek for someone else's."""
+    recording.remember(_inspection(job), LogEntry(time, "update", path, action="seek"))
 
 
 def unfinished_replaces(job: Job) -> list[Finding]:

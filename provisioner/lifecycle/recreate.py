@@ -37,7 +37,10 @@ def agreed(wanted: WantedSubscription) -> dict[str, str]:
     return {"filter": digest(wanted.filter), "delivery": digest(settings)}
 
 
-def recreate(cloud: Cloud, migration: Migration, wanted: WantedSubscription, journal: pubsub.Snapshot | None) -> None:
+def recreate(
+    cloud: Cloud, migration: Migration, wanted: WantedSubscription, journal: pubsub.Snapshot | None
+) -> float | None:
+    """Return the time of the seek that restored the backlog, or None if an interrupted run had made it already."""
     # It is read again, as the question of consent may have waited for its answer.
     cloud.expect([wanted.path])
     old = cloud.find(cloud.subscriber.get_subscription, subscription=wanted.path)
@@ -46,6 +49,7 @@ def recreate(cloud: Cloud, migration: Migration, wanted: WantedSubscription, jou
     # A spec that was edited in mid-replace makes the new subscription an old one again.
     is_outdated = old is not None and (step == _TAKEN or bool(fixed_settings.differences(wanted, old)))
 
+    seek_time = None
     if is_outdated or old is None or step != _RESTORED:
         retention = _retention(cloud, wanted)
         snapshots.refuse_if_late(cloud, journal, retention, migration)
@@ -58,11 +62,13 @@ def recreate(cloud: Cloud, migration: Migration, wanted: WantedSubscription, jou
                 cloud.call(cloud.subscriber.delete_subscription, subscription=wanted.path)
         _record_step(cloud, wanted, journal, _DELETED)
         _create(cloud, migration, wanted)
+        seek_time = cloud.now()
         snapshots.restore(cloud, wanted.path, wanted.journal)
         _record_step(cloud, wanted, journal, _RESTORED)
     # This entry in the audit log is what tells the deletion above from one that lost the backlog.
     labels.write_history(cloud, wanted.path, labels.history_labels(journal.labels), "restored")
     _copy_grants(cloud, wanted.journal, wanted.path)
+    return seek_time
 
 
 def _record_step(cloud: Cloud, wanted: WantedSubscription, journal: pubsub.Snapshot, step: str) -> None:

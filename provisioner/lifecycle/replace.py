@@ -174,7 +174,9 @@ def _finish(job: Job, review: Review) -> Report:
 
 def _recreate_and_apply(job: Job, approved: Proposal, due: dict[str, WantedSubscription]) -> None:
     def recreate_one(wanted: WantedSubscription) -> None:
-        recreate.recreate(job.cloud, approved.migration, wanted, job.snapshots().get(wanted.journal))
+        seek_time = recreate.recreate(job.cloud, approved.migration, wanted, job.snapshots().get(wanted.journal))
+        if seek_time is not None:
+            gap_steps.remember_seek(job, wanted.path, seek_time)
 
     concurrency.each(recreate_one, due.values(), _AT_ONCE)
 

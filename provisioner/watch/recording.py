@@ -79,7 +79,7 @@ def after_apply(found: Inspection, created: Collection[str], accepted: Collectio
             return
         if case.evidence.replacing:
             # This run finished a `replace`. The log was read before that, and shows only the deletion.
-            _remember(found, LogEntry(after.now(), "update", case.path, action="restored"))
+            remember(found, LogEntry(after.now(), "update", case.path, action="restored"))
         recovered_from = recoveries.get(case.path, 0)
         if recovered_from:
             # The subscription is new, so it holds nothing that was published before the run began.
@@ -264,10 +264,10 @@ def _lacks(live: Labelled, history: Labels) -> bool:
 
 
 def _write(found: Inspection, path: str, checkpoint: Checkpoint) -> None:
-    _remember(found, labels.write_history(found.readings.project.cloud, path, checkpoint.as_labels()))
+    remember(found, labels.write_history(found.readings.project.cloud, path, checkpoint.as_labels()))
 
 
-def _remember(found: Inspection, entry: LogEntry) -> None:
+def remember(found: Inspection, entry: LogEntry) -> None:
     """Add one of our calls to the run's copy of the audit log, which is not read again."""
     with suppress(*errors.UNREADABLE):
         found.readings.log().add(entry)

@@ -52,7 +52,9 @@ def test_an_unordered_subscription_is_adopted_and_replaced_without_losing_a_reco
     assert stage.api("GET", READER)["enableExactlyOnceDelivery"]
     stage.sandbox.request("POST", f"{manager}:setIamPolicy", {"policy": {"bindings": clean}})
 
-    assert "carried-order" in stage.judged("replace", "orders", code=0).rules("warn")
+    warnings = stage.judged("replace", "orders", code=0).rules("warn")
+    assert "carried-order" in warnings
+    assert "stream-gap" not in warnings
     assert THEIRS in stage.grants(READER)
     assert stage.names("snapshots") == []
 
