@@ -9,10 +9,12 @@ from unittest import mock
 
 import pytest
 
+from provisioner import connectors
 from provisioner.errors import BadInput
 from provisioner.source import discover, inspection
 from provisioner.source.postgresql import health, setup
 from provisioner.source.postgresql.connection import PostgreSQLConnection
+from provisioner.source.workload import database as workload
 from tests import databases
 from tests.source.support import PASSWORD, Source, run_script, traps
 
@@ -346,3 +348,9 @@ def test_a_standby_fails(monkeypatch):
         capture = Source(standby, "shop", []).capture
         findings = inspection.inspect(replace(capture, url=replace(capture.url, user="postgres"))).findings
     assert ("source-log", "fail", standby.host) in summary(findings)
+
+
+def test_measure_leaves_out_the_tables_that_the_set_up_adds(source):
+    with workload.connect(source.database.url) as counters:
+        measurement = workload.measure(counters, 1, connectors.get("debezium"), "envelope")
+    assert sorted(str(table.name) for table in measurement.tables) == sorted(TABLES)

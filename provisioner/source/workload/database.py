@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 
 from provisioner import progress
 from provisioner.connectors import Connector
+from provisioner.connectors.debezium.capture import OWN_SCHEMA
 from provisioner.errors import BadInput, CannotFinish
 from provisioner.report.common import printable
 from provisioner.source import connection
@@ -68,7 +69,9 @@ def measure(
     database: CountedDatabase, seconds: int, connector: Connector, events: str | None, patterns: Sequence[str] = ()
 ) -> Measurement:
     def wanted(name: Name) -> bool:
-        return not patterns or any(_matches(name, pattern) for pattern in patterns)
+        if patterns:
+            return any(_matches(name, pattern) for pattern in patterns)
+        return not _is_made_by_our_setup(name)
 
     started = time.monotonic()
     window = CountingWindow(database.read_counters(), interval_for(seconds), wanted)
@@ -114,6 +117,11 @@ def measure(
 def _busiest_first(table: Measured) -> tuple[int, int, Name]:
     rows = table.layout.rows if table.layout else 0
     return -table.counts.changes, -rows, table.name
+
+
+def _is_made_by_our_setup(name: Name) -> bool:
+    """The SQL of `config --for database` adds these tables for Debezium, and they hold none of the user's data."""
+    return name.schema == OWN_SCHEMA and name.table.endswith(("_signal", "_truncated"))
 
 
 def _matches(name: Name, pattern: str) -> bool:
