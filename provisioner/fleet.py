@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from provisioner import concurrency, folders, progress, spec
@@ -34,8 +35,10 @@ def load(
 
 
 def broken_findings(broken: Sequence[BrokenSpec]) -> list[Finding]:
-    fix = "Correct the spec. Nothing was done for it."
-    return [Finding("invalid-spec", "fail", bad.title, " ".join(bad.message.splitlines()), fix) for bad in broken]
+    findings = []
+    for bad in broken:
+        findings += [replace(finding, fix="Correct the spec. It was skipped.") for finding in bad.findings()]
+    return findings
 
 
 @contextmanager

@@ -102,6 +102,10 @@ def test_help_lists_every_command_under_a_job_with_its_whole_summary(cli):
             assert f" {name} {provisioner.get_command(root, name).help.partition('.')[0]}" in shown
 
 
+def test_a_mistyped_command_gets_a_suggestion(cli):
+    assert "Did you mean 'status'?" in cli("stauts", code=2).stderr
+
+
 def test_no_message_points_at_a_page_that_an_installed_user_lacks():
     sources = [*(ROOT / "provisioner").rglob("*.py"), *(ROOT / "policies").rglob("*.py")]
     assert [file for file in sources if re.search(r"docs/[\w-]+\.md", file.read_text())] == []

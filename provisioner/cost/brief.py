@@ -104,7 +104,7 @@ def _delivery(stream: PricedStream, subscription: PricedSubscription) -> str:
 
 def cost_change(stored: object, migration: "Migration") -> str:
     """Say how the monthly cost has changed since `record` gave `stored`, and why."""
-    now, subject = record(migration), f"Pub/Sub for {migration.name}"
+    now, subject = record(migration), f"Pub/Sub for {migration.title}"
     if now["monthly_usd"] is None:
         return f"The cost of {subject} is not known, because {from_migration(migration).why_unpriced}."
     after = Decimal(now["monthly_usd"])

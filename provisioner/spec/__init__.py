@@ -1,5 +1,6 @@
 """Loads migrations."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +10,12 @@ from provisioner.errors import BadInput, Refused
 from provisioner.spec import lookup, validation
 from provisioner.spec.lookup import FOLDER
 from provisioner.spec.migration import Migration
+from pubsub_policies.findings import Finding, Location
 from pubsub_policies.units import format_list
 
 __all__ = ["FOLDER", "BrokenSpec", "LoadedSpecs", "Migration", "load", "load_each"]
+
+_PROBLEM = re.compile(r"(?m)^(.+?):([0-9]+): (.*)$")
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,13 @@ class BrokenSpec:
     path: Path
     # This lists every problem, each with its file and line.
     message: str
+
+    def findings(self) -> Iterator[Finding]:
+        problems = _PROBLEM.findall(self.message)
+        for file, line, text in problems:
+            yield Finding("invalid-spec", "fail", self.title, text, location=Location(file, int(line)))
+        if not problems:
+            yield Finding("invalid-spec", "fail", self.title, self.message, location=Location(str(self.path), 1))
 
 
 @dataclass(frozen=True)

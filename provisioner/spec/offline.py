@@ -1,6 +1,5 @@
 """Judges specs with no Terraform and no network, by reading each into the model that the rules judge."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,14 +21,13 @@ from pubsub_policies.waivers import apply_waivers
 
 # Only Google knows the project's number. The rules need only that the agent's name and the project agree on one.
 _PROJECT_NUMBER = "0"
-_PROBLEM = re.compile(r"(?m)^(.+?):([0-9]+): (.*)$")
 
 
 def validate(names: Sequence[str], every: bool) -> Report:
     loaded = spec.load_each([_spec_or_heirs(name) for name in names], every)
     findings: list[Finding] = []
     for broken in loaded.broken:
-        findings += _problems(broken)
+        findings += broken.findings()
     for migration in loaded.migrations:
         findings += _judged(migration)
     count = format_count(len(loaded.migrations) + len(loaded.broken), "spec")
@@ -45,14 +43,6 @@ def _spec_or_heirs(name: str) -> str:
     if path.resolve().is_relative_to(lookup.FOLDER.resolve()):
         return f"{lookup.FOLDER}/"
     return f"{path.parent}/"
-
-
-def _problems(broken: spec.BrokenSpec) -> Iterator[Finding]:
-    problems = _PROBLEM.findall(broken.message)
-    for file, line, text in problems:
-        yield Finding("invalid-spec", "fail", broken.title, text, location=Location(file, int(line)))
-    if not problems:
-        yield Finding("invalid-spec", "fail", broken.title, broken.message, location=Location(str(broken.path), 1))
 
 
 def _judged(migration: Migration) -> Iterator[Finding]:

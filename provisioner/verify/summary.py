@@ -125,7 +125,7 @@ def _no_other_reader(stream: LiveStream, findings: list[Finding]) -> str:
     if stream.project.path not in stream.estate.policies_read:
         unjudged.append(stream.project.path)
     if unjudged:
-        return f"not shown to be only the spec's on {format_list([paths.short_id(path) for path in unjudged])}"
+        return f"could not tell who else may read {format_list([paths.short_id(path) for path in unjudged])}"
     return "besides administrators, the stream's and the project's policies name only the spec's readers"
 
 

@@ -21,7 +21,9 @@ def test_one_bad_spec_is_one_failure_and_the_rest_of_the_fleet_runs(stage):
     planned = stage.judged("plan", "--all", "--out", "plans", code=2)
     results = {entry["name"]: entry["ok"] for entry in planned.json["migrations"]}
     assert results == {"dev/shop": True, "prod/shop": True, "broken": False}
-    assert planned.rules("fail") == {"invalid-spec"} and "broken.yaml:4" in planned.stdout
+    (failure,) = [finding for finding in planned.json["findings"] if finding["status"] == "fail"]
+    assert (failure["rule"], failure["location"]) == ("invalid-spec", {"file": "migrations/broken.yaml", "line": 4})
+    assert "Pub/Sub for dev/shop" in planned.stdout
     assert sorted(path.name for path in (stage.folder / "plans").iterdir()) == ["dev--shop.json", "prod--shop.json"]
 
 

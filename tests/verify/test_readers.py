@@ -92,4 +92,4 @@ def test_keys_that_cannot_be_listed_are_named_as_not_verified(make):
 def test_a_public_or_delegated_subscription_is_not_said_to_have_only_the_specs_readers(make):
     live = make("subscriptions: {reader: {}, delegated: {consumers: []}}")
     live.grant("subscription", live.reader, SUBSCRIBER, "allUsers")
-    assert live.verify().closing[2].endswith("not shown to be only the spec's on orders-delegated, orders-reader.")
+    assert live.verify().closing[2].endswith("could not tell who else may read orders-delegated, orders-reader.")

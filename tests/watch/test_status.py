@@ -145,4 +145,5 @@ def test_one_bad_spec_is_one_failure_and_the_rest_are_still_shown(make):
     ran = stage.run("status", "broken", "--format", "json", code=2)
     assert [row["name"] for row in ran.json["subscriptions"]] == ["orders-reader"]
     assert ran.rules("fail") == {"invalid-spec"}
+    assert "Nothing was changed" not in ran.stdout
     assert "provisioner_subscription_gap{" in stage.run("status", "broken", "--format", "prometheus", code=2).stdout
