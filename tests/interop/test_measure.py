@@ -10,7 +10,7 @@ from provisioner import connectors
 from provisioner.formats.columns import columns
 from tests import databases, streams
 from tests.interop import debezium
-from tests.source.workload.helpers import SCHEMAS, measuring, schema
+from tests.source.workload.helpers import SCHEMAS, measuring, prepare, schema
 
 pytestmark = [pytest.mark.interop, pytest.mark.timeout(1200)]
 
@@ -49,7 +49,7 @@ def test_each_rate_and_size_is_what_debezium_sends(name, cli):
     setup, load = schema(name)
     with ExitStack() as stack:
         database = stack.enter_context(getattr(databases, name.partition(".")[2])())
-        database.run(setup + "create table the_end (note varchar(20))")
+        prepare(database, setup + "create table the_end (note varchar(20))")
         engines = {
             events: stack.enter_context(engine_for(events, database, cli, number))
             for number, events in enumerate(DEBEZIUM.shapes)

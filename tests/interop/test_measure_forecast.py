@@ -8,7 +8,7 @@ from provisioner.sandbox import session
 from provisioner.target import sandbox_target
 from tests import databases, streams
 from tests.interop import debezium
-from tests.source.workload.helpers import measuring, schema
+from tests.source.workload.helpers import measuring, prepare, schema
 
 pytestmark = [pytest.mark.interop, pytest.mark.timeout(1200)]
 
@@ -21,7 +21,7 @@ def test_the_forecast_holds_on_the_traffic_that_flowed(name, cli):
     setup, load = schema(name)
     migration = streams.write(cli.folder, "connector: debezium\n", name="shop")
     with getattr(databases, name.partition(".")[2])() as database, session.join(cli.folder) as sandbox:
-        database.run(setup)
+        prepare(database, setup)
         cloud = streams.build(sandbox_target(sandbox), migration)
         printed, sink = cli("config", "shop", code=0).stdout, debezium.publisher(cloud)
         with (

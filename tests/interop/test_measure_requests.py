@@ -9,7 +9,7 @@ import pytest
 
 from tests import databases, streams
 from tests.interop import debezium
-from tests.source.workload.helpers import SCHEMAS, measuring, schema
+from tests.source.workload.helpers import SCHEMAS, measuring, prepare, schema
 
 pytestmark = [pytest.mark.interop, pytest.mark.timeout(600)]
 
@@ -88,7 +88,7 @@ def ten_rounds_a_second(database, statements):
 def test_the_estimate_is_within_a_tenth_of_the_real_batches(file, cli):
     setup, load = schema(file.stem, file.parent)
     with getattr(databases, file.stem.partition(".")[2])() as database:
-        database.run(setup)
+        prepare(database, setup)
         measured, sampled = errors(cli, database, lambda: ten_rounds_a_second(database, load(200)))
     print(f"{file.stem}: measure {measured:+.1%}, sample {sampled:+.1%}")
     assert abs(measured) < 0.1

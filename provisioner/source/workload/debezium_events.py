@@ -39,8 +39,8 @@ class DebeziumEvents:
         self._position = {"db": database, **_TIMES, **position}
 
     def has_old_row(self, table: Layout) -> bool:
-        """A table with no key must log its old rows before it can be published."""
-        return table.logs_old_row or not table.key
+        """A database is often measured before it is prepared, so this looks ahead to the set-up's SQL."""
+        return table.logs_old_row or table.debezium_needs_old_row
 
     def column(self, column: SampledColumn, value: float) -> float:
         return _name_bytes(column.name) + 2 + value

@@ -82,6 +82,8 @@ class Layout:
     columns: list[SampledColumn] = field(default_factory=list)
     # This says why the server keeps no counters for it, if so.
     not_counted: str = ""
+    # This is true if the SQL that prepares the database for Debezium will make the log hold the whole old row.
+    debezium_needs_old_row: bool = False
 
     @property
     def key(self) -> list[SampledColumn]:

@@ -2,6 +2,7 @@
 
 from provisioner.errors import CannotFinish
 from provisioner.source.connection import Connection, QueryFailed
+from provisioner.source.postgresql.sql import NEEDS_FULL_IDENTITY
 from provisioner.source.workload.kinds import Encoding
 from provisioner.source.workload.model import (
     STATEMENT_SECONDS,
@@ -44,6 +45,7 @@ _UNLOCKED = "c.oid NOT IN (SELECT relation FROM pg_locks WHERE mode = 'AccessExc
 _READABLE = "has_schema_privilege({0}.relnamespace, 'USAGE') AND has_table_privilege({0}.oid, 'SELECT')"
 _TABLES = f"""
 SELECT t.oid, n.nspname, t.relname, {_READABLE.format("t")}, c.relreplident = 'f',
+       (SELECT {NEEDS_FULL_IDENTITY} FROM pg_class part, pg_class root WHERE part.oid = c.oid AND root.oid = t.oid),
        c.oid, cn.nspname, c.relname, {_READABLE.format("c")},
        greatest(c.reltuples::int8, pg_stat_get_live_tuples(c.oid)),
        coalesce(CASE WHEN {_UNLOCKED} THEN pg_relation_size(c.oid) END, c.relpages * 8192::int8),
@@ -106,11 +108,14 @@ class PostgreSQLCounters:
 
     def describe(self) -> dict[Name, Layout]:
         tables: dict[int, tuple[Layout, list[Storage]]] = {}
-        for oid, schema, table, readable, full, own_oid, own_schema, own_name, *storage in self._query(_TABLES):
+        for row in self._query(_TABLES):
+            oid, schema, table, readable, has_full_identity, needs_full_identity = row[:6]
+            own_oid, own_schema, own_name, *storage = row[6:]
             layout, partitions = tables.setdefault(oid, (Layout(Name(schema, table), 0, False, readable), []))
             partitions.append(Storage(own_oid, Name(own_schema, own_name), *storage))
             layout.rows += partitions[-1].rows
-            layout.logs_old_row |= full
+            layout.logs_old_row |= has_full_identity
+            layout.debezium_needs_old_row |= needs_full_identity
         for oid, *definition in self._query(_COLUMNS):
             if oid in tables and (sent := column(*definition)):
                 tables[oid][0].columns.append(sent)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from provisioner import connectors
+from provisioner.source.postgresql.sql import NEEDS_FULL_IDENTITY
 from provisioner.source.workload import database as measuring_database
 from provisioner.source.workload import output
 from tests.support import PROVISIONER, ROOT
@@ -24,6 +25,20 @@ def schema(name, folder=SCHEMAS):
     """A schema's statements, and those of a round of its load. In a round, `$n` is the round's number."""
     setup, _, each_round = (folder / f"{name}.sql").read_text(encoding="utf-8").partition("-- Each round\n")
     return setup, lambda rounds: "".join(each_round.replace("$n", str(n)) for n in range(1, rounds + 1))
+
+
+def prepare(database, setup):
+    """Create a schema, with the replica identities that `config --for database` would give its tables."""
+    database.run(setup)
+    if database.scheme != "postgresql":
+        return
+    lacking = f"""
+        select part.oid::regclass::text from pg_class part
+        join pg_class root on root.oid = coalesce(pg_partition_root(part.oid), part.oid)
+        where part.relnamespace::regnamespace::text not in ('pg_catalog', 'information_schema')
+          and {NEEDS_FULL_IDENTITY}"""
+    for (table,) in database.run(lacking):
+        database.run(f"alter table {table} replica identity full")
 
 
 class Run:

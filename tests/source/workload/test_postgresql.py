@@ -152,6 +152,21 @@ def test_an_out_of_line_value_counts_wherever_the_connector_sends_it(with_tables
     assert [sizes[1][name].sizes.change for name in names] == pytest.approx([25, 9_625, 19_230], rel=0.05)
 
 
+def test_an_update_is_sized_with_the_old_row_where_the_set_up_will_log_it(with_tables):
+    # Debezium cannot read an unchanged array back, so `config --for database` gives that table a full identity.
+    tag_types = {"plain": "text", "unprepared": "text[]", "prepared": "text[]"}
+    database = with_tables(
+        "".join(f"create table {name} (n int primary key, body text, tags {kind});" for name, kind in tag_types.items())
+        + "".join(rows_of(name, 20, "n, repeat('x', 1000), null") for name in tag_types)
+        + "alter table prepared replica identity full"
+    )
+    load = "".join(f"update {name} set tags = null;" for name in tag_types)
+    tables = measured(database, load).tables
+    assert [tables[name].sizes.change for name in tag_types] == pytest.approx([1500, 2520, 2520], rel=0.05)
+    tables = measured(database, load, connector="wirekite").tables
+    assert [tables[name].sizes.change for name in tag_types] == pytest.approx([1020, 1020, 2020], rel=0.05)
+
+
 def test_a_large_table_is_sampled_and_its_new_rows_are_found(with_tables):
     database = with_tables(
         "create table t (id int, note text) with (fillfactor = 10);" + rows_of("t", 60_000, "n, 'old'")
