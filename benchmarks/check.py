@@ -75,7 +75,7 @@ def run(folder: Path) -> Iterator[Row]:
     large.write_text(multiplied(250), encoding="utf-8")
     huge.write_text(multiplied(2500), encoding="utf-8")
     checked = {}
-    for size, plan, goal in (("7", SAFE, 30), ("1,750", large, 50)):
+    for size, plan, goal in (("7", SAFE, 40), ("1,750", large, 65)):
         stock, checked[plan] = theirs(plan), ours(plan)
         yield faster(f"`check`, {size} resources, against checkov", checked[plan], stock, goal)
         adapted = theirs(plan, "--external-checks-dir", CHECKS, runs=1)
