@@ -76,8 +76,8 @@ def inspect(capture: Capture) -> SourceInspection:
             tables, findings = _check(connection, capture)
     except (QueryFailed, BadInput) as error:
         fix = (
-            "Check `source` and the network. If the user is new, run the SQL of `provisioner config NAME --for "
-            "database`. To skip the database, give --no-source."
+            "Check `source` and the network. If the user is new, run the SQL of `config --for database`. "
+            "To skip the database, give --no-source."
         )
         finding = Finding("source-connection", "unknown", database, str(error).rstrip("."), fix)
         return SourceInspection([finding], f"the database {database} was not checked, as it could not be read")

@@ -135,6 +135,8 @@ def _not_verified(stream: LiveStream, findings: list[Finding]) -> list[str]:
     if migration.subscribes_only:
         owner = paths.project_id_of(migration.topics[0].path)
         unverified.append(f"the settings and readers of the topic, which is someone else's in project {owner}")
+    if any(subscription.delivery != "pull" for subscription in migration.subscriptions):
+        unverified.append("push and export delivery, since a test message would reach the destination")
     if any(subscription.ordering for subscription in migration.subscriptions):
         unverified.append("whether publishers set ordering keys, which `peek` shows")
     unverified.append(f"whether publishers and readers stay in {migration.region}, as they must")
@@ -157,18 +159,15 @@ def _backlog(stream: LiveStream, findings: list[Finding]) -> str:
 def _delivery(stream: LiveStream, findings: list[Finding], probed: Probed) -> str:
     if not probed.asked_for:
         return "not probed (--no-probe)"
-    tried = [finding for finding in findings if finding.evidence]
-    if probed.skipped and not tried:
+    if probed.skipped and not findings:
         return "not probed again, as the probe has passed for this stream and nothing changed. `verify` always probes"
-    if not tried:
+    if not findings:
         return "not probed, as no pull subscription was found"
-    rules = {finding.rule for finding in tried}
+    rules = {finding.rule for finding in findings}
     shown = [words for rule, words in _SHOWN_BY_PROBE.items() if rule in rules]
-    line = _shortfall(tried) or f"on a test copy, {', '.join(shown)}"
+    line = _shortfall(findings) or f"on a test copy, {', '.join(shown)}"
     if any(subscription.read_by == "dataflow" for subscription in stream.migration.subscriptions):
         line += "; where Dataflow reads, order and duplicates are the pipeline's job"
-    if len(tried) < len(findings):
-        line += "; push and exports were not exercised"
     return line
 
 

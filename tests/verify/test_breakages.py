@@ -122,3 +122,10 @@ def test_the_fixes_that_run_provisioner_mend_provisioned_streams(make, run, text
             run(*words, code=0)
         mended = live.verify()
         assert mended.exit_code == 0, f"{names}\n{render(mended, 'text')}"
+
+
+def test_nothing_says_to_create_a_missing_subscription_by_hand(make):
+    live = make()
+    delete(live, live.reader)
+    (warning,) = found(live.verify(), "warn", "topic-without-subscription")
+    assert [words[0] for words in commands_in([warning], "provisioner")] == ["provision"]

@@ -104,9 +104,9 @@ def test_the_test_copy_has_only_flags_key_and_regions_and_exports_are_not_exerci
     assert all(topic[key] == real[key] for key in copied)
     assert subscription["expirationPolicy"] == {"ttl": "86400s"}
     assert not any(map(subscription.get, ("filter", "pushConfig", "deadLetterPolicy", "retryPolicy")))
-    warned = {finding.resource for finding in found(report, "warn", "delivery-order")}
-    assert warned == {live.path(key) for key in ("webhook", "warehouse", "archive")}
-    assert "not exercised" in report.closing[3]
+    assert not found(report, "warn", "delivery-order")
+    (not_verified,) = [line for line in report.closing if line.startswith("Not verified")]
+    assert "push and export delivery" in not_verified
 
 
 def test_an_ordered_probe_never_waits_for_silence(make, monkeypatch):

@@ -163,7 +163,7 @@ class PublishingCheck:
             for table in [*captured, self._signal]:
                 if table and not table.is_unlogged:
                     statements += self._publish(table)
-            advice = "`provisioner config NAME --for database` prints the whole set-up."
+            advice = "`config --for database` prints the whole set-up."
             message = "the publication does not exist, so Debezium cannot start"
             yield Finding("source-publication", "fail", name, message, sql_fix(statements, advice))
             return

@@ -77,5 +77,7 @@ def with_spec_fixes(judged: list[Finding], compared: list[Finding], provision: s
     for finding in judged:
         if finding.status == "fail":
             finding = replace(finding, fix=fix_for(finding))
+        elif finding.rule == "topic-without-subscription" and finding.status == "warn" and is_damaged:
+            finding = replace(finding, fix=provision)
         findings.append(finding)
     return findings

@@ -31,7 +31,7 @@ class Probed:
 def run(stream: LiveStream, passed_before: Collection[str], once: concurrency.Once, attempt: int) -> Probed:
     """Probe one test copy for each set of flags among the pull subscriptions. `attempt` counts from 1."""
     cloud = stream.project.cloud
-    probed = Probed(asked_for=True, findings=_not_exercised(stream))
+    probed = Probed(asked_for=True)
     paths_by_flags = _paths_by_flags(stream)
     due = []
     for flags in paths_by_flags:
@@ -106,13 +106,3 @@ def _paths_by_flags(stream: LiveStream) -> dict[copies.Flags, list[str]]:
         topic = stream.topics.get(wanted.topic.path) or desired.topic(stream.migration, wanted.topic)
         paths_by_flags[copies.Flags.of(topic, live)].append(wanted.path)
     return paths_by_flags
-
-
-def _not_exercised(stream: LiveStream) -> list[Finding]:
-    warnings = []
-    for path, live in stream.subscriptions.items():
-        kind = to_model.delivery(live)
-        if kind != "pull":
-            message = f"{kind} delivery was not exercised, since a test message would reach its destination"
-            warnings.append(Finding(delivery.ORDER, "warn", path, message, "Watch the first real changes arrive."))
-    return warnings
