@@ -16,6 +16,8 @@ R = TypeVar("R")
 # All calls of `each` share these threads, however deeply they are nested.
 MOST_THREADS = 128
 _free_threads = threading.Semaphore(MOST_THREADS)
+# There is an entry here for each thread that a batch wanted and did not get. A thread that is done takes the oldest.
+_vacancies: deque[Callable[[], None]] = deque()
 
 
 def start(work: Callable[[], R]) -> Future[R]:
@@ -54,14 +56,11 @@ class _Batch(Generic[R]):
         self._futures: list[Future[R]] = [Future() for _ in jobs]
         self._waiting = deque(zip(self._futures, jobs, strict=True))
         self._context = contextvars.copy_context()
-        self._unfilled_places = min(most, len(jobs))
-        self._lock = threading.Lock()
+        self._threads_wanted = min(most, len(jobs))
 
     def run(self) -> list[R]:
         try:
-            if not self._recruit():
-                self._unfilled_places -= 1
-                self._work()
+            self._start()
             for future in self._futures:
                 future.exception()
         finally:
@@ -69,21 +68,17 @@ class _Batch(Generic[R]):
             self._waiting.clear()
         return [future.result() for future in self._futures]
 
-    def _recruit(self) -> int:
-        """Start as many threads as are free and of use, and return how many that was."""
-        started = 0
-        with self._lock:
-            while self._waiting and self._unfilled_places > 0 and _free_threads.acquire(blocking=False):
-                self._unfilled_places -= 1
-                started += 1
-                threading.Thread(target=self._work_and_free_thread, daemon=True).start()
-        return started
-
-    def _work_and_free_thread(self) -> None:
-        try:
+    def _start(self) -> None:
+        # The threads are all reserved before any starts, or the first jobs' own batches would take the rest.
+        reserved = 0
+        while reserved < self._threads_wanted and _free_threads.acquire(blocking=False):
+            reserved += 1
+        for _ in range(max(reserved, 1), self._threads_wanted):
+            _vacancies.append(self._work)
+        for _ in range(reserved):
+            threading.Thread(target=_work_and_fill_vacancies, args=(self._work,), daemon=True).start()
+        if not reserved:
             self._work()
-        finally:
-            _free_threads.release()
 
     def _work(self) -> None:
         while True:
@@ -94,7 +89,18 @@ class _Batch(Generic[R]):
             self._context.copy().run(_settle, future, job)
             if isinstance(future.exception(), KeyboardInterrupt):
                 raise KeyboardInterrupt
-            self._recruit()
+
+
+def _work_and_fill_vacancies(work: Callable[[], None]) -> None:
+    try:
+        while True:
+            work()
+            try:
+                work = _vacancies.popleft()
+            except IndexError:
+                return
+    finally:
+        _free_threads.release()
 
 
 class Once:

@@ -26,6 +26,20 @@ def test_work_goes_on_when_no_thread_is_free(monkeypatch):
     assert concurrency.each(lambda word: concurrency.each(str.upper, word), ["ab", "c"]) == [["A", "B"], ["C"]]
 
 
+def test_a_freed_thread_joins_work_that_got_too_few(monkeypatch):
+    monkeypatch.setattr(concurrency, "_free_threads", threading.Semaphore(3))
+    short_handed = threading.Event()
+    both = threading.Barrier(2, timeout=10)
+
+    def meet(_):
+        short_handed.set()
+        return both.wait()
+
+    # The meeting gets the one thread that is left, and cannot end until it has the other job's too.
+    jobs = {"other": lambda: short_handed.wait(10), "meeting": lambda: concurrency.each(meet, range(2))}
+    assert sorted(concurrency.together(jobs)["meeting"]) == [0, 1]
+
+
 def test_the_first_error_is_raised_only_once_all_work_has_ended():
     done = []
 
