@@ -41,9 +41,7 @@ MOST_APPLIES = 20
 planning_slots = threading.Semaphore(min((os.cpu_count() or 1) + 1, 8))
 applying_slots = threading.Semaphore(MOST_APPLIES)
 # Reading the provider's schema makes much garbage. Collecting it less often is faster, but many applies wait at once.
-_TUNING = {"apply": {"GOGC": "30"}, "other": {"GOGC": "300"}}
-# `init` must install the provider all the same, since a later run may not share one.
-_NEED_THE_PROVIDER = ("plan", "show", "apply")
+_TUNING = {"apply": {"GOGC": "30"}, "provider": {"GOGC": "150"}, "other": {"GOGC": "300"}}
 _running: set[subprocess.Popen[bytes]] = set()
 _starting = threading.Lock()
 _interrupted = threading.Event()
@@ -152,8 +150,18 @@ class Terraform:
         return self._inherited | toolchain.environment(own) | ours
 
     def installation(self) -> list[str]:
-        """Return where the program and its provider are. If either moves, `init` must run again."""
-        return [str(self.program), self.environment()["TF_CLI_CONFIG_FILE"]]
+        """Return where the program and its provider are. If either moves, `init` must run again.
+
+        `init` does not install a shared provider, which spares every later command from hashing it.
+        """
+        environment = self._with_shared_provider(self.environment())
+        provider = "shared" if "TF_REATTACH_PROVIDERS" in environment else environment["TF_CLI_CONFIG_FILE"]
+        return [str(self.program), provider]
+
+    def _with_shared_provider(self, environment: dict[str, str]) -> dict[str, str]:
+        if self._provider is None:
+            return environment
+        return environment | self._provider.variables(toolchain.provider(), _TUNING["provider"] | environment)
 
     def run(
         self, command: str, *arguments: str, watch: Watcher | None = None, purpose: str = "apply", **flags: Any
@@ -162,11 +170,8 @@ class Terraform:
         builder = python_terraform.Terraform(working_dir=os.devnull, terraform_bin_path=str(self.program))
         line = builder.generate_cmd_string(command, *arguments, **flags)
         kind = "apply" if command == "apply" else "other"
-        environment = self.environment(purpose)
-        lifeline = []
-        if self._provider and command in _NEED_THE_PROVIDER:
-            environment = environment | self._provider.variables(toolchain.provider(), environment)
-            lifeline = self._provider.lifeline
+        environment = self._with_shared_provider(self.environment(purpose))
+        lifeline = self._provider.lifeline if self._provider else []
 
         with held(self._log, "another Terraform") as log, tempfile.TemporaryFile() as errors:
             log.truncate(0)
