@@ -64,9 +64,9 @@ def stacks(folder: Path, count: int) -> Path:
 
 def run(folder: Path) -> Iterator[Row]:
     def ours(plan: Path, code: int = 0) -> Timing:
-        return timed([PROVISIONER, "check", plan], folder, runs=7, codes=(code,))
+        return timed([PROVISIONER, "check", plan], folder, runs=21, codes=(code,))
 
-    def theirs(plan: Path, *more: object, runs: int = 3) -> Timing:
+    def theirs(plan: Path, *more: object, runs: int = 5) -> Timing:
         command = [CHECKOV, "--framework", "terraform_plan", "--skip-download", "--compact", "--quiet", "-f", plan]
         # It fails every topic that has no customer key.
         return timed([*command, *more], folder, runs=runs, codes=(1,), env=ENVIRONMENT)

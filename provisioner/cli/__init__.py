@@ -101,6 +101,8 @@ def main() -> None:
     # gRPC's fork handlers and logs get in the way of the Terraform processes that we start.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Python's default would search the same live objects for cycles hundreds of times, a tenth of a fleet's run.
+    gc.set_threshold(100_000)
     try:
         code = provisioner.main(prog_name="provisioner", standalone_mode=False)
     except click.ClickException as error:

@@ -1,7 +1,6 @@
 """Calls Resource Manager through Google's client, about projects and the folders and organisations above them.
 
-The client is imported by the first call. That call runs beside other reads, so their waits hide the import, and a
-command that asks Resource Manager nothing never pays for it.
+The client is imported by the first call, so a command that asks Resource Manager nothing never pays for it.
 """
 
 from collections.abc import Sequence

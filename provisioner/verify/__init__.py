@@ -4,6 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+# Every verification asks Resource Manager. Importing its client now is faster than among the first reads, which wait.
+import google.cloud.resourcemanager_v3  # noqa: F401
+
 from provisioner import backoff, progress, watch
 from provisioner.cloud import Cloud, errors
 from provisioner.cloud.errors import Propagating
