@@ -20,7 +20,7 @@ def run(folder: Path, tables: int = 100) -> Iterator[Row]:
         command = [PROVISIONER, "provision", ours]
         first, memory = with_memory(command, folder)
         peak = sandbox.usage("acme-ours")["peak_admin_calls_per_minute"]
-        yield faster(f"First `provision`, {tables} tables and two consumers", first, by_hand(sandbox, root), 3)
+        yield faster(f"First `provision`, {tables} tables and two consumers", first, by_hand(sandbox, root), 2)
         yield under("Its memory", memory, 2, "GB")
         yield under("Its admin calls in the busiest minute", peak, 6000, "calls")
         yield faster("Unchanged `provision` of that stream", timed(command, folder, 3), by_hand(sandbox, root), 10)

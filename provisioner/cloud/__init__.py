@@ -36,9 +36,13 @@ class Cloud:
         self.credentials = credentials or target.credentials()
 
     @cached_property
+    def admin_pace(self) -> transport.Pace:
+        return transport.admin_pace(self.target, self.credentials, self.project)
+
+    @cached_property
     def _channel(self) -> grpc.Channel:
         # Given a channel, the clients ignore PUBSUB_EMULATOR_HOST.
-        return transport.channel(self.target, self.region, self.credentials, self.project)
+        return transport.channel(self.target, self.region, self.credentials, self.admin_pace)
 
     @cached_property
     def publisher(self) -> PublisherClient:
@@ -89,6 +93,8 @@ class Cloud:
         """Call an API for which we carry no client. `path` starts at its version, as in `v1/projects/…`."""
 
         def send() -> dict[str, Any]:
+            if service == "pubsub":
+                self.admin_pace.wait()
             transport.freshen(self.credentials)
             url = f"{self.target.rest_url(service)}/{path}"
             response = self._session.request(verb, url, json=body, params=query, headers=headers, timeout=CALL_SECONDS)

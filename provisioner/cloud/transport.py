@@ -19,9 +19,8 @@ from provisioner.target import Target
 from pubsub_policies import paths
 
 CALL_SECONDS = 30
-# Pub/Sub allows 6,000 admin calls a minute. The rest are left for Terraform.
-ADMIN_CALLS_A_MINUTE = 4000
-_ADMIN_CALLS_ALONE = 5800
+# Pub/Sub allows 6,000 admin calls a minute. The rest are left for whoever else works in the project.
+ADMIN_CALLS_A_MINUTE = 5800
 # A quota counts the calls of a minute. The extra second allows for calls that arrive late.
 _QUOTA_SECONDS = 61
 _NOTICEABLE_SECONDS = 5
@@ -45,6 +44,11 @@ class Pace:
         self._times: deque[float] = deque()
         self._quiet_until = float("-inf")
         self._lock = threading.Lock()
+
+    def count(self, calls: int) -> None:
+        """Count calls that another process has just made, so that ours leave room for them."""
+        with self._lock:
+            self._times.extend([time.monotonic()] * calls)
 
     def wait(self) -> None:
         with self._lock:
@@ -124,11 +128,6 @@ def expected(target: Target) -> Expected:
     return target.shared.get("expected", Expected)
 
 
-def use_whole_quota(target: Target) -> None:
-    """Let a run that starts no Terraform make nearly all the calls that Pub/Sub allows. Call this before any call."""
-    target.shared.get("admin calls a minute", lambda: _ADMIN_CALLS_ALONE)
-
-
 def _charged_project(credentials: Credentials, project: str) -> str:
     """Google charges a call to the caller's own project, if the credentials have one, whichever project it reads."""
     if credentials.quota_project_id:
@@ -138,9 +137,12 @@ def _charged_project(credentials: Credentials, project: str) -> str:
     return project
 
 
-def channel(target: Target, region: str | None, credentials: Credentials, project: str) -> grpc.Channel:
+def admin_pace(target: Target, credentials: Credentials, project: str) -> Pace:
+    """Return the pace that is shared by all of a run's Pub/Sub admin calls which are charged alike."""
+    return target.shared.get(("pace", _charged_project(credentials, project)), partial(Pace, ADMIN_CALLS_A_MINUTE))
+
+
+def channel(target: Target, region: str | None, credentials: Credentials, pace: Pace) -> grpc.Channel:
     address = target.pubsub_address(region)
     connection = target.shared.get(("channel", address), partial(_connect, address, target.tls))
-    calls_a_minute = target.shared.get("admin calls a minute", lambda: ADMIN_CALLS_A_MINUTE)
-    pace = target.shared.get(("pace", _charged_project(credentials, project)), partial(Pace, calls_a_minute))
     return grpc.intercept_channel(connection, expected(target), _Authorise(credentials, address, pace))

@@ -122,7 +122,8 @@ def _apply_patiently(job: Job, approved: Proposal, current: Proposal, agent_prob
         try:
             with denials_explained(), progress.Meter() as meter:
                 parallelism = quota.for_apply(job, len(current.changes))
-                job.workspace.apply(_ApplyWatcher(meter, current.changes), parallelism, approved.request.extras.empty)
+                watcher = _ApplyWatcher(job, meter, current.changes)
+                job.workspace.apply(watcher, parallelism, approved.request.extras.empty)
             return
         except errors.ApiDisabled:
             # Google's servers learn of a newly enabled API one by one.
@@ -171,9 +172,10 @@ def _is_within(change: Change, approved: Change | None) -> bool:
 
 
 class _ApplyWatcher:
-    """Shows progress through an apply, most of which is the provider waiting for IAM."""
+    """Shows progress through an apply, most of which is the provider waiting for IAM, and counts its calls."""
 
-    def __init__(self, meter: progress.Meter, changes: list[Change]) -> None:
+    def __init__(self, job: Job, meter: progress.Meter, changes: list[Change]) -> None:
+        self._job = job
         self._meter = meter
         self._changes = {change.address: change for change in changes if change.action != "no-op"}
         self._steps = sum(planned.counted(changes).values())
@@ -191,6 +193,7 @@ class _ApplyWatcher:
             elif event["type"] == "apply_complete":
                 self._busy.pop(address, None)
                 self._done += 1
+                quota.count_change(self._job, change)
 
         line = f"Applying: {self._done} of {self._steps} done"
         if self._busy:

@@ -114,6 +114,7 @@ def _run_terraform(job: Job, request: PlanRequest) -> dict[str, Any]:
     for _ in backoff.tries(_PASSING_404_SECONDS, first=1):
         with denials_explained():
             plan = parse_plan(job.workspace.plan(request.migration, request.extras, to_replace, quota.for_plan(job)))
+        quota.count_plan(job, plan)
         missed = _wrongly_missed(job, plan)
         if not missed:
             return plan

@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from provisioner.cloud import Cloud, transport
+from provisioner.engine.changes import Change
+from provisioner.lifecycle import quota
 from provisioner.sandbox import session
 from provisioner.target import sandbox_target
 
@@ -32,3 +34,25 @@ def test_calls_that_are_charged_to_one_project_wait_their_turn(tmp_path, monkeyp
         assert pauses == expected
         clouds[0].publisher.list_topics(project="projects/acme-prod")
     assert pauses == [*expected, 61]
+
+
+def test_terraforms_calls_and_label_writes_count_too(tmp_path, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(transport, "time", SimpleNamespace(monotonic=lambda: sum(pauses), sleep=pauses.append))
+    monkeypatch.setattr(transport, "ADMIN_CALLS_A_MINUTE", 11)
+    plan = {
+        "resource_changes": [
+            {"type": "google_pubsub_topic", "change": {"before": {"name": "orders"}}},
+            {"type": "google_pubsub_subscription", "change": {"before": None}},
+            {"type": "google_service_account", "change": {"before": {"account_id": "orders-cdc"}}},
+        ]
+    }
+    with session.join(tmp_path) as sandbox:
+        job = SimpleNamespace(cloud=Cloud(sandbox_target(sandbox), "acme-prod", None))
+        quota.count_plan(job, plan)
+        for kind in ("pubsub_subscription", "pubsub_subscription_iam_member", "service_account_iam_member"):
+            quota.count_change(job, Change("address", "", f"google_{kind}", "create", {}, {}))
+        job.cloud.rest("GET", "pubsub", "v1/projects/acme-prod/topics")
+        assert pauses == []
+        job.cloud.rest("GET", "pubsub", "v1/projects/acme-prod/topics")
+    assert pauses == [61]

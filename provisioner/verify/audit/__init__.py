@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from google import pubsub_v1 as pubsub
 
-from provisioner.cloud import errors, transport
+from provisioner.cloud import errors
 from provisioner.cloud.hierarchy import Hierarchy
 from provisioner.errors import BadInput
 from provisioner.target import Target
@@ -55,7 +55,6 @@ def path_of_scope(scope: str) -> str:
 
 def audit(target: Target, scopes: Sequence[str], cdc: tuple[str, ...]) -> Audit:
     """Judge the projects that `scopes` name. Each is the path of a project, a folder or an organisation."""
-    transport.use_whole_quota(target)
     inventory = Inventory(Hierarchy(target), scopes)
     if not inventory.projects:
         return Audit(inventory.findings or [_nothing_found(scopes)], ["Nothing was audited."], [])
