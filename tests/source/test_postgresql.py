@@ -16,6 +16,7 @@ from provisioner.source.postgresql import health, setup
 from provisioner.source.postgresql.connection import PostgreSQLConnection
 from provisioner.source.workload import database as workload
 from tests import databases
+from tests.sandbox.project import until
 from tests.source.support import PASSWORD, Source, run_script, traps
 
 pytestmark = pytest.mark.xdist_group("source-postgresql")
@@ -351,6 +352,9 @@ def test_a_standby_fails(monkeypatch):
 
 
 def test_measure_leaves_out_the_tables_that_the_set_up_adds(source):
+    # PostgreSQL 13 publishes a new database's counters half a second late, which looks like a reset.
+    counting = "SELECT xact_commit > 0 FROM pg_stat_database WHERE datname = current_database()"
+    until(lambda: source.database.run(counting)[0][0])
     with workload.connect(source.database.url) as counters:
         measurement = workload.measure(counters, 1, connectors.get("debezium"), "envelope")
     assert sorted(str(table.name) for table in measurement.tables) == sorted(TABLES)
