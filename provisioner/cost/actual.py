@@ -57,7 +57,10 @@ class Actual:
             effects.append(corrected - cost)
             cost = corrected
         self.pubsub = Pricing([stream], prices, terms).options()[0]
-        self.inputs = list(map(Correction, before, before.values(), _inputs(stream).values(), effects))
+        after = _inputs(stream)
+        self.inputs = [
+            Correction(name, before[name], after[name], effect) for name, effect in zip(before, effects, strict=True)
+        ]
 
     def sentences(self) -> Iterator[str]:
         window = format_duration(self.usage.seconds)
@@ -84,8 +87,8 @@ class Actual:
             if self.forecast is None:
                 yield name.capitalize(), "", format_number(actual), ""
             else:
-                signed = f"{effect:+,}"
-                yield name.capitalize(), format_number(forecast), format_number(actual), f"{signed[0]}${signed[1:]}"
+                sign = "-" if effect < 0 else "+"
+                yield name.capitalize(), format_number(forecast), format_number(actual), f"{sign}${abs(effect):,}"
 
     def data(self) -> dict[str, Any]:
         def if_forecast(number: Decimal | None) -> float | None:

@@ -42,7 +42,7 @@ class PubSubUsage:
         """Meter the subscriptions that read the same tables, and the topic along with those that read them all."""
         messages = list(flows(stream, scenario, names))
         volume = Decimal(sum(flow.per_second * flow.size for flow in messages))
-        published = Decimal(names is None and stream.publishes)
+        published = ONE if names is None and stream.publishes else ZERO
         self._stored["Topic retention"] += published * volume * stream.topic_retention
         copies: dict[str, Decimal] = defaultdict(Decimal)
         for subscription in readers:

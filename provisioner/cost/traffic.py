@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
-from provisioner.cost.doubts import Doubt, Scenario
+from provisioner.cost.doubts import ESTIMATE, Doubt, Scenario
 from provisioner.cost.model import PricedStream, TableLoad
 
 MIN_REQUEST_BYTES = 1000
@@ -72,7 +72,7 @@ def flows(stream: PricedStream, scenario: Scenario, names: frozenset[str] | None
         elif stream.keyed_by_row:
             yield from _by_row(table, Flow(rate / batch, size))
         else:
-            yield Flow(rate / batch, size, 1, REQUESTS_PER_KEY * keys)
+            yield Flow(rate / batch, size, request_limit=REQUESTS_PER_KEY * keys)
 
 
 def _by_row(table: TableLoad, alone: Flow) -> Iterator[Flow]:
@@ -84,13 +84,17 @@ def _by_row(table: TableLoad, alone: Flow) -> Iterator[Flow]:
     else:
         paired = float(table.paired_share)
         updated = min(1 - paired, float(table.update_share)) if table.rows else 0
-        for share, per_request, keys in ((paired, 2, 0), (updated, 1, table.rows or 0), (1 - paired - updated, 1, 0)):
-            if share > 0:
-                yield Flow(alone.per_second * share, alone.size, per_request, keys=keys)
+        others = 1 - paired - updated
+        if paired > 0:
+            yield Flow(alone.per_second * paired, alone.size, per_request=2)
+        if updated > 0:
+            yield Flow(alone.per_second * updated, alone.size, keys=table.rows or 0)
+        if others > 0:
+            yield Flow(alone.per_second * others, alone.size)
 
 
 def messages_per_request(stream: PricedStream) -> Decimal:
-    requests = sum(flow.requests() for flow in flows(stream, Scenario()))
+    requests = sum(flow.requests() for flow in flows(stream, ESTIMATE))
     return stream.changes_per_second / stream.batch_size / Decimal(requests)
 
 

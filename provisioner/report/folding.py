@@ -123,6 +123,14 @@ class Fold(NamedTuple):
             lines.append(line)
         return lines
 
+    def places_and_fix(self, with_source: bool, all_places: bool) -> tuple[list[str], str]:
+        """The entry's places, and the fix that follows them. The fix is empty if each place has its own."""
+        listed = self.place_lines(with_source, all_places)
+        if listed:
+            return listed, self.fix if self.has_one_fix else ""
+        place = self.place(with_source)
+        return [place] if place else [], self.fix
+
     def terraform(self, all_places: bool) -> str:
         """The Terraform of all the findings, with each block once."""
         blocks = self._blocks()

@@ -29,12 +29,8 @@ def _annotation(fold: Fold, all_places: bool) -> str:
         properties += [_property("file", location.file), _property("line", str(location.line))]
     properties.append(_property("title", finding.rule))
 
-    texts = [f"{fold.subject}: {fold.message}"]
-    listed_places = fold.place_lines(with_source=True, all_places=all_places)
-    for place in listed_places or filter(None, [fold.place(with_source=True)]):
-        texts.append(f"At {place}")
-    if fold.has_one_fix or not listed_places:
-        texts.append(fold.fix)
+    places, fix = fold.places_and_fix(with_source=True, all_places=all_places)
+    texts = [f"{fold.subject}: {fold.message}", *(f"At {place}" for place in places), fix]
     body = joined("\n", *map(printable, texts), fold.terraform(all_places))
     return f"::{_LEVELS[finding.status]} {','.join(properties)}::{_escaped([body])}"
 

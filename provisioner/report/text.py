@@ -57,12 +57,12 @@ class _TextPage:
         lines = wrapped(status + printable(f"{finding.rule}  {fold.subject}: {fold.message}"), self._width, _INDENT)
         lines[0] = self._paint(status, _COLOURS[finding.status]) + lines[0].removeprefix(status)
 
-        listed_places = fold.place_lines(with_source, all_places)
-        for place in listed_places or filter(None, [fold.place(with_source)]):
+        places, fix = fold.places_and_fix(with_source, all_places)
+        for place in places:
             for line in wrapped(f"{_INDENT}at {printable(place)}", self._width, _FIX_INDENT):
                 lines.append(self._paint(line, _FAINT))
-        if fold.fix and (fold.has_one_fix or not listed_places):
-            lines += wrapped(f"{_INDENT}fix: {printable(fold.fix)}", self._width, _FIX_INDENT)
+        if fix:
+            lines += wrapped(f"{_INDENT}fix: {printable(fix)}", self._width, _FIX_INDENT)
         terraform = fold.terraform(all_places)
         if terraform:
             lines += [f"{_FIX_INDENT}{line}".rstrip() for line in lines_of([terraform])]
