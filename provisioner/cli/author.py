@@ -56,6 +56,7 @@ def init(
     target: str | None,
 ) -> None:
     """Write a commented spec, migrations/NAME.yaml."""
+    from provisioner.formats import suggest
     from provisioner.spec import fields, starter
 
     if url is not None and (source or destination):
@@ -87,7 +88,8 @@ def init(
         init_from_database.write(name, url, head, patterns, excluded, dataset)
         return
     path = starter.write(name, project, region, target, starter.ROUTED if route else connector, route, operator)
-    click.echo(f"Wrote {path}, for {target}. Read it over, then run `provisioner provision {name}`.")
+    provision = suggest.shell("provisioner", "provision", name)
+    click.echo(f"Wrote {path}, for {target}. Read it over, then run {provision}.")
 
 
 def _operator(project: str) -> str | None:

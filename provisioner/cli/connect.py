@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 _CONNECTORS = list(connectors.BY_OUTPUT)
 
-no_source_option = click.option("--no-source", is_flag=True, help="Do not check the spec's `source` database.")
-
 
 @click.command()
 @options.migration

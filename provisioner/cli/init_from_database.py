@@ -10,6 +10,7 @@ from provisioner import progress
 from provisioner.connectors.debezium.capture import Capture
 from provisioner.connectors.debezium.source_url import PASSWORD_VARIABLE
 from provisioner.errors import BadInput
+from provisioner.formats import suggest
 from provisioner.formats.yamlfile import Place
 from provisioner.source.discover import Discovery, discover
 from provisioner.spec import starter
@@ -80,9 +81,10 @@ def _next_steps(name: str, discovery: Discovery, dataset: str | None) -> list[st
         steps = [f"Set {PASSWORD_VARIABLE} to a password for {user}, the user that the next step creates for Debezium."]
     else:
         steps = [f"Set {PASSWORD_VARIABLE} to the password of {user}."]
-    steps.append(f"As an administrator, run the SQL of `provisioner config {name} --for database`.")
+    config = ("provisioner", "config", name)
+    steps.append(f"As an administrator, run the SQL of {suggest.shell(*config, '--for', 'database')}.")
     if dataset:
-        steps.append(f"In BigQuery, run the SQL of `provisioner config {name} --for bigquery`.")
-    steps.append(f"Run `provisioner provision {name}`.")
-    steps.append(f"Start Debezium Server on the output of `provisioner config {name}`.")
+        steps.append(f"In BigQuery, run the SQL of {suggest.shell(*config, '--for', 'bigquery')}.")
+    steps.append(f"Run {suggest.shell('provisioner', 'provision', name)}.")
+    steps.append(f"Start Debezium Server on the output of {suggest.shell(*config)}.")
     return steps

@@ -30,6 +30,7 @@ def _complete_migration(context: click.Context, parameter: click.Parameter, type
 migration = click.argument("migration", shell_complete=_complete_migration)
 target = click.option("--target", type=click.Choice(["gcp", "sandbox"]), help="Overrides the spec's target.")
 yes = click.option("--yes", is_flag=True, help="Do not ask first. Never enough to discard data.")
+no_source = click.option("--no-source", is_flag=True, help="Do not check the spec's `source` database.")
 checkov = click.option(
     "--checkov", "with_checkov", is_flag=True, help="Add checkov's Google checks, and those of your .checkov.yaml."
 )

@@ -3,13 +3,12 @@
 import click
 
 from provisioner.cli import options
-from provisioner.cli.connect import no_source_option
 
 
 @click.command()
 @options.migrations
 @options.target
-@no_source_option
+@options.no_source
 @options.output_format("text", "json", "prometheus")
 def status(names: tuple[str, ...], every: bool, target: str | None, no_source: bool, output_format: str) -> int:
     """Show whether each consumer is keeping up.

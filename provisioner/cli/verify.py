@@ -7,7 +7,6 @@ import click
 
 from provisioner.cli import options
 from provisioner.cli.check import cdc_option
-from provisioner.cli.connect import no_source_option
 
 if TYPE_CHECKING:
     from provisioner.cloud import Cloud
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
     help="Act as the account with this JSON key, as the connector will.",
 )
 @click.option("--no-probe", is_flag=True, help="Only read: skip the delivery test and its temporary topic.")
-@no_source_option
+@options.no_source
 @click.option("--wait", type=options.Duration(), default="0s", help="How long to wait for new grants to spread.")
 @click.option(
     "--confirm",

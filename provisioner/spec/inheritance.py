@@ -56,10 +56,9 @@ def _tidied(path: Path) -> Path:
 
 def merged(layers: list[Layer]) -> dict[str, Any]:
     """Maps merge, any other value replaces, and `null` removes."""
-    data: dict[str, Any] = layers[-1].document.data
     if len(layers) == 1:
-        return data
-    data = {}
+        return dict(layers[0].document.data)
+    data: dict[str, Any] = {}
     for layer in reversed(layers):
         data = _merge(data, layer.document.data, (), layer, layers[0].path.parent)
     return data

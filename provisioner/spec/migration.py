@@ -192,7 +192,7 @@ class Migration:
 
     @property
     def silence_limit(self) -> int | None:
-        """After this many seconds without a heartbeat, the connector is silent. None means that nobody is to ask."""
+        """After this many seconds without a heartbeat, the connector is silent. None turns that check off."""
         if self.side_topic is None:
             return None
         written = self.spec.alerts.connector_silent if self.spec.alerts else None
@@ -234,11 +234,11 @@ class Migration:
 
     @cached_property
     def dead_letter_readers(self) -> tuple[WantedSubscription, ...]:
-        readers = {}
-        for subscription in self.subscriptions:
+        readers = []
+        for subscription in self.one_for_each_key:
             if subscription.dead_letter and subscription.dead_letter.reader:
-                readers[subscription.key] = subscription.dead_letter.reader
-        return tuple(readers.values())
+                readers.append(subscription.dead_letter.reader)
+        return tuple(readers)
 
     @cached_property
     def published_topics(self) -> tuple[WantedTopic, ...]:

@@ -49,7 +49,7 @@ def _judged(migration: Migration) -> Iterator[Finding]:
     findings = run_rules(estate_of(migration), RuleOptions(for_spec=True)) + advice(migration)
     layers = validation.layers_of(migration.path)
     keys = {subscription.path: subscription.key for subscription in migration.subscriptions}
-    for finding in apply_waivers(findings, migration.waivers, False):
+    for finding in apply_waivers(findings, migration.waivers, report_unused=False):
         place: Place = ()
         if finding.resource in keys:
             key = settings.key_for("subscription", finding.setting) or ""
