@@ -6,7 +6,17 @@ from functools import cached_property
 from typing import TypeVar, cast
 
 from . import hcl
-from .iam import STREAM_LEVELS, AccessIndex, Answer, Name, PolicyIndex, agent_number, identity, is_google_agent
+from .iam import (
+    STREAM_LEVELS,
+    AccessIndex,
+    Answer,
+    Name,
+    PolicyIndex,
+    agent_number,
+    identity,
+    is_google_agent,
+    is_person,
+)
 from .model import (
     DATAFLOW,
     Account,
@@ -59,7 +69,10 @@ class Context:
         return cast(T, self._built[build])
 
     def about_dead_letters(self, ask: Callable[..., Answer], subscription: Subscription, **more: object) -> Answer:
-        """The answer for a topic that may be any of several. It is kept, as each instance of a block asks the same."""
+        """Ask a question about the dead-letter topic. If it may be any of several that disagree, answer "maybe".
+
+        The answer is kept, because each instance of a block asks the same question.
+        """
         topic = subscription.dead_letter_topic
         # A resource that copies the subscription's own attribute is on that topic, whichever it is.
         is_copied = isinstance(topic, Unknown) and (topic in self.estate.readers or topic in self.estate.grants_on)
@@ -184,10 +197,10 @@ class Context:
         if path not in self._consumers:
             self._consumers[path] = set()
             for grant in self.estate.grants_on.get(path, ()):
-                is_person = str(grant.member).startswith(("user:", "group:", "domain:"))
-                if is_person or is_google_agent(grant.member) or self.access.role_has(grant.role, CONSUME) == "no":
+                if is_person(grant.member) or is_google_agent(grant.member):
                     continue
-                self._consumers[path].add(identity(grant.member))
+                if self.access.role_has(grant.role, CONSUME) != "no":
+                    self._consumers[path].add(identity(grant.member))
         return self._consumers[path]
 
     @cached_property

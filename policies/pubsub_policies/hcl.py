@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Mapping
 
 from .model import Resource
-from .names import without_keys
+from .names import QUOTED, without_keys
 
-_MODULE_CALLS = r'(?:module\.[^.\[]+(?:\[(?:"(?:[^"\\]|\\.)*"|\d+)\])?\.)+'
+_MODULE_CALLS = rf"(?:module\.[^.\[]+(?:\[(?:{QUOTED}|\d+)\])?\.)+"
 
 
 def module(address: str) -> str:

@@ -56,6 +56,11 @@ def agent_number(member: Name) -> str | None:
     return match[1]
 
 
+def is_person(member: Name) -> bool:
+    """Whether the member is a user, a group or a domain."""
+    return str(member).startswith(("user:", "group:", "domain:"))
+
+
 def is_google_agent(member: Name) -> bool:
     if isinstance(member, Unknown):
         return bool(member.among) and all(map(is_google_agent, member.among))

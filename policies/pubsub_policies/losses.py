@@ -13,7 +13,7 @@ from dataclasses import replace
 from .catalogue import CATALOGUE
 from .findings import Finding
 from .names import is_glob, matches, names_of
-from .paths import short_id
+from .paths import project_id_of, short_id
 
 # A gap is a loss that has happened already. Every other loss is one that the command would cause.
 _GAP_RULE = "stream-gap"
@@ -114,7 +114,7 @@ def _has_shared_name(loss: Finding) -> bool:
 
 def _project(loss: Finding) -> list[str]:
     if loss.resource.startswith("projects/"):
-        return [loss.resource.split("/")[1]]
+        return [project_id_of(loss.resource)]
     return []
 
 

@@ -6,6 +6,9 @@ from fnmatch import fnmatchcase
 from .model import Unknown
 from .paths import short_id
 
+# This matches a string in double quotes, such as an instance's key.
+QUOTED = r'"(?:[^"\\]|\\.)*"'
+
 
 def names_of(path: str | Unknown, address: str = "") -> set[str]:
     """The short id, the full path and the Terraform address."""
@@ -19,7 +22,7 @@ def without_keys(address: str) -> str:
     """The address of the block that an instance comes from."""
     if "[" not in address:
         return address
-    return re.sub(r'\[(?:"(?:[^"\\]|\\.)*"|\d+)\]', "", address)
+    return re.sub(rf"\[(?:{QUOTED}|\d+)\]", "", address)
 
 
 def is_glob(pattern: str) -> bool:

@@ -6,8 +6,9 @@ from functools import lru_cache
 from types import MappingProxyType
 from typing import NamedTuple
 
+from .names import QUOTED
+
 _NOTHING: Mapping[str, str] = MappingProxyType({})
-_STRING = r'"(?:[^"\\]|\\.)*"'
 
 
 class Written(NamedTuple):
@@ -63,7 +64,7 @@ def _entries(text: str) -> dict[str, dict[str, str]]:
     entries: dict[str, dict[str, str]] = {}
     if not re.match(r"\{(?!\s*for\s)", text):
         return entries
-    for key, body in re.findall(rf"([\w-]+|{_STRING})\s*[=:]\s*\{{([^{{}}]*)\}}", text):
-        if not re.search(r"[.(?\[]", re.sub(_STRING, "", body)):
+    for key, body in re.findall(rf"([\w-]+|{QUOTED})\s*[=:]\s*\{{([^{{}}]*)\}}", text):
+        if not re.search(r"[.(?\[]", re.sub(QUOTED, "", body)):
             entries[key.strip('"')] = dict(re.findall(r'([\w-]+)\s*[=:]\s*"([^"\\]*)"', body))
     return entries

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from ..model import UNKNOWN
+from ..names import QUOTED
 
 Action = Literal["create", "update", "replace", "delete", "no-op", "read", "forget"]
 InstanceKey = str | int | None
@@ -14,9 +15,8 @@ InstanceKey = str | int | None
 ModulePath = tuple[tuple[str, InstanceKey], ...]
 Step = str | int
 
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
-_STEP = rf"\[({_QUOTED}|\d+)\]|([^.\[\]]+)"
-_MODULE = rf"module\.([^.\[]+)(?:\[({_QUOTED}|\d+)\])?"
+_STEP = rf"\[({QUOTED}|\d+)\]|([^.\[\]]+)"
+_MODULE = rf"module\.([^.\[]+)(?:\[({QUOTED}|\d+)\])?"
 _ACTIONS = {"no-op", "create", "read", "update", "delete", "forget"}
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from ..model import Refusal, Subscription, Topic
+from ..names import QUOTED
 from .attributes import Attributes
 
 _METADATA_COLUMNS = {
@@ -13,7 +14,6 @@ _METADATA_COLUMNS = {
     "publish_time": "TIMESTAMP",
     "attributes": "JSON",
 }
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
 
 
 def export_refusals(
@@ -84,5 +84,5 @@ def _pubsub_filters(alert: Attributes) -> Iterator[str]:
 
 
 def _uses_regex_operator(text: str) -> bool:
-    unquoted = re.sub(_QUOTED, "", text)
+    unquoted = re.sub(QUOTED, "", text)
     return "=~" in unquoted or "!~" in unquoted

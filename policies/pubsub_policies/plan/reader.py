@@ -118,7 +118,7 @@ class _EstateBuilder:
         index = self._index
         neighbours, unjudged = self._neighbours()
         new_dependencies = read_new_dependencies(index)
-        replaced = [instance for instance in index.plan.instances if len(instance.actions) > 1]
+        replaced = [instance for instance in index.plan.instances if instance.action == "replace"]
         return Estate(
             topics=self._all("topic"),
             subscriptions=self._all("subscription"),

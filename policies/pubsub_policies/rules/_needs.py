@@ -10,7 +10,7 @@ from ..iam import Name, PolicyIndex, agent_number, agent_of, identity
 from ..model import Grant, Level, Resource, Subscription, Topic, Unknown, possible_values
 from ..names import without_keys
 from ..rule import Verdict
-from ._terraform import agent_expression, keep, name_for
+from ._terraform import agent_expression, keep, known_project_id, name_for
 
 _WRITES_TABLE = (
     "roles/bigquery.dataEditor",
@@ -133,8 +133,7 @@ def with_grant(
     lookup = None
     waits_for = [dependency]
     if agent_number(need.member):
-        project = paths.project_id_of(paths.project_of(subject.path) or "projects/")
-        member, lookup = agent_expression(context, subject, project, in_root=True)
+        member, lookup = agent_expression(context, subject, known_project_id(subject), in_root=True)
     else:
         member = hcl.quoted(need.member)
         waits_for.append(("account", need.member.removeprefix("serviceAccount:")))

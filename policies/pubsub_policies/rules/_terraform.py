@@ -7,8 +7,9 @@ from .. import hcl
 from ..additions import LOOKUP, SUBJECT, Addition, DataLookup
 from ..context import Context
 from ..iam import Name, identity, service_agent
-from ..model import Grant, Level, Link, Resource, Subscription
+from ..model import Grant, Level, Link, Resource, Subscription, Topic
 from ..names import without_keys
+from ..paths import project_id_of, project_of
 from ..rule import Verdict
 
 HAS_DEAD_LETTERS = f"length({SUBJECT}.dead_letter_policy) > 0"
@@ -51,6 +52,13 @@ def pubsub_grant(
         arguments={level: target, "role": hcl.quoted(role), "member": member_expression},
         effect=(path, role, identity(member)),
     )
+
+
+def known_project_id(resource: Topic | Subscription) -> str:
+    """The id of the resource's project. It is empty if the resource's path is not known yet."""
+    if project_of(resource.path) is None:
+        return ""
+    return project_id_of(resource.path)
 
 
 def agent_expression(

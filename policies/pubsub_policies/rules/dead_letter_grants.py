@@ -4,11 +4,18 @@ from ..additions import SUBJECT, Addition
 from ..context import Context
 from ..iam import Name, agent_number, agent_of
 from ..model import Level, Subscription, Unknown
-from ..paths import project_id_of, project_of, short_id
+from ..paths import project_of, short_id
 from ..roles import CONSUME, PUBLISH, PUBLISHER, SUBSCRIBER
 from ..rule import Verdict, not_known, rule
 from ._grants import undecided_grant
-from ._terraform import HAS_DEAD_LETTERS, agent_expression, dead_letter_topic_of, pubsub_grant, with_addition
+from ._terraform import (
+    HAS_DEAD_LETTERS,
+    agent_expression,
+    dead_letter_topic_of,
+    known_project_id,
+    pubsub_grant,
+    with_addition,
+)
 
 
 @rule(
@@ -83,8 +90,7 @@ def _grant_to_add(
     target = f"{SUBJECT}.id"
     if level == "topic":
         target = dead_letter_topic_of(subscription, context)
-    project = project_id_of(project_of(subscription.path) or "projects/")
-    member, lookup = agent_expression(context, subscription, project)
+    member, lookup = agent_expression(context, subscription, known_project_id(subscription))
     if level == "topic" and len(context.dead_letter_topics(subscription)) > 1:
         # The topic is one of several, so each subscription is taken to have its own.
         path = subscription.path

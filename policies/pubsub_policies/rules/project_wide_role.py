@@ -1,7 +1,7 @@
 import json
 
 from ..context import Context
-from ..iam import is_google_agent
+from ..iam import is_google_agent, is_person
 from ..model import Grant, Unknown
 from ..roles import is_pubsub_role
 from ..rule import Verdict, not_known, rule
@@ -54,7 +54,7 @@ def _basic(grant: Grant, context: Context) -> Verdict | None:
     if is_google_agent(grant.member) or (elsewhere and None not in context.pubsub_projects):
         return None
     message = f"{grant.member} has {grant.role}, so it can delete every topic and subscription"
-    if not str(grant.member).startswith(("user:", "group:", "domain:")):
+    if not is_person(grant.member):
         return Verdict("fail", message, _fix_or_waiver(grant, context))
     if context.estate.live:
         return None

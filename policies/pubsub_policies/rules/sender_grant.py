@@ -1,4 +1,3 @@
-from .. import hcl
 from ..additions import LOOKUP, SUBJECT, Addition, DataLookup
 from ..context import Context
 from ..model import Neighbour, Unknown
@@ -60,5 +59,5 @@ def _publisher_grant(sender: Neighbour, context: Context) -> Addition | None:
     who = sender.member
     if is_sink and "PROJECT_NUMBER" in who:
         # Two new sinks may get different identities.
-        who = hcl.block_of(sender.address) + hcl.key_of(sender.address)
+        who = sender.address
     return pubsub_grant("topic", sender.path, topic, PUBLISHER, who, member, sender)._replace(lookup=lookup)
