@@ -1,4 +1,4 @@
-"""The CDC connectors. Each has one file, which holds its settings, its conflicts and what it means for cost."""
+"""The CDC connectors. Each has a file or folder with its settings, its conflicts and what it means for cost."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -44,8 +44,8 @@ def exclusion_problems(excluded: Iterable[str], tables: Mapping[str, SourceTable
             yield name, "it is part of the table's key, which every message needs"
         elif parts[2] not in columns:
             problem = "the table has no such column, so nothing is kept out of the stream"
-            for close in difflib.get_close_matches(parts[2], columns, n=1):
-                problem += f". The nearest is {close}"
+            if close := difflib.get_close_matches(parts[2], columns, n=1):
+                problem += f". The nearest is {close[0]}"
             yield name, problem
 
 

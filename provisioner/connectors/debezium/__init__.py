@@ -11,7 +11,9 @@ from provisioner.connectors.connector import Connector, Shape
 from provisioner.connectors.debezium import conflicts, settings
 
 # On a shared topic the router adds this field to a row's key. It holds PREFIX.SCHEMA.TABLE.
-_TABLE_FIELD = "__dbz__physicalTableIdentifier"
+TABLE_FIELD = "__dbz__physicalTableIdentifier"
+# The sink gives this ordering key to a row that has no key.
+NO_KEY = "default"
 
 
 def _table_of(data: bytes, attributes: Mapping[str, str], ordering_key: str) -> str | None:
@@ -19,7 +21,7 @@ def _table_of(data: bytes, attributes: Mapping[str, str], ordering_key: str) -> 
     schema = source.get("schema") or source.get("db")
     if schema and source.get("table"):
         return f"{schema}.{source['table']}"
-    routed = _json_object(ordering_key).get(_TABLE_FIELD)
+    routed = _json_object(ordering_key).get(TABLE_FIELD)
     if isinstance(routed, str):
         return ".".join(routed.split(".")[-2:])
     return None

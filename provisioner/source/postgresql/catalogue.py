@@ -146,7 +146,7 @@ def read_tables(connection: Connection) -> dict[str, PostgreSQLTable]:
         elif in_extension:
             table.why_not_captured = "it belongs to an extension"
 
-    for oid, generated, in_key, identifies_row, *definition in connection.query(_COLUMNS):
+    for oid, generated, in_key, qualifies, *definition in connection.query(_COLUMNS):
         # A table may have been created since the first query.
         if oid not in by_oid:
             continue
@@ -156,13 +156,15 @@ def read_tables(connection: Connection) -> dict[str, PostgreSQLTable]:
         table.has_stored_columns |= generated == "s"
         table.has_virtual_columns |= generated == "v"
         if in_key:
-            table.key_identifies_row = identifies_row and (table.key_identifies_row or not table.key)
+            # A key identifies a row only if every one of its columns qualifies.
+            earlier_columns_qualify = table.key_identifies_row or not table.key
+            table.key_identifies_row = qualifies and earlier_columns_qualify
             table.key.append(column.name)
     return {table.full_name: table for table in by_oid.values()}
 
 
-def _column(name: str, written: str, type_name: str, is_array: bool, modifier: int, unlogged: bool) -> SourceColumn:
-    if unlogged:
+def _column(name: str, written: str, type_name: str, is_array: bool, modifier: int, left_out: bool) -> SourceColumn:
+    if left_out:
         return SourceColumn(name, written, None, caveat="it is generated, so PostgreSQL leaves it out of changes")
     if type_name in _VECTORS and not is_array:
         return SourceColumn(name, written, Form.FLOAT, is_array=True)

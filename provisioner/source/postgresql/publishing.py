@@ -89,8 +89,8 @@ class PublishingCheck:
 
         self._options: PublicationOptions | None = None
         self._published: dict[int, Membership] = {}
-        for row in connection.query(_PUBLICATION.format(name=capture.publication)):
-            self._options = PublicationOptions(*row)
+        if rows := connection.query(_PUBLICATION.format(name=capture.publication)):
+            self._options = PublicationOptions(*rows[0])
             for oid, filters_rows, columns in connection.query(_PUBLISHED.format(name=capture.publication)):
                 self._published.setdefault(oid, Membership(filters_rows, columns))
 
@@ -131,7 +131,7 @@ class PublishingCheck:
             yield from self._check_snapshot(table)
             yield from self._check_truncation(table)
             add_key = f"ALTER TABLE {table.quoted_name} ADD row_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY;"
-            statements = [add_key, *self._backfill(table, has_key=True)]
+            statements = [add_key, *self._backfill(table, gains_key=True)]
             yield from findings.check_keyless_updates(self._capture, table, statements)
         if not self._capture.tables:
             yield from self._check_other_tables()
@@ -145,11 +145,11 @@ class PublishingCheck:
         via_root = self._options is not None and self._options.via_root
         return not via_root and any(part.oid in self._published for part in table.parts)
 
-    def _backfill(self, table: PostgreSQLTable, has_key: bool = False) -> list[str]:
+    def _backfill(self, table: PostgreSQLTable, gains_key: bool = False) -> list[str]:
         """Before Debezium has started there is nothing to make up for, since its first snapshot sends every row."""
         if not self._has_started or not self._signal:
             return []
-        return [sql.backfill(self._capture, table.full_name, has_key or table.key_identifies_row)]
+        return [sql.backfill(self._capture, table.full_name, gains_key or table.key_identifies_row)]
 
     def _publish(self, table: PostgreSQLTable, first: Sequence[str] = ()) -> list[str]:
         """The replica identity comes first, since PostgreSQL refuses writes to a published table that lacks one."""

@@ -4,14 +4,13 @@ import functools
 import json
 from collections.abc import Mapping, Sequence
 
+from provisioner.connectors.debezium import NO_KEY, TABLE_FIELD
 from provisioner.source.workload.kinds import Encoding
 from provisioner.source.workload.model import Layout, Name, SampledColumn
 
 _NULL = len("null")
 _MILLISECONDS, _MICROSECONDS, _NANOSECONDS = 10**12, 10**15, 10**18
 _TIMES = {"ts_ms": _MILLISECONDS, "ts_us": _MICROSECONDS, "ts_ns": _NANOSECONDS}
-# The sink puts this in the ordering key of a row that has no key.
-_NO_KEY = "default"
 _SNAPSHOT_VALUES = "true,first,first_in_data_collection,last_in_data_collection,last,false,incremental"
 _STRUCT_FIELDS = {
     "io.debezium.data.VariableScaleDecimal": {"scale": 0, "value": ""},
@@ -23,7 +22,7 @@ _STRUCT_DOC_BYTES = 24
 
 
 class DebeziumEvents:
-    """Sizes take the bytes of a row's values, and give those of a whole message."""
+    """Given the bytes of a row's values, each method returns the bytes that Debezium sends for them."""
 
     encoding: Encoding = "json"
     # On our settings, Debezium selects an out-of-line value again when an update leaves it out of the log.
@@ -58,8 +57,8 @@ class DebeziumEvents:
 
     def key(self, table: Layout, values: float) -> float:
         if not table.key:
-            return len(_NO_KEY)
-        routed = {"__dbz__physicalTableIdentifier": f"{self._prefix}.{table.name}"}
+            return len(NO_KEY)
+        routed = {TABLE_FIELD: f"{self._prefix}.{table.name}"}
         return _names_bytes(table.key) + values + _bytes(routed) - 1
 
     def _event(self, table: Layout, before: float | None, after: float | None) -> float:

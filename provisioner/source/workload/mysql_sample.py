@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from provisioner.source.mysql.sql import quoted
 from provisioner.source.workload import kinds
 from provisioner.source.workload.kinds import Encoding
 from provisioner.source.workload.model import SAMPLE_BYTES, Layout, SampledColumn
@@ -72,13 +73,13 @@ def query(table: MySQLTable, rows: int, newest: int, since: int, encoding: Encod
         f"{_size(column, encoding)} AS {alias}" for column, alias in zip(table.layout.columns, aliases, strict=True)
     ]
     key = kinds.sum_sql([_size(column, encoding) for column in table.layout.key])
-    name = ".".join(map(_quoted, table.layout.name))
+    name = quoted(*table.layout.name)
     # Without the table's name, ORDER BY would take a column called c0 or part for the total of that name.
-    first_key = table.first_key_column and f"{name}.{_quoted(table.first_key_column)}"
+    first_key = table.first_key_column and f"{name}.{quoted(table.first_key_column)}"
     rest = f"{', '.join(sizes)}, {key} AS key_size FROM {name}"
     part = "'older'"
     if table.written_at:
-        part = f"if({_quoted(table.written_at)} >= from_unixtime({since}), 'written', 'older')"
+        part = f"if({quoted(table.written_at)} >= from_unixtime({since}), 'written', 'older')"
     parts = [f"(SELECT {part} AS part, {rest} {run})" for run in _runs(table, name, first_key, rows)]
     if newest and table.key_is_integer:
         parts.append(f"(SELECT 'newest', {rest} ORDER BY {first_key} DESC LIMIT {min(newest, rows)})")
@@ -88,7 +89,7 @@ def query(table: MySQLTable, rows: int, newest: int, since: int, encoding: Encod
 
 
 def highest_key(table: Layout) -> str:
-    return f"SELECT sha2(max({_quoted(table.key[0].name)}), 256) FROM {'.'.join(map(_quoted, table.name))}"
+    return f"SELECT sha2(max({quoted(table.key[0].name)}), 256) FROM {quoted(*table.name)}"
 
 
 def _runs(table: MySQLTable, name: str, key: str | None, rows: int) -> Iterator[str]:
@@ -109,7 +110,7 @@ def _runs(table: MySQLTable, name: str, key: str | None, rows: int) -> Iterator[
 
 
 def _size(column: SampledColumn, encoding: Encoding) -> str:
-    value = _quoted(column.name)
+    value = quoted(column.name)
     if encoding == "text":
         return f"coalesce(length({value}), 0)"
     return f"if({value} IS NULL, 4, {_json_size(value, column)} + {column.kind.wrapper_bytes})"
@@ -135,7 +136,3 @@ def _json_size(value: str, column: SampledColumn) -> str:
 def _string_size(text: str) -> str:
     wide = f"length(convert({text} USING utf16)) DIV 2 - char_length({text})"
     return f"length(json_quote({text})) + {kinds.WIDE_CHARACTER_EXTRA} * ({wide})"
-
-
-def _quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"

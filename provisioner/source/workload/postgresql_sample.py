@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from provisioner.source.postgresql.sql import quoted
 from provisioner.source.workload import kinds
 from provisioner.source.workload.kinds import Encoding, Kind
 from provisioner.source.workload.model import SAMPLE_BYTES, Layout, Name, SampledColumn
@@ -81,7 +82,7 @@ class SampleQuery:
         """Reads a bounded number of pages. LIMIT would not do: it takes the table's oldest rows."""
         busiest, sizes = self.partitions[0], self._sizes()
         # ONLY keeps out the tables that inherit from this one, which are measured on their own.
-        table = _path(self.layout.name)
+        table = quoted(*self.layout.name)
         if busiest.name == self.layout.name:
             table = f"ONLY {table}"
         written = f"age(xmin) BETWEEN 0 AND age('{self.first_transaction % 2**32}'::xid)"
@@ -95,7 +96,7 @@ class SampleQuery:
             end = busiest.heap_bytes // _PAGE_BYTES
             _, kept = _shares([busiest], _LAST_PAGES, rows)
             parts.append(
-                f"SELECT 'newest', {sizes} FROM ONLY {_path(busiest.name)} WHERE {written} AND random() < {kept} "
+                f"SELECT 'newest', {sizes} FROM ONLY {quoted(*busiest.name)} WHERE {written} AND random() < {kept} "
                 f"AND ctid >= '({max(0, end - _LAST_PAGES)},0)' AND ctid < '({end + 1},0)'"
             )
         aliases = kinds.column_aliases(len(self.layout.columns))
@@ -111,20 +112,20 @@ class SampleQuery:
         if self.encoding == "text" and any(partition.outside_bytes for partition in self.partitions):
             for column in self.layout.columns:
                 if column.kind.measure != "fixed":
-                    stored = f"pg_column_size({_quoted(column.name)})"
+                    stored = f"pg_column_size({quoted(column.name)})"
                     outside.append(self._if_outside(column, self._size(column)))
                     chunks.append(self._if_outside(column, f"{stored} / {_CHUNK_BYTES} + 1"))
         key = kinds.sum_sql([self._size(column) for column in self.layout.key])
         return ", ".join([key, kinds.sum_sql(outside), kinds.sum_sql(chunks), *map(self._size, self.layout.columns)])
 
     def _if_outside(self, column: SampledColumn, then: str) -> str:
-        value = _quoted(column.name)
+        value = quoted(column.name)
         if self.version >= 17:
             return f"CASE WHEN pg_column_toast_chunk_id({value}) IS NOT NULL THEN {then} ELSE 0 END"
         return f"CASE WHEN pg_column_size({value}) > {_CHUNK_BYTES} THEN {then} ELSE 0 END"
 
     def _size(self, column: SampledColumn) -> str:
-        value = _quoted(column.name)
+        value = quoted(column.name)
         if self.encoding == "text":
             return f"octet_length(concat({value}))"
         size = _json_size(value, column)
@@ -166,12 +167,4 @@ def _json_size(value: str, column: SampledColumn) -> str:
 
 
 def highest_key(table: Layout) -> str:
-    return f"SELECT md5(max({_quoted(table.key[0].name)})::text) FROM {_path(table.name)}"
-
-
-def _path(name: Name) -> str:
-    return ".".join(map(_quoted, name))
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+    return f"SELECT md5(max({quoted(table.key[0].name)})::text) FROM {quoted(*table.name)}"

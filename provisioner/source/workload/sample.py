@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 
+from provisioner.connectors.debezium import NO_KEY
 from provisioner.cost.inputs import MAX_TABLES
 from provisioner.cost.model import TableLoad
 from provisioner.cost.tables import checked
@@ -39,12 +40,13 @@ class _SampleTally:
     padding: int = 0
 
     def add_key(self, key: str) -> None:
-        if key in ("", "default"):
+        if key in ("", NO_KEY):
             self.keyless += 1
             return
+        size = len(key.encode(errors="replace"))
         self.keyed += 1
-        self.key_bytes += len(key.encode(errors="replace"))
-        self.largest_key = max(self.largest_key, len(key.encode(errors="replace")))
+        self.key_bytes += size
+        self.largest_key = max(self.largest_key, size)
 
     def table(self, name: str, seconds: int) -> TableLoad:
         table = TableLoad(
