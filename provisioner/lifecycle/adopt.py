@@ -170,16 +170,16 @@ def _was_asked_for(job: Job, change: Change, edit: Edit) -> bool:
 def _neighbours(job: Job) -> dict[str, list[str]]:
     """Return, by topic, the subscriptions in any project that are on it and not in the spec."""
     ours = {wanted.path for wanted in job.migration.all_subscriptions}
-    throwaways = {path for path, live in job.subscriptions().items() if is_throwaway(live)}
+    ours |= {path for path, live in job.subscriptions().items() if is_throwaway(live)}
     own_topics = [topic.path for topic in job.migration.topics if topic.managed and topic.path in job.topics()]
     attached = concurrency.each(job.project.subscriptions_of, own_topics)
     neighbours = {}
     for topic_path, found in zip(own_topics, attached, strict=True):
-        neighbours[topic_path] = sorted(set(found) - ours - throwaways)
+        neighbours[topic_path] = sorted(set(found) - ours)
     # We may not be allowed to ask someone else's topic, but this project's own list shows those that matter most.
     borrowed = {topic.path for topic in job.migration.topics if not topic.managed}
     for path, live in job.subscriptions().items():
-        if live.topic in borrowed and path not in ours | throwaways:
+        if live.topic in borrowed and path not in ours:
             neighbours.setdefault(live.topic, []).append(path)
     return neighbours
 

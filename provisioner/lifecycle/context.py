@@ -99,7 +99,7 @@ class Job:
         return self.unless_api_is_off(self.project.snapshots, {})
 
     def unless_api_is_off(self, read: Callable[[], T], nothing: T) -> T:
-        """Make a read. If its API is off and the apply will turn it on, `nothing` exists there yet."""
+        """Make a read. Return `nothing` if its API is off and the apply will turn it on."""
         try:
             return read()
         except errors.ApiDisabled:

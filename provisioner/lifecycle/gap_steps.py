@@ -31,7 +31,7 @@ def _created(job: Job, changes: Collection[planned.Change]) -> set[str]:
     """Return the paths of the subscriptions that the plan creates or re-creates."""
     created = set()
     for change in changes:
-        if change.type == planned.SUBSCRIPTION and change.action in ("create", "replace"):
+        if change.type == planned.SUBSCRIPTION and change.creates:
             created.add(paths.subscription(job.migration.project, change.name))
     return created
 

@@ -56,9 +56,9 @@ def draft(found: FoundStream, path: Path, head: Keys) -> SpecDraft:
         migration, problems = _load(path, data, files)
         if migration is not None and not problems:
             problems = list(_differences(found, groups, migration))
-        if migration is not None and not problems:
-            left_out |= _unread_topics(found, migration)
-            return SpecDraft(data, migration, groups, files, left_out)
+            if not problems:
+                left_out |= _unread_topics(found, migration)
+                return SpecDraft(data, migration, groups, files, left_out)
 
         for place, problem in problems:
             if place[0] != "subscriptions" or len(place) == 1:

@@ -8,12 +8,13 @@ from google import pubsub_v1 as pubsub
 from provisioner.spec.settings import SETTINGS, Setting
 from pubsub_policies import paths
 from pubsub_policies.iam import PUBLIC, is_google_agent
+from pubsub_policies.model import READ_BY_LABEL
 from pubsub_policies.units import format_duration
 
 Keys = dict[str, Any]
 
 # Google or this program writes these labels, so they do not belong in a spec.
-_RESERVED_LABELS = ("migration", "read-by")
+_RESERVED_LABELS = ("migration", READ_BY_LABEL)
 _RESERVED_LABEL_STARTS = ("provisioner-", "goog-")
 
 
@@ -26,7 +27,7 @@ def of_topic(live: pubsub.Topic) -> Keys:
 
 
 def of_subscription(live: pubsub.Subscription) -> Keys:
-    """Also write what is off, wherever a spec's default would turn it on."""
+    """Return a subscription's keys. A setting that is off is written too, if a spec's default would turn it on."""
     keys = _keys(SETTINGS["subscription"], pubsub.Subscription.pb(live))
     keys["ack_deadline"] = format_duration(live.ack_deadline_seconds)
     keys["ordering"] = live.enable_message_ordering
@@ -106,7 +107,7 @@ def _value(setting: Setting, message: Any) -> Any:
     if setting.form == "duration":
         return format_duration(value.seconds)
     if setting.form == "block":
-        # The fields inside a block give its key a value. The one block that is itself a switch is this one.
+        # Only `no_wrapper` means something just by being present. Other blocks get their values from their fields.
         return True if name == "no_wrapper" else None
     if name == "dead_letter_topic":
         return {}

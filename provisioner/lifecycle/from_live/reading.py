@@ -2,7 +2,6 @@
 
 import difflib
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -110,7 +109,7 @@ def _table_topics(pattern: str, topics_project: Project, project: Project) -> Fo
         match = _TABLE_TOPIC.fullmatch(name)
         if match:
             parsed[name] = match
-    prefixes = Counter(match["prefix"] for match in parsed.values())
+    prefixes = {match["prefix"] for match in parsed.values()}
     if len(prefixes) != 1:
         raise BadInput(
             "A pattern must match the topics of one stream, named PREFIX.SCHEMA.TABLE with one PREFIX, but this one "
