@@ -10,8 +10,7 @@ from provisioner.errors import CannotFinish
 from provisioner.formats import suggest
 from provisioner.spec import Migration
 from provisioner.target import Target
-
-_ROLE = "roles/iam.serviceAccountTokenCreator"
+from pubsub_policies.roles import TOKEN_CREATOR
 
 
 def cloud_for(target: Target, migration: Migration) -> Cloud:
@@ -39,9 +38,8 @@ def _target_as(operator: Cloud, email: str) -> Target:
 
 def _how_to_impersonate(operator: Cloud, email: str, error: exceptions.GoogleAPICallError) -> str:
     member = operator.member() or "user:YOUR_EMAIL"
-    grant = suggest.shell(
-        "gcloud", "iam", "service-accounts", "add-iam-policy-binding", email, "--member", member, "--role", _ROLE
-    )
+    options = ["--member", member, "--role", TOKEN_CREATOR]
+    grant = suggest.shell("gcloud", "iam", "service-accounts", "add-iam-policy-binding", email, *options)
     return (
         f"Could not impersonate the deployer {email}: {errors.message_of(error).rstrip('.')}.\n"
         f"Check that the account exists, and have its owner run {grant}."

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from provisioner.cloud import audit_log, monitoring
 from provisioner.cloud.errors import REVIEWER
 from provisioner.spec import Migration, grants
 from provisioner.verify.read.to_model import Place
@@ -61,8 +62,8 @@ def _add_on_the_project(needs: _Needs, migration: Migration) -> None:
     needs.add(home, "pubsub.snapshots", plan=(VIEWER, "list"), apply=(_ADMIN, ""))
     for prefix in ("pubsub.topics", "pubsub.subscriptions"):
         needs.add(home, prefix, plan=(REVIEWER, "getIamPolicy"), apply=(_ADMIN, "setIamPolicy"))
-    needs.add(home, "monitoring.timeSeries", apply=("roles/monitoring.viewer", "list"))
-    needs.add(home, "logging.logEntries", apply=("roles/logging.viewer", "list"))
+    needs.add(home, "monitoring.timeSeries", apply=(monitoring.ROLE, "list"))
+    needs.add(home, "logging.logEntries", apply=(audit_log.ROLE, "list"))
     needs.add(home, "iam.serviceAccounts", apply=("roles/iam.serviceAccountViewer", "list"))
     if migration.account.managed:
         manage = (_ACCOUNT_ADMIN, "list create update getIamPolicy")
@@ -71,7 +72,7 @@ def _add_on_the_project(needs: _Needs, migration: Migration) -> None:
         needs.add(home, "pubsub.schemas", plan=(VIEWER, "get"), apply=(_ADMIN, "create commit attach"))
     if migration.spec.alerts is not None:
         for prefix in ("monitoring.alertPolicies", "monitoring.dashboards"):
-            needs.add(home, prefix, plan=("roles/monitoring.viewer", "get"), apply=("roles/monitoring.editor", _WRITES))
+            needs.add(home, prefix, plan=(monitoring.ROLE, "get"), apply=("roles/monitoring.editor", _WRITES))
     if migration.spec.enable_apis:
         needs.add(home, "serviceusage.services", plan=(VIEWER, "list"), apply=(_ADMIN, ""))
 

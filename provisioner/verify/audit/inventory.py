@@ -164,12 +164,9 @@ class Inventory:
                 self.findings.append(errors.unknown(error, "unlisted-subscription", topic, what, roles.VIEWER))
         abroad = [path for path in attached if paths.project_of(path) not in self.project_paths]
         self._add(gather.readable(self.get, abroad).values())
-        for path in abroad:
-            try:
-                self.get(path)
-            except errors.UNREADABLE as error:
-                what = f"judge this subscription, which project {paths.project_id_of(path)} has on an audited topic"
-                self.findings.append(errors.unknown(error, "unlisted-subscription", path, what, roles.VIEWER, "warn"))
+        for path, failure in gather.failures(self.get, abroad).items():
+            what = f"judge this subscription, which project {paths.project_id_of(path)} has on an audited topic"
+            self.findings.append(errors.unknown(failure, "unlisted-subscription", path, what, roles.VIEWER, "warn"))
 
     def _follow_to_topics(self) -> list[str]:
         """Add the other projects' topics that the subscriptions use, and return those that could not be read."""
@@ -178,13 +175,7 @@ class Inventory:
             used |= {subscription.topic, subscription.dead_letter_policy.dead_letter_topic}
         unlisted = sorted(path for path in used if paths.project_of(path) and path not in self.topics)
         self._add(gather.readable(self.get, unlisted).values())
-        unreadable = []
-        for path in unlisted:
-            try:
-                self.get(path)
-            except errors.UNREADABLE:
-                unreadable.append(path)
-        return unreadable
+        return list(gather.failures(self.get, unlisted))
 
     def _forget_deleted(self, without_policy: Iterable[str]) -> None:
         """Leave out the resources that were deleted after they were listed."""
@@ -215,14 +206,20 @@ class Inventory:
         for container in sorted(containers):
             # Whoever audits a project often holds no role above it, and that must not fail every run.
             status: Status = "unknown" if self._was_asked_about(container) else "warn"
-            what, role = "read its policy, so the grants that it hands down were not counted", REVIEWER
             try:
-                self.container_policies[container] = self._hierarchy.policy(container)
-                grants += to_model.grants_in(self.container_policies[container], "project", container)
-                what, role = "see what is above it, so grants from there were not counted", "roles/browser"
+                policy = self._hierarchy.policy(container)
+            except errors.UNREADABLE as error:
+                what = "read its policy, so the grants that it hands down were not counted"
+                self.findings.append(errors.unknown(error, "project-wide-role", container, what, REVIEWER, status))
+                continue
+            self.container_policies[container] = policy
+            grants += to_model.grants_in(policy, "project", container)
+            try:
                 self._hierarchy.parent(container)
             except errors.UNREADABLE as error:
-                self.findings.append(errors.unknown(error, "project-wide-role", container, what, role, status))
+                what = "see what is above it, so grants from there were not counted"
+                finding = errors.unknown(error, "project-wide-role", container, what, "roles/browser", status)
+                self.findings.append(finding)
         return grants
 
     def _was_asked_about(self, container: str) -> bool:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
+from provisioner.cloud import monitoring
 from provisioner.cloud.errors import REVIEWER
 from pubsub_policies import roles
 from pubsub_policies.findings import Finding
@@ -16,7 +17,7 @@ from pubsub_policies.model import Estate
 _COMPANIONS = {
     "roles/pubsub.admin": {"roles/iam.serviceAccountAdmin"},
     "roles/pubsub.editor": {REVIEWER},
-    roles.VIEWER: {REVIEWER, "roles/monitoring.viewer", "roles/browser"},
+    roles.VIEWER: {REVIEWER, monitoring.ROLE, "roles/browser"},
 }
 
 

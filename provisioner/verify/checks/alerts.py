@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from provisioner.cloud import errors
+from provisioner.cloud import errors, monitoring
 from provisioner.cloud.project import Json, Project
 from provisioner.engine import alerts
 from provisioner.engine.alerts import Alert
@@ -10,8 +10,6 @@ from provisioner.spec import Migration
 from provisioner.verify import fixes
 from pubsub_policies import paths
 from pubsub_policies.findings import Finding
-
-_VIEWER = "roles/monitoring.viewer"
 
 
 def check(project: Project, migration: Migration) -> Iterator[Finding]:
@@ -26,13 +24,13 @@ def check(project: Project, migration: Migration) -> Iterator[Finding]:
                 fault = _policy_fault(policies[0], alert, migration.spec.alerts.channels)
             yield _finding(migration, alert.path, f"its {alert.kind} alert", policies, fault)
     except errors.UNREADABLE as error:
-        yield errors.unknown(error, "missing", topic, "list the alert policies", _VIEWER)
+        yield errors.unknown(error, "missing", topic, "list the alert policies", monitoring.ROLE)
 
     wanted = alerts.dashboard(migration)
     try:
         dashboards = project.dashboards_labelled(wanted["labels"])
     except errors.UNREADABLE as error:
-        yield errors.unknown(error, "missing", topic, "list the dashboards", _VIEWER)
+        yield errors.unknown(error, "missing", topic, "list the dashboards", monitoring.ROLE)
         return
     fault = ""
     if dashboards and not _contains(dashboards[0], wanted):

@@ -15,7 +15,7 @@ from provisioner.formats import suggest
 from provisioner.spec import account_names, grants
 from provisioner.spec.resolve import label_of
 from provisioner.verify.checks import excess
-from provisioner.verify.read import survey, to_model
+from provisioner.verify.read import gather, survey, to_model
 from provisioner.verify.read.live import LiveStream
 from pubsub_policies import roles
 from pubsub_policies.findings import Finding
@@ -48,12 +48,8 @@ def check(stream: LiveStream) -> Iterator[Finding]:
 
 def _not_covered(stream: LiveStream) -> Finding | None:
     project = stream.project
-    try:
-        if stream.survey.failure:
-            raise stream.survey.failure
-        for place in stream.places_elsewhere:
-            project.policy(*place)
-    except errors.UNREADABLE as error:
+    error = stream.survey.failure or gather.first_policy_failure(project, stream.places_elsewhere)
+    if error:
         return errors.unknown(error, excess.RULE, project.path, _WHAT, errors.REVIEWER)
     if not stream.survey.too_large:
         return None

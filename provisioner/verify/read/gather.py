@@ -34,5 +34,22 @@ def already_read(read: Callable[[K], T | None], keys: Iterable[K]) -> dict[K, T]
     return answers
 
 
+def failures(read: Callable[[K], object], keys: Iterable[K]) -> dict[K, Exception]:
+    """Return the errors, by key, of the reads that `readable` left out because they failed."""
+    failed: dict[K, Exception] = {}
+    for key in keys:
+        try:
+            read(key)
+        except errors.UNREADABLE as error:
+            failed[key] = error
+    return failed
+
+
 def policies(project: Project, places: Iterable[Place]) -> dict[Place, iam.Policy]:
     return readable(lambda place: project.policy(*place), places)
+
+
+def first_policy_failure(project: Project, places: Iterable[Place]) -> Exception | None:
+    """Return the error of the first policy that `policies` could not read, if there is one."""
+    failed = failures(lambda place: project.policy(*place), places)
+    return next(iter(failed.values()), None)

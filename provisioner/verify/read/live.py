@@ -1,6 +1,6 @@
 """Reads a migration's live stream, in two round trips where all is well.
 
-Everything is read ahead, so the checks make no calls. A read that failed raises in the check that uses it.
+Nearly all that the checks use is read ahead here. A read that failed raises in the check that uses it.
 """
 
 from collections import defaultdict
@@ -253,13 +253,16 @@ class LiveStream:
         attached = gather.already_read(self.subscriptions_of, topics)
         # Only the subscriptions and grants of someone else's topic are judged, so its settings are left empty.
         shared = [pubsub.Topic(name=path) for path in self.shared_dead_letter_topics if path in attached]
+        numbers = {}
+        with suppress(*errors.UNREADABLE):
+            numbers[self.project.id] = self.project.number()
         return to_model.build(
             [*self.topics.values(), *shared],
             self.subscriptions.values(),
             policies,
-            {topic: attached.get(topic, model.UNKNOWN) for topic in topics},
-            gather.readable(self.project.role, role_names),
-            gather.already_read(lambda _: self.project.number(), [self.project.id]),
+            attached={topic: attached.get(topic, model.UNKNOWN) for topic in topics},
+            roles=gather.readable(self.project.role, role_names),
+            numbers=numbers,
         )
 
     def _is_reachable(self, place: Place) -> bool:

@@ -66,9 +66,5 @@ def _survey(project: Project) -> Survey:
         for member in {str(grant.member).lower() for grant in to_model.grants({place: policy})}:
             held_on[member].append(place)
     survey.places = dict(held_on)
-    try:
-        for place in places:
-            project.policy(*place)
-    except errors.UNREADABLE as error:
-        survey.failure = survey.failure or error
+    survey.failure = survey.failure or gather.first_policy_failure(project, places)
     return survey
