@@ -57,7 +57,7 @@ class SharedProvider:
         for line in self._guardian.stdout:
             if announcement := _ANNOUNCEMENT.search(line):
                 (address,) = json.loads(announcement[1]).values()
-                by_source = {f"{namespace}/hashicorp/google": address for namespace in toolchain.NAMESPACES}
+                by_source = dict.fromkeys(toolchain.PROVIDER_SOURCES, address)
                 return {"TF_REATTACH_PROVIDERS": json.dumps(by_source)}
         return {}
 

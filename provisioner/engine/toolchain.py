@@ -17,6 +17,7 @@ PINS = {"terraform": "1.15.5", "opentofu": "1.11.5", PROVIDER: "7.33.0"}
 _FETCH_SECONDS = 600
 # Terraform and OpenTofu each file the same provider under a namespace of their own.
 NAMESPACES = ("registry.terraform.io", "registry.opentofu.org")
+PROVIDER_SOURCES = [f"{namespace}/hashicorp/google" for namespace in NAMESPACES]
 
 
 class NotBuilt(CannotFinish):
@@ -150,7 +151,7 @@ def _mirror_settings(provider: Path) -> Path:
     settings = provider / "both-engines.tfrc"
     quoted = json.dumps(str(provider / "plugins"), ensure_ascii=False)
     # State that one engine wrote names the provider under its own namespace, which the other must then find too.
-    sources = json.dumps([f"{namespace}/hashicorp/google" for namespace in NAMESPACES])
+    sources = json.dumps(PROVIDER_SOURCES)
     text = (
         "provider_installation {\n"
         f"  filesystem_mirror {{\n    path    = {quoted}\n    include = {sources}\n  }}\n"

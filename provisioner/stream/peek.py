@@ -13,12 +13,12 @@ from google.pubsub_v1 import Subscription as Live
 from provisioner import progress
 from provisioner.cloud import Cloud, clock
 from provisioner.cloud.errors import UNREADABLE, message_of
+from provisioner.cloud.project import Project
 from provisioner.errors import CannotFinish, Refused
 from provisioner.spec.migration import Migration, WantedSubscription
 from provisioner.stream import access, snapshots, throwaway
 from provisioner.stream.lines import Splitter
 from provisioner.stream.reader import Delivery, Reader
-from pubsub_policies import paths
 from pubsub_policies.units import DAY
 
 # Pub/Sub does not deliver the oldest first, so they are picked from this many.
@@ -42,11 +42,11 @@ class Peeked:
 
 def sweep(cloud: Cloud) -> None:
     """Remove what killed runs left."""
-    project = paths.project(cloud.project)
-    for method in (cloud.subscriber.list_subscriptions, cloud.subscriber.list_snapshots):
+    project = Project(cloud)
+    for read_list in (project.subscriptions, project.snapshots):
         # Tidying up is no reason to fail, and the next run tries again.
         with suppress(*UNREADABLE):
-            _report(throwaway.sweep(cloud, cloud.call(method, project=project, page_size=1000)))
+            _report(throwaway.sweep(cloud, read_list().values()))
 
 
 def peek(cloud: Cloud, migration: Migration, subscription: WantedSubscription, limit: int) -> Peeked:

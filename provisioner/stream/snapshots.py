@@ -20,7 +20,7 @@ from pubsub_policies.retention import effective_retention
 from pubsub_policies.units import DAY, MINUTE, format_duration
 
 # A snapshot ends when the oldest message that was unacked in it is this old.
-_LIFETIME = 7 * DAY
+LIFETIME = 7 * DAY
 # This leaves time for a seek to settle and a consumer to start, before the oldest change that came back expires.
 HEADROOM = 5 * MINUTE
 _PROGRESS_SECONDS = 15
@@ -113,7 +113,7 @@ def expiry(snapshot: pubsub.Snapshot) -> float:
 
 def oldest_unacked(snapshot: pubsub.Snapshot) -> float:
     """Return when the oldest message of its backlog was published. For an empty backlog, that is when it was taken."""
-    return expiry(snapshot) - _LIFETIME
+    return expiry(snapshot) - LIFETIME
 
 
 def kept_seconds(live: pubsub.Subscription) -> int:
@@ -124,12 +124,12 @@ def kept_seconds(live: pubsub.Subscription) -> int:
 
 def deadline(snapshot: pubsub.Snapshot, retention: int) -> float:
     """Return until when a seek brings all of it back. A subscription drops what is older than its retention."""
-    return oldest_unacked(snapshot) + min(retention, _LIFETIME) - HEADROOM
+    return oldest_unacked(snapshot) + min(retention, LIFETIME) - HEADROOM
 
 
 def refuse_if_late(cloud: Cloud, snapshot: pubsub.Snapshot, retention: int, migration: Migration) -> None:
     """Stop a seek that would bring back only a part of the snapshot, while a longer retention can still save it."""
-    if retention >= _LIFETIME or clock.exact_now(cloud) <= deadline(snapshot, retention):
+    if retention >= LIFETIME or clock.exact_now(cloud) <= deadline(snapshot, retention):
         return
     oldest = clock.format_time(oldest_unacked(snapshot))
     raise Refused(

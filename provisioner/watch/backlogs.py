@@ -15,19 +15,24 @@ from provisioner.watch.evidence import reliable
 from provisioner.watch.readings import AGE, RECENT_SECONDS, UNACKED, Readings, Samples, recent
 from pubsub_policies import paths
 from pubsub_policies.findings import Finding, Status
-from pubsub_policies.units import DAY, HOUR, format_count, format_duration
+from pubsub_policies.units import HOUR, format_count, format_duration
 
 # These are shares of the retention.
 _AGE_WARNS = 0.5
 _AGE_FAILS = 0.8
 # Pub/Sub takes no snapshot of a backlog over 6 days 23 hours old, and the user needs time to act.
-_TOO_OLD_FOR_A_SNAPSHOT = 7 * DAY - 3 * HOUR
+_TOO_OLD_FOR_A_SNAPSHOT = snapshots.LIFETIME - 3 * HOUR
 
 
 def own_points(samples: Samples, live: pubsub.Subscription) -> list[Point]:
     """Return a subscription's samples, without those of an earlier subscription of its name."""
-    checkpoint = labels.checkpoint(live.labels) or labels.Checkpoint()
-    return [point for point in samples.get(paths.short_id(live.name), ()) if point.time >= checkpoint.holds_from]
+    holds_from = _checkpoint(live.labels).holds_from
+    return [point for point in samples.get(paths.short_id(live.name), ()) if point.time >= holds_from]
+
+
+def _checkpoint(written: labels.Labels) -> labels.Checkpoint:
+    """Where no checkpoint was written, all of its times are 0."""
+    return labels.checkpoint(written) or labels.Checkpoint()
 
 
 def unacked(project: Project, live: pubsub.Subscription) -> int | None:
@@ -42,13 +47,14 @@ def unacked(project: Project, live: pubsub.Subscription) -> int | None:
 def is_new(readings: Readings, live: pubsub.Subscription) -> bool:
     """Say whether a subscription is too new for Monitoring to have figures."""
     # A long apply creates a subscription well after `holds_from`, and before `settings_since`.
-    checkpoint = labels.checkpoint(live.labels) or labels.Checkpoint()
-    times: list[float] = [checkpoint.settings_since]
+    times: list[float] = [_checkpoint(live.labels).settings_since]
     # The search for gaps reports a log that cannot be read.
     with suppress(*errors.UNREADABLE):
         for entry in readings.log().of(live.name):
-            copy = labels.checkpoint(entry.labels) or labels.Checkpoint()
-            times.append(entry.time if entry.event == "create" else copy.settings_since)
+            if entry.event == "create":
+                times.append(entry.time)
+            else:
+                times.append(_checkpoint(entry.labels).settings_since)
     return readings.project.now() - max(times) <= RECENT_SECONDS
 
 
@@ -112,8 +118,8 @@ def _ages(
 
 
 def _is_young(live: pubsub.Subscription, now: float) -> bool:
-    checkpoint = labels.checkpoint(live.labels) or labels.Checkpoint()
-    return now - checkpoint.holds_from < snapshots.kept_seconds(live) * _AGE_WARNS
+    """Say whether a subscription is too young to hold a change that is old enough for a warning."""
+    return now - _checkpoint(live.labels).holds_from < snapshots.kept_seconds(live) * _AGE_WARNS
 
 
 def _judge_age(live: pubsub.Subscription, age: float) -> Finding:

@@ -10,9 +10,11 @@ from pubsub_policies.units import MINUTE, format_duration
 
 CauseName = Literal["no consumer", "late acks", "rejected", "stuck change", "slow consumer", "export failing"]
 
-# Up to 1% of deliveries miss their deadline on a healthy stream.
+# These are shares of the deliveries that miss their deadline. On a healthy stream, up to 1% do.
 _MOSTLY = 0.5
 _OFTEN = 0.1
+# A backlog that shrank by less than this share of its acks is not being worked off.
+_LEAST_SHRINKAGE = 0.1
 # A consumer may hold a change for an hour by extending its deadline, but one that does so this long is worth a look.
 _STUCK_SECONDS = 15 * MINUTE
 _BEHIND_SECONDS = 5 * MINUTE
@@ -89,4 +91,4 @@ def _is_stuck(outlook: Outlook, figures: RecentFigures) -> bool:
         return False
     # The oldest change of a bulk load also stays the same for long, but then the acks make the backlog shrink.
     shrunk = figures.unacked[0].value - figures.unacked[-1].value
-    return shrunk < _OFTEN * sum(point.value for point in figures.acked)
+    return shrunk < _LEAST_SHRINKAGE * sum(point.value for point in figures.acked)

@@ -9,13 +9,13 @@ from provisioner.cloud.audit_log import LogEntry
 from provisioner.cloud.labels import Gap
 from provisioner.cloud.monitoring import HISTORY_SECONDS, SAMPLE_SECONDS
 from provisioner.spec.migration import WantedSubscription, digest
+from provisioner.stream import snapshots
 from provisioner.watch.evidence import GapEvidence, Loss, Window, between, who_and_when, window_before
 from pubsub_policies import paths
 from pubsub_policies.units import DAY, MINUTE, format_count
 
 # An apply that re-creates a subscription does so within this time, unless it fails or is killed.
 _RECREATE_SECONDS = 15 * MINUTE
-_SNAPSHOT_SECONDS = 7 * DAY
 
 REASONS = {
     "deleted": "the subscription was deleted",
@@ -28,8 +28,9 @@ REASONS = {
 def windows(evidence: GapEvidence) -> list[Window]:
     """The samples before each event show how far back the backlog went."""
     moments = [entry.time for entry in _interruptions(evidence)]
-    if _ongoing_cause(evidence):
-        moments.append(_ongoing_since(evidence))
+    cause = _ongoing_cause(evidence)
+    if cause:
+        moments.append(_ongoing_since(evidence, cause))
     dead_letters = _dead_letter_window(evidence)
     if dead_letters:
         moments.append(dead_letters.start)
@@ -47,7 +48,7 @@ def losses(evidence: GapEvidence) -> list[Loss]:
         entry = _entry_behind(evidence, cause)
         if entry:
             reason = f"{reason} {who_and_when(entry)}"
-        gap = Gap(cause, evidence.oldest_change_before(_ongoing_since(evidence)), math.ceil(evidence.now))
+        gap = Gap(cause, evidence.oldest_change_before(_ongoing_since(evidence, cause)), math.ceil(evidence.now))
         found.append(Loss(gap, evidence.now, reason, ongoing=True))
 
     for entry in _interruptions(evidence):
@@ -125,12 +126,10 @@ def _entry_behind(evidence: GapEvidence, cause: str) -> LogEntry | None:
     return None
 
 
-def _ongoing_since(evidence: GapEvidence) -> float:
-    cause = _ongoing_cause(evidence)
-    if cause:
-        entry = _entry_behind(evidence, cause)
-        if entry:
-            return entry.time
+def _ongoing_since(evidence: GapEvidence, cause: str) -> float:
+    entry = _entry_behind(evidence, cause)
+    if entry:
+        return entry.time
     if evidence.live is None:
         # A deleted subscription has no samples, so its last one shows how far back its backlog went.
         return evidence.now
@@ -174,11 +173,11 @@ def _is_intended(evidence: GapEvidence, deletion: LogEntry) -> bool:
 
 def _is_part_of_replace(evidence: GapEvidence, deletion: LogEntry) -> bool:
     """Say whether a snapshot held the backlog at the deletion, and either holds it still or gave it back."""
-    snapshots = [entry.time for entry in evidence.logged("create", evidence.wanted.journal)]
-    later = [taken for taken in snapshots if taken > deletion.time]
+    taken = [entry.time for entry in evidence.logged("create", evidence.wanted.journal)]
+    later = [time for time in taken if time > deletion.time]
     if evidence.replacing and not later:
         return True
-    deadline = min([deletion.time + _SNAPSHOT_SECONDS, *later])
+    deadline = min([deletion.time + snapshots.LIFETIME, *later])
     return _was_logged_between(evidence, "restored", deletion.time, deadline)
 
 

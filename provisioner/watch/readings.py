@@ -161,6 +161,7 @@ def read_log(project: Project, migrations: Sequence[Migration]) -> AuditLog:
         for names in names_by_key.values():
             for start in _starts_of(names):
                 prefixes.add(paths.subscription(project.id, start))
+                # The snapshot of a `replace` keeps only this much of a very long name.
                 prefixes.add(paths.snapshot(project.id, start[:240]))
         for start in _starts_of([topic.name for topic in migration.topics]):
             prefixes.add(paths.topic(project.id, start))

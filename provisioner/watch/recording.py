@@ -142,13 +142,14 @@ def _recoveries(found: Inspection, created: Collection[str]) -> dict[str, int]:
         if case.path not in created or outage is None or evidence.topic is None:
             continue
         retention = labels.topic_retention(evidence.topic, evidence.now)
-        # Changes that came back and expired at once would be reported as lost a second time.
+        if not retention.seconds:
+            continue
         oldest_kept = math.floor(evidence.now) - retention.seconds
         if retention.seconds >= evidence.wanted.retention:
+            # Changes that came back and expired at once would be reported as lost a second time.
             oldest_kept += snapshots.HEADROOM
-        if retention.seconds:
-            start = max(outage.start, retention.none_before, oldest_kept)
-            recoveries[case.path] = min(start, math.floor(evidence.now))
+        start = max(outage.start, retention.none_before, oldest_kept)
+        recoveries[case.path] = min(start, math.floor(evidence.now))
     return recoveries
 
 
@@ -188,9 +189,11 @@ def _next_checkpoint(
         gap = gap._replace(end=max(gap.end, math.ceil(now)))
     checkpoint = replace(checkpoint, gap=gap)
     if not evidence.recorded and not gaps.is_ours(evidence) and not found.unread:
-        # Monitoring and the log had yet to show the last minutes of a subscription that is new to us.
-        checkpoint = replace(checkpoint, settled=max(checkpoint.settled, began - RECENT_SECONDS))
-        if evidence.live is not None:
+        if evidence.live is None:
+            # Monitoring and the log had yet to show the last minutes of a subscription that is new to us.
+            checkpoint = replace(checkpoint, settled=max(checkpoint.settled, began - RECENT_SECONDS))
+        else:
+            # It is being adopted, so what people did to it before this run is not ours to report.
             checkpoint = replace(checkpoint, settled=began)
 
     if is_accepted:

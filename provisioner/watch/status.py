@@ -72,7 +72,7 @@ def _survey_project(
     shared_of_each = watch.findings_of_each(readings, migrations)
     for migration, own_rows, shared, silence in zip(migrations, rows_of_each, shared_of_each, silences, strict=True):
         own_rows = [_with_cause(readings, row, troubled) for row in own_rows]
-        own = [*_with_causes(shared, own_rows), *_without_figures(readings, shared, own_rows), *silence]
+        own = [*_findings_with_causes(shared, own_rows), *_without_figures(readings, shared, own_rows), *silence]
         own = apply_waivers(own, migration.waivers, report_unused=False)
         rows += _with_verdicts(own_rows, own)
         findings += own
@@ -129,7 +129,7 @@ def _with_cause(readings: Readings, row: StatusRow, troubled: frozenset[str]) ->
     return row
 
 
-def _with_causes(shared: list[Finding], rows: list[StatusRow]) -> list[Finding]:
+def _findings_with_causes(shared: list[Finding], rows: list[StatusRow]) -> list[Finding]:
     """A backlog with a cause warns long before its retention ends, and a missing subscription passes nothing."""
     by_path = {row.subscription.path: row for row in rows}
     findings = []
