@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import PROVISIONER, Row, timed, under
+from benchmarks.provision import LATENCY
 from provisioner import concurrency
 from provisioner.sandbox import session
 
 PROJECTS = 50
 TOPICS = 5
 SUBSCRIPTIONS = 100
-LATENCY = 0.05
 PUBSUB_QUOTA = 6000
 SETTINGS = {
     "enableMessageOrdering": True,

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,9 +27,12 @@ class Ran:
     def json(self):
         return json.loads(self.stdout)
 
+    def findings(self, status):
+        """The findings with that status, from a run with `--format json`."""
+        return [finding for finding in self.json["findings"] if finding["status"] == status]
+
     def rules(self, status):
-        """The rules with that status, from a run with `--format json`."""
-        return {finding["rule"] for finding in self.json["findings"] if finding["status"] == status}
+        return {finding["rule"] for finding in self.findings(status)}
 
 
 @dataclass
@@ -56,6 +60,24 @@ class Cli:
         path.parent.mkdir(exist_ok=True)
         path.write_text(text, encoding="utf-8")
         return path
+
+
+def until(condition, seconds=120):
+    """Wait until `condition` returns something true, and return that. The test fails if it takes too long."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
+def until_or_exit(process, condition):
+    """Wait for something that a running command does. Return False if the command ends first."""
+    while process.poll() is None:
+        if condition():
+            return True
+        time.sleep(0.01)
+    return False
 
 
 def assert_current(path, text):

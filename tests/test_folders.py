@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from tests.support import Cli
+
 # Not even root can make a folder here.
 READ_ONLY = "/System" if sys.platform == "darwin" else "/sys"
 
@@ -20,7 +22,7 @@ def test_a_read_only_home_names_the_caches_variable(cli):
 
 def test_a_read_only_checkout_names_the_work_folders_variable(cli):
     spec = cli.folder / "migrations" / "orders.yaml"
-    in_read_only = type(cli)(READ_ONLY)
+    in_read_only = Cli(READ_ONLY)
     assert "Set PROVISIONER_WORK_FOLDER to a writable folder" in in_read_only("plan", spec, code=3).stderr
 
     moved = {"PROVISIONER_WORK_FOLDER": str(cli.folder / "work")}

@@ -149,12 +149,12 @@ def made(root):
 
     @cache
     def earlier(block):
-        direct = {other for block_name, other in edges if block_name == block}
+        direct = {other for dependent, other in edges if dependent == block}
         return direct.union(*map(earlier, direct))
 
     found = set()
     for block, resources in blocks.items():
-        before = {block_name for other in earlier(block) for block_name in blocks.get(other, ())}
+        before = {resource for other in earlier(block) for resource in blocks.get(other, ())}
         for resource in resources:
             # The modules wait for the account wherever a member might be it.
             needed = {each for each in before if '"google_service_account"' not in each or "everything-cdc" in resource}
@@ -166,9 +166,9 @@ def test_plain_resources_are_what_the_modules_make_and_in_their_order(folder):
     modules = made(folder / "modules")
     assert made(folder / "plain") == modules
     (before,) = (
-        before for block_name, before in modules if "pubsub.publisher" in block_name and "everything-cdc" in block_name
+        before for resource, before in modules if "pubsub.publisher" in resource and "everything-cdc" in resource
     )
-    assert sum('"google_pubsub_subscription"' in block_name for block_name in before) == 10
+    assert sum('"google_pubsub_subscription"' in resource for resource in before) == 10
 
 
 @pytest.mark.parametrize("root", ["modules", "plain"])

@@ -30,8 +30,10 @@ class Root:
 
     def findings(self, flags=""):
         self.terraform(f"terraform plan {flags} -out=tfplan && terraform show -json tfplan > plan.json")
-        waivers = ["--waivers=waivers.yaml"] * Path("waivers.yaml").exists()
-        _, findings = objections("plan.json", *self._options, *waivers)
+        options = list(self._options)
+        if Path("waivers.yaml").exists():
+            options.append("--waivers=waivers.yaml")
+        _, findings = objections("plan.json", *options)
         return [finding for finding in findings if finding["status"] != "waived" and not finding.get("old")]
 
 

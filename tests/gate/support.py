@@ -4,9 +4,14 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from provisioner.cli.check import check as command
+from pubsub_policies.plan import parse_plan
 from tests.support import Ran
 
 CASES = Path(__file__).with_name("cases")
+
+
+def plan_of(case):
+    return parse_plan((CASES / case / "plan.json").read_bytes())
 
 
 def check(*arguments, stdin=None):

@@ -54,7 +54,7 @@ def keyed(*names):
 def test_upserts_and_ignored_duplicates_count_as_the_log_has_them(database):
     database.run(keyed("plain", "upserted", "ignored"))
     tables = measured(database, WRITES).tables
-    counts = {name: measured.counts[:3] for name, measured in tables.items() if measured.rate}
+    counts = {name: table.counts[:3] for name, table in tables.items() if table.rate}
     assert counts == {"plain": (140, 30, 10), "upserted": (100, 90, 0), "ignored": (25, 0, 0)}
 
 
@@ -100,7 +100,7 @@ def test_odd_names_and_a_wide_table_are_measured(database):
         f"create table `a``%s SELECT é` (`b``{{0}}` text); create table wide ({wide}); create view v as select 1"
     )
     tables = measured(database, "insert into `a``%s SELECT é` values ('x'); insert into wide (c0) values (1)").tables
-    assert {name for name, measured in tables.items() if measured.rate and measured.sizes} == {"a`%s SELECT é", "wide"}
+    assert {name for name, table in tables.items() if table.rate and table.sizes} == {"a`%s SELECT é", "wide"}
 
 
 def test_a_locked_table_has_a_cause_and_a_lost_connection_loses_no_count(database):

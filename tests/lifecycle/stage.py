@@ -3,7 +3,6 @@
 import base64
 import json
 import subprocess
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -97,14 +96,6 @@ class Stage(Cli):
         run, target = Run(migrations, RunOptions()), sandbox_target(self.sandbox)
         with locked(target, migrations[0], None) as space:
             yield Job(run, migrations[0], target, space, Cloud(target, PROJECT, migrations[0].region))
-
-    def until(self, process, condition):
-        """Wait for something that a running command does. False if the command ends first."""
-        while process.poll() is None:
-            if condition():
-                return True
-            time.sleep(0.01)
-        return False
 
     def guards(self):
         state = json.loads((self.workspace / "terraform.tfstate").read_text())

@@ -8,7 +8,7 @@ from tests.lifecycle.stage import SPEC
 def test_a_companys_check_stops_even_an_unchanged_provision_until_it_is_waived(provisioned):
     company(provisioned.folder, "check: ACME_1")
     ran = provisioned("provision", "orders", "--checkov", "--format=json", env=WITH_CHECKOV, code=1)
-    failed = [(found["rule"], found["resource"]) for found in ran.json["findings"] if found["status"] == "fail"]
+    failed = [(found["rule"], found["resource"]) for found in ran.findings("fail")]
     assert failed == [("checkov:acme_1", "projects/acme-prod/topics/orders")]
 
     waiver = "{rule: 'checkov:ACME_1', resource: orders, reason: shared}, "

@@ -1,6 +1,5 @@
 """Fleets in subfolders, and the edits of `state` and `engine` that could strand a stream's state."""
 
-import json
 import shlex
 
 import pytest
@@ -21,7 +20,7 @@ def test_one_bad_spec_is_one_failure_and_the_rest_of_the_fleet_runs(stage):
     planned = stage.judged("plan", "--all", "--out", "plans", code=2)
     results = {entry["name"]: entry["ok"] for entry in planned.json["migrations"]}
     assert results == {"dev/shop": True, "prod/shop": True, "broken": False}
-    (failure,) = [finding for finding in planned.json["findings"] if finding["status"] == "fail"]
+    (failure,) = planned.findings("fail")
     assert (failure["rule"], failure["location"]) == ("invalid-spec", {"file": "migrations/broken.yaml", "line": 4})
     assert "Pub/Sub for dev/shop" in planned.stdout
     assert sorted(path.name for path in (stage.folder / "plans").iterdir()) == ["dev--shop.json", "prod--shop.json"]
@@ -69,7 +68,7 @@ def test_either_engine_takes_over_the_others_state(stage):
     for name in ("orders", "stock"):
         stage.write("engine: opentofu", name=name)
     stage("provision", "--all", code=0)
-    assert "registry.opentofu.org" in json.dumps(json.loads((stage.workspace / "terraform.tfstate").read_text()))
+    assert "registry.opentofu.org" in (stage.workspace / "terraform.tfstate").read_text()
     for name in ("orders", "stock"):
         stage.write(name=name)
     assert stage.judged("plan", "--all", code=0).json["changes"] == NO_CHANGES

@@ -24,7 +24,7 @@ def stage(provisioned):
 def test_a_new_filter_stops_even_with_yes_and_goes_through_with_confirm(stage):
     stage.write(FILTERED)
     refused = stage.judged("provision", "orders", "--yes", code=1)
-    (loss,) = [finding for finding in refused.json["findings"] if finding["status"] == "fail"]
+    (loss,) = refused.findings("fail")
     assert loss["rule"] == "backlog-loss"
     assert "filter" in loss["message"] and "replace" in loss["fix"]
     assert (stage.writes(), stage.unacked("orders-b")) == ([], 2)
@@ -92,11 +92,7 @@ def test_a_saved_plan_is_applied_only_while_it_is_true(stage):
 
 def test_editing_the_project_is_refused_while_the_old_one_has_resources(stage):
     stage.write(SPEC, project="acme-other")
-    (finding,) = [
-        finding
-        for finding in stage.judged("provision", "orders", code=1).json["findings"]
-        if finding["status"] == "fail"
-    ]
+    (finding,) = stage.judged("provision", "orders", code=1).findings("fail")
     assert (finding["rule"], PROJECT in finding["message"]) == ("stranded", True)
 
 
@@ -114,7 +110,7 @@ def test_with_no_state_adopt_stops_at_a_subscription_whose_key_was_renamed(stage
     shutil.rmtree(stage.folder / ".provisioner/state")
     stage.write(SPEC.replace("a: {name: orders-a}", "billing: {}"))
     refused = stage.judged("adopt", "orders", "--yes", code=1)
-    (finding,) = [finding for finding in refused.json["findings"] if finding["status"] == "fail"]
+    (finding,) = refused.findings("fail")
     assert finding["resource"].endswith("/orders-a") and "`name: orders-a`" in finding["fix"]
     assert stage.writes() == []
 
@@ -151,11 +147,7 @@ def test_confirming_a_new_filter_in_replace_does_not_accept_an_earlier_gap(stage
     stage.sandbox.advance(PROJECT, 26 * 3600)
     stage.write(FILTERED)
     replaced = stage.judged("replace", "orders", "--confirm", "orders-b", code=1)
-    gaps = [
-        finding["resource"]
-        for finding in replaced.json["findings"]
-        if (finding["rule"], finding["status"]) == ("stream-gap", "fail")
-    ]
+    gaps = [finding["resource"] for finding in replaced.findings("fail") if finding["rule"] == "stream-gap"]
     assert f"projects/{PROJECT}/subscriptions/orders-b" in gaps
     assert stage.api("GET", "subscriptions/orders-b")["filter"] == "attributes:eu"
 

@@ -3,7 +3,6 @@
 import base64
 import json
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ from provisioner import spec
 from provisioner.engine import toolchain
 from provisioner.errors import BadInput
 from provisioner.lifecycle import previous_owner
+from tests.engine.test_handover import run
 from tests.lifecycle.stage import NO_CHANGES, OTHER_TEAM, PROJECT
 
 DATA, ANALYTICS = "corp-data-prod", "corp-analytics-prod"
@@ -19,12 +19,7 @@ TOPIC = f"projects/{PROJECT}/topics/orders"
 
 
 def terraform(stage, folder, *arguments):
-    environment = stage.sandbox.environment() | toolchain.environment()
-    done = subprocess.run(
-        [toolchain.terraform(), *arguments], cwd=folder, env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    return run(stage.sandbox, toolchain.terraform, folder, *arguments)
 
 
 def settings_in(stage, projects):

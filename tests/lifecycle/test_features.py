@@ -49,12 +49,8 @@ def test_users_text_reaches_the_api_unchanged_and_a_schema_takes_revisions(stage
     file.write_text(json.dumps({**schema, "fields": [{"name": "id", "type": "string"}]}))
     refused = stage.judged("provision", "orders", code=1)
     assert refused.rules("fail") == {"schema-revision", "schema-full"}
-    assert (
-        "id"
-        in next(
-            finding["message"] for finding in refused.json["findings"] if finding["rule"] == "schema-revision"
-        ).split()
-    )
+    revision = next(finding for finding in refused.findings("fail") if finding["rule"] == "schema-revision")
+    assert "id" in revision["message"].split()
 
 
 def test_a_keys_grant_stays_for_a_backlog_and_for_other_users(stage):

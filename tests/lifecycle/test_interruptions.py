@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from tests.lifecycle.stage import ACCOUNT, NO_CHANGES, PROJECT
+from tests.support import until_or_exit
 
 
 def called(stage, method, times=1):
@@ -30,7 +31,7 @@ def assert_whole(stage):
 def test_ctrl_c_saves_the_state_and_two_runs_then_take_turns(stage):
     stage.write()
     process = stage.start("provision", "orders")
-    assert stage.until(process, called(stage, "CreateServiceAccount"))
+    assert until_or_exit(process, called(stage, "CreateServiceAccount"))
     children = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(signal.SIGINT)
     output = process.communicate()[0]
@@ -52,7 +53,7 @@ def kill_and_recover(stage, moment, terraform_too):
     process = stage.start("provision", "orders")
     kind, *what = moment
     reached = called(stage, *what) if kind == "call" else running(process, *what)
-    assert stage.until(process, reached), process.communicate()[0]
+    assert until_or_exit(process, reached), process.communicate()[0]
     children = psutil.Process(process.pid).children(recursive=True) if terraform_too else []
     for victim in [process, *children]:
         with contextlib.suppress(psutil.NoSuchProcess):
@@ -88,7 +89,7 @@ def test_a_fleets_shared_provider_outlasts_its_terraforms_and_then_goes(stage, s
     for name in ("orders", "stock"):
         stage.write(name=name)
     process = stage.start("provision", "--all")
-    assert stage.until(process, called(stage, "CreateServiceAccount", 2))
+    assert until_or_exit(process, called(stage, "CreateServiceAccount", 2))
     children = psutil.Process(process.pid).children(recursive=True)
     (provider,) = [child for child in children if child.name().startswith("terraform-provider")]
     process.send_signal(sent)

@@ -53,7 +53,7 @@ def test_a_renamed_spec_does_not_build_a_second_stream_unnoticed(provisioned):
     (provisioned.folder / "migrations" / "orders.yaml").unlink()
     provisioned.write(name="sales")
     refused = provisioned.judged("provision", "--all", code=1)
-    (finding,) = [finding for finding in refused.json["findings"] if finding["status"] == "fail"]
+    (finding,) = refused.findings("fail")
     assert (finding["rule"], finding["resource"], provisioned.writes()) == ("stranded", "orders", [])
 
 

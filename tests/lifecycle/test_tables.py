@@ -8,9 +8,9 @@ import pytest
 from tests.lifecycle.stage import NO_CHANGES
 
 
-def write(stage, tables, reader="{}"):
+def write(stage, tables, reader="{}", more=""):
     listed = f"tables: [{', '.join(f'public.{table}' for table in tables)}]\n" if tables else ""
-    stage.write(f"connector: debezium\n{listed}subscriptions: {{reader: {reader}}}\n")
+    stage.write(f"connector: debezium\n{listed}subscriptions: {{reader: {reader}}}\n{more}")
 
 
 def test_adding_a_table_touches_no_other_and_removing_one_needs_confirm(stage):
@@ -24,7 +24,7 @@ def test_adding_a_table_touches_no_other_and_removing_one_needs_confirm(stage):
     touched = {name for _, name in stage.writes()[earlier:] if name.startswith("orders")}
     assert touched == {"orders.public.f", "orders-reader.public.f"}
 
-    write(stage, "fabcde", "{}}\nevents: flat\nlabels: {")
+    write(stage, "fabcde", more="events: flat")
     reshaped = stage("provision", "orders", code=0).stdout
     assert "Terraform was not started" in reshaped and "+ debezium.transforms" in reshaped
     assert "Restart the connector" in reshaped

@@ -16,6 +16,7 @@ from provisioner.stream import snapshots
 from pubsub_policies.units import HOUR
 from tests import streams
 from tests.lifecycle.stage import ACCOUNT, NO_CHANGES, OTHER_TEAM, PROJECT
+from tests.support import until_or_exit
 
 WEEK = "subscriptions: {reader: {retention: 7d}}\n"
 READER = "subscriptions/orders-reader"
@@ -99,7 +100,7 @@ def test_adopt_names_each_setting_that_the_spec_would_strip_and_keeps_it_once_gi
 
     write()
     refused = stage.judged("adopt", "orders", code=1)
-    fixes = " ".join(finding["fix"] for finding in refused.json["findings"] if finding["status"] == "fail")
+    fixes = " ".join(finding["fix"] for finding in refused.findings("fail"))
     assert dict(re.findall(r"set `subscriptions.reader.(\S+)` to (\S+)", fixes)) == {
         "ack_deadline": '"120s"',
         "bigquery.drop_unknown_fields": "true",
@@ -198,7 +199,7 @@ def test_replace_survives_a_kill_after_any_call(stage, seed):
             return "CreateSnapshot" in methods and len(methods) > methods.index("CreateSnapshot") + point
 
         process = stage.start("replace", "orders")
-        assert stage.until(process, reached), process.communicate()[0]
+        assert until_or_exit(process, reached), process.communicate()[0]
         process.kill()
         process.communicate()
         stage.sandbox.switch(PROJECT, latency=None)

@@ -93,7 +93,7 @@ def test_a_deleted_subscription_is_made_again_and_its_gap_fails_until_accepted(p
     provisioned.api("POST", "subscriptions/orders-b:detach")
     provisioned.publish("lost")
     first = provisioned.judged("provision", "orders", code=1)
-    gaps = [finding for finding in first.json["findings"] if finding["status"] == "fail"]
+    gaps = first.findings("fail")
     assert [(gap["rule"], "may be lost" in gap["message"]) for gap in gaps] == [("stream-gap", True)] * 2
     assert provisioned.names("subscriptions") == ["orders-a", "orders-b", "orders-c"]
     assert not provisioned.api("GET", "subscriptions/orders-b").get("detached")

@@ -6,9 +6,8 @@ import pytest
 
 from pubsub_policies.judge import judge
 from pubsub_policies.model import Estate, Grant, Subscription, Topic
-from pubsub_policies.plan import parse_plan
 from pubsub_policies.roles import KNOWN_ROLES, role_meant_by
-from tests.gate.support import CASES
+from tests.gate.support import plan_of
 from tests.policies.support import change_of, judged, outcome, plan
 from tests.policies.test_dependencies import applied, changed, failures
 
@@ -20,7 +19,7 @@ BUCKET_GRANT = 'google_storage_bucket_iam_member.archiver["objectCreator"]'
 
 
 def neighbours():
-    return parse_plan((CASES / "neighbours" / "plan.json").read_bytes())
+    return plan_of("neighbours")
 
 
 def with_deleted_copy(document, address, **before):
@@ -123,7 +122,7 @@ def test_an_empty_value_that_google_refuses_fails(setting, value):
     ],
 )
 def test_an_export_needs_the_columns_that_it_writes(flags, columns, refused):
-    document = parse_plan((CASES / "table-columns" / "plan.json").read_bytes())
+    document = plan_of("table-columns")
     export = change_of(document, "google_pubsub_subscription.s")["after"]["bigquery_config"][0]
     export.update({"write_metadata": False} | flags)
     schema = str([{"name": name} for name in columns]).replace("'", '"')
@@ -219,7 +218,7 @@ def test_a_grant_that_the_plan_deletes_is_to_be_kept_and_not_added_again():
 
 
 def test_changing_name_to_id_says_that_it_replaces_the_blocks_live_grants():
-    document = parse_plan((CASES / "fixes-that-do-not-paste" / "plan.json").read_bytes())
+    document = plan_of("fixes-that-do-not-paste")
     change = change_of(document, 'google_pubsub_subscription_iam_member.ack["a"]')
     change |= {"actions": ["no-op"], "before": change["after"]}
     fixes = [finding.fix for finding in judged(document) if finding.rule == "fragile-reference"]

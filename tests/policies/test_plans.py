@@ -4,9 +4,8 @@ import re
 
 import pytest
 
-from pubsub_policies.plan import parse_plan
 from pubsub_policies.rules import RULES
-from tests.gate.support import CASES
+from tests.gate.support import plan_of
 from tests.policies import make_plans
 from tests.policies.support import PLANS, change_of, judged, outcome, plan
 from tests.policies.test_dependencies import without_schema
@@ -222,7 +221,7 @@ def test_a_grant_that_gains_a_condition_is_removed():
 
 def test_every_rule_objects_to_some_plan_and_says_how_to_fix_it():
     """That each also lets the right plans through is in the exact results above."""
-    every_fix = parse_plan((CASES / "every-fix" / "plan.json").read_bytes())
+    every_fix = plan_of("every-fix")
     documents = *EXPECTED, *without_schema(), copied_email(), every_fix
     findings = [finding for document in documents for finding in judged(document)]
     assert {each.rule for each in findings if each.status in ("fail", "warn")} == {rule.name for rule in RULES}

@@ -2,7 +2,6 @@
 
 import base64
 import secrets
-import time
 from contextlib import contextmanager
 
 import pytest
@@ -97,10 +96,3 @@ def refused(status, match=None):
     with pytest.raises(SandboxError, match=match) as caught:
         yield caught
     assert caught.value.status == status
-
-
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)

@@ -13,7 +13,8 @@ import requests
 
 from provisioner.errors import CannotFinish, Refused
 from provisioner.sandbox import session
-from tests.sandbox.project import BOTH_FLAGS, STRANGER, Project, refused, texts, until
+from tests.sandbox.project import BOTH_FLAGS, STRANGER, Project, refused, texts
+from tests.support import until
 
 HOLD = """
 import pathlib, sys

@@ -9,8 +9,8 @@ from google import pubsub_v1
 
 from provisioner.sandbox.server.switches import LIKE_GOOGLE, Switches
 from provisioner.sandbox.session import SandboxError
-from tests.sandbox.project import BOTH_FLAGS, STRANGER, Project, refused, texts, until
-from tests.support import ROOT
+from tests.sandbox.project import BOTH_FLAGS, STRANGER, Project, refused, texts
+from tests.support import ROOT, until
 
 FUTURE = "2200-01-01T00:00:00Z"
 NUMBERS = list("123456")
@@ -171,8 +171,8 @@ def test_hundreds_of_held_pulls_starve_nothing_and_each_wakes_for_a_message(proj
         with pytest.raises(grpc.RpcError, match="DEADLINE_EXCEEDED"):
             pull(request, metadata=metadata, timeout=0.3)
         project.publish(*map(str, range(201)))
-        until(lambda: all(pull.done() for pull in pulls))
-    assert len({pull.result().received_messages[0].message.data for pull in pulls}) == 200
+        until(lambda: all(held.done() for held in pulls))
+    assert len({held.result().received_messages[0].message.data for held in pulls}) == 200
 
 
 def test_the_manual_lists_every_switch():

@@ -37,6 +37,10 @@ def sql_of(fix):
     return statements
 
 
+def summary(findings):
+    return [(finding.rule, finding.status, finding.resource) for finding in findings]
+
+
 class Source:
     """A database with the printed set-up applied, and the checks that `verify` runs on it."""
 
@@ -51,7 +55,7 @@ class Source:
         return self
 
     def problems(self):
-        """Return every finding but the passes, and but the warning that Debezium is not running."""
+        """Return `findings` without the warning that Debezium is not running."""
         findings = self.findings()
         return [found for found in findings if (found.rule, found.status) != ("source-slot", "warn")]
 

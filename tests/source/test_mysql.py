@@ -10,7 +10,7 @@ from provisioner.errors import BadInput
 from provisioner.source import discover
 from provisioner.source.mysql import setup
 from tests import databases
-from tests.source.support import PASSWORD, Source, run_script
+from tests.source.support import PASSWORD, Source, run_script, summary
 
 pytestmark = [pytest.mark.interop, pytest.mark.xdist_group("source-mysql")]
 
@@ -38,10 +38,6 @@ def prepared(database):
 @pytest.fixture
 def source(server):
     return prepared(server.create(f"shop_{next(NUMBERS)}"))
-
-
-def summary(findings):
-    return [(finding.rule, finding.status, finding.resource) for finding in findings]
 
 
 def test_the_set_up_can_run_twice_holds_no_password_and_can_be_undone(source):

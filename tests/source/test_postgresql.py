@@ -2,7 +2,6 @@
 
 import itertools
 import subprocess
-import time
 from contextlib import contextmanager
 from dataclasses import replace
 from unittest import mock
@@ -16,8 +15,8 @@ from provisioner.source.postgresql import health, setup
 from provisioner.source.postgresql.connection import PostgreSQLConnection
 from provisioner.source.workload import database as workload
 from tests import databases
-from tests.sandbox.project import until
-from tests.source.support import PASSWORD, Source, run_script, traps
+from tests.source.support import PASSWORD, Source, run_script, summary, traps
+from tests.support import until, until_or_exit
 
 pytestmark = pytest.mark.xdist_group("source-postgresql")
 
@@ -70,16 +69,10 @@ def reading(source):
     command += ["--startpos", start]
     with subprocess.Popen(command) as process:
         try:
-            while not database.run(f"SELECT active {slot}")[0][0]:
-                assert process.poll() is None
-                time.sleep(0.02)
+            assert until_or_exit(process, lambda: database.run(f"SELECT active {slot}")[0][0])
             yield
         finally:
             process.kill()
-
-
-def summary(findings):
-    return [(finding.rule, finding.status, finding.resource) for finding in findings]
 
 
 def test_the_set_up_can_run_twice_and_the_application_can_still_write(empty):
@@ -218,9 +211,7 @@ def test_a_truncate_that_the_stream_cannot_carry_names_its_table(empty, flat, st
 
 def test_an_update_to_a_table_with_no_key_fails_only_where_events_are_flat(source):
     source.database.run("INSERT INTO log VALUES ('a'); UPDATE log SET line = 'b'")
-    deadline = time.monotonic() + 30
-    while not (problems := source.problems()):
-        assert time.monotonic() < deadline
+    problems = until(source.problems, seconds=30)
     assert summary(problems) == [("source-key", "fail", "public.log")]
     assert Source(source.database, source.database.name, TABLES, flat=False).problems() == []
     source.cure(problems[0])

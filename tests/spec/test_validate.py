@@ -10,7 +10,7 @@ HEAD = "project: acme-prod\nregion: us-central1\ntarget: sandbox\n"
 
 
 def places(ran, status):
-    findings = [finding for finding in ran.json["findings"] if finding["status"] == status]
+    findings = ran.findings(status)
     return {(finding["rule"], finding["location"]["file"], finding["location"]["line"]) for finding in findings}
 
 

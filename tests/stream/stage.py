@@ -81,9 +81,12 @@ class Stage:
     def readings(self):
         return Watcher().read(Project(self.cloud), self.migration)
 
+    def inspect(self, in_state=()):
+        return inspection.inspect(self.readings(), self.migration, in_state)
+
     def provision(self, *confirmed, apply=lambda: None, in_state=()):
         """What `provision` does around Terraform, whose part `apply` plays. Returns the gaps that it accepted."""
-        found = inspection.inspect(self.readings(), self.migration, in_state)
+        found = self.inspect(in_state)
         created = {case.path for case in found.cases if case.evidence.live is None or case.evidence.is_broken}
         accepted = [gap for gap in accept_losses(found.findings(), confirmed) if gap.confirmed]
         recording.before_apply(found, created)

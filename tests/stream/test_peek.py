@@ -1,13 +1,12 @@
 import signal
 import subprocess
-import time
 
 import pytest
 
 from provisioner.stream import peek
 from pubsub_policies.units import DAY, HOUR
 from tests.stream.stage import changes
-from tests.support import PROVISIONER
+from tests.support import PROVISIONER, until_or_exit
 
 
 def throwaways(stage):
@@ -16,7 +15,7 @@ def throwaways(stage):
         *stage.cloud.subscriber.list_subscriptions(project=project),
         *stage.cloud.subscriber.list_snapshots(project=project),
     ]
-    return [subscription.name for subscription in every if "provisioner-peek" in subscription.name]
+    return [resource.name for resource in every if "provisioner-peek" in resource.name]
 
 
 def touched(stage):
@@ -106,8 +105,7 @@ def test_a_killed_peek_leaves_the_backlog_untouched_and_is_swept_up_later(make, 
     stage.publish(changes(5))
     stage.switch(fail=[{"method": "Pull"}])
     with subprocess.Popen([PROVISIONER, "peek", "orders"], stderr=subprocess.DEVNULL) as process:
-        while not stage.callers("Pull") and process.poll() is None:
-            time.sleep(0.05)
+        until_or_exit(process, lambda: stage.callers("Pull"))
         process.send_signal(number)
     stage.switch(fail=None)
     stage.run("peek")

@@ -2,7 +2,6 @@ import os
 import random
 import signal
 import subprocess
-import time
 import tracemalloc
 from collections import defaultdict
 
@@ -14,7 +13,7 @@ from provisioner.stream.publisher import MAX_DATA_BYTES
 from provisioner.stream.reader import Reader
 from tests import streams
 from tests.stream.stage import by_file, changes, counters, files_in
-from tests.support import PROVISIONER, Ran
+from tests.support import PROVISIONER, Ran, until_or_exit
 
 
 def test_a_message_is_one_tables_batch_at_the_specs_size_sent_as_the_account(make):
@@ -73,8 +72,7 @@ def test_a_signal_still_gets_the_counters(make, number):
     stage.switch(fail=[{"method": "Publish"}])
     (stage.folder / "in.ckt").write_bytes(changes(1)[0])
     with subprocess.Popen([PROVISIONER, "publish", "orders", "in.ckt"], stdout=subprocess.PIPE, text=True) as process:
-        while not stage.callers("Publish") and process.poll() is None:
-            time.sleep(0.05)
+        until_or_exit(process, lambda: stage.callers("Publish"))
         process.send_signal(number)
         assert counters(Ran(0, process.stdout.read(), "")) == (1, 0, 1)
     assert process.returncode == 3

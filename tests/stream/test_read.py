@@ -1,13 +1,12 @@
 import signal
 import subprocess
-import time
 
 import pytest
 
 from provisioner.stream import read, snapshots
 from provisioner.stream.outdir import Outdir
 from tests.stream.stage import by_file, changes, counters, files_in
-from tests.support import PROVISIONER
+from tests.support import PROVISIONER, until_or_exit
 
 
 @pytest.fixture
@@ -141,8 +140,7 @@ def test_a_second_read_on_the_folder_is_refused_and_a_signal_ends_the_first_clea
     stage.publish(changes(9))
     with subprocess.Popen([PROVISIONER, "read", "orders", "--outdir", "out"], stdout=subprocess.PIPE) as first:
         try:
-            while stage.unacked() and first.poll() is None:
-                time.sleep(0.05)
+            until_or_exit(first, lambda: stage.unacked() == 0)
             assert "Another `read`" in stage.read(code=1).stderr
         finally:
             first.send_signal(signal.SIGTERM)

@@ -25,6 +25,10 @@ def event(shape, table, shared_topic):
     return json.dumps(value).encode(), json.dumps(key), attributes
 
 
+def unacked_by_table(stage):
+    return [stage.sandbox.backlog(subscription.path)["unacked"] for subscription in stage.migration.subscriptions]
+
+
 def lines_in(folder):
     return {name: list(map(json.loads, data.splitlines())) for name, data in files_in(folder).items()}
 
@@ -63,11 +67,7 @@ def test_no_digit_or_byte_of_an_event_is_lost(make):
 def test_records_go_to_their_tables_topics_and_are_read_one_table_or_all(make):
     stage = make(TABLES)
     assert "to 3 topics" in stage.publish(changes(9)).stdout
-    assert [stage.sandbox.backlog(subscription.path)["unacked"] for subscription in stage.migration.subscriptions] == [
-        3,
-        3,
-        3,
-    ]
+    assert unacked_by_table(stage) == [3, 3, 3]
     stage.read("--table", "t1")
     assert list(files_in(stage.out)) == ["shop.t1.ckt"]
     stage.read()
@@ -109,10 +109,6 @@ def test_a_drain_takes_one_table_and_its_undo_names_it(make):
     stage.publish(changes(9))
     assert "--table" in stage.run("drain", code=2).stderr
     drained = stage.run("drain", "--table", "shop.t0", "--confirm", stage.subscription.name)
-    assert [stage.sandbox.backlog(subscription.path)["unacked"] for subscription in stage.migration.subscriptions] == [
-        0,
-        3,
-        3,
-    ]
+    assert unacked_by_table(stage) == [0, 3, 3]
     undo(stage, drained)
     assert stage.unacked() == 3

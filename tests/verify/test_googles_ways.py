@@ -64,8 +64,8 @@ def test_a_new_field_that_someone_set_is_unknown_until_it_is_waived(make, edit_a
 @pytest.mark.parametrize("lag", [lambda listed: listed.pop(), lambda listed: listed[0].labels.pop("provisioner-watch")])
 def test_a_list_that_lags_behind_a_first_provision_shows_no_gap(make, edit_answers, lag):
     live = make()
-    found = inspection.inspect(Watcher().read(Project(live.cloud), live.migration), live.migration)
-    recording.after_apply(found, created=(), accepted=())
+    inspected = inspection.inspect(Watcher().read(Project(live.cloud), live.migration), live.migration)
+    recording.after_apply(inspected, created=(), accepted=())
     edit_answers(lambda answer: isinstance(answer, pubsub.ListSubscriptionsResponse.pb()) and lag(answer.subscriptions))
     assert live.verify().exit_code == 0
 

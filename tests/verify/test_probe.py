@@ -15,17 +15,12 @@ from provisioner.verify import Verifier
 from provisioner.verify.probe import copies
 from provisioner.verify.probe import delivery as probe
 from provisioner.verify.probe.delivery import ONCE, SEEK
-from tests.support import PROVISIONER
+from tests.support import PROVISIONER, until, until_or_exit
 from tests.verify.conftest import FULL, found, rules
 
 LABEL = "provisioner-probe-until"
 STEPS = {"delivery-order", "delivery-once", "seek"}
 READS = ("Get", "List", "Test", "GenerateAccessToken")
-
-
-def until(condition):
-    while not condition():
-        time.sleep(0.02)
 
 
 @pytest.mark.parametrize(
@@ -222,7 +217,7 @@ def stop_midway(live, how, *more):
     environment = {**os.environ, "PROVISIONER_SANDBOX": str(live.sandbox.folder)}
     command = [PROVISIONER, "verify", live.migration.path, *(stream.migration.path for stream in more)]
     with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
-        until(lambda: len(live.names()) == 4 + 2 * len(more) or process.poll() is not None)
+        until_or_exit(process, lambda: len(live.names()) == 4 + 2 * len(more))
         process.send_signal(how)
     live.switch(stall_publishes=False)
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from provisioner import watch
 from provisioner.cloud import audit_log, desired
+from provisioner.stream.reader import Reader
 from provisioner.watch.evidence import is_broken
 from pubsub_policies.units import HOUR, MINUTE
 
@@ -106,6 +107,17 @@ def waiting(stage):
     sent = send(stage)
     stage.advance(2 * HOUR)
     return sent
+
+
+def run_a_consumer(stage, minutes, published, acked):
+    """Publish and ack so many changes each minute."""
+    reader, topic = Reader(stage.cloud, stage.subscription.path), stage.migration.topics[0].path
+    for _ in range(minutes):
+        if published:
+            stage.cloud.publisher.publish(topic=topic, messages=[{"data": b"x", "ordering_key": "k"}] * published)
+        if acked:
+            reader.ack([delivery.ack_id for delivery in reader.pull(0, most=acked)])
+        stage.advance(MINUTE)
 
 
 def seeks_made(stage):

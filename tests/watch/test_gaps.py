@@ -5,7 +5,7 @@ import pytest
 from provisioner import watch
 from provisioner.cloud import labels
 from provisioner.stream import snapshots
-from provisioner.watch import inspection, recording
+from provisioner.watch import recording
 from pubsub_policies.units import DAY, HOUR, MINUTE
 from tests import streams
 from tests.stream.stage import changes
@@ -29,15 +29,11 @@ from tests.watch.steps import (
 )
 
 
-def has_work(stage):
-    return recording.has_work(inspection.inspect(stage.readings(), stage.migration))
-
-
 def test_a_new_stream_is_green_before_monitoring_has_seen_it_and_is_labelled_once(provisioned):
     stage = provisioned("subscriptions: {reader: {dead_letter: {}}}")
     stage.switch(metric_delay=6 * MINUTE)
     assert {finding.status for finding in watch.findings(stage.readings(), stage.migration)} == {"pass"}
-    assert not has_work(stage)
+    assert not recording.has_work(stage.inspect())
 
 
 def test_a_deleted_subscription_is_a_gap_over_its_backlog_and_its_absence_until_accepted(provisioned):
@@ -55,7 +51,7 @@ def test_a_deleted_subscription_is_a_gap_over_its_backlog_and_its_absence_until_
     stage.provision("orders")
     start, end = span(stage)
     assert first - 2 * MINUTE < start <= first and last <= end < last + MINUTE
-    assert not has_work(stage)
+    assert not recording.has_work(stage.inspect())
     follow_the_fix(stage)
 
 
@@ -80,7 +76,7 @@ def test_topic_retention_gives_back_what_was_missed_and_not_what_was_read(provis
     send(stage)
     delete(stage)
     send(stage)
-    (line,) = recording.plan_lines(inspection.inspect(stage.readings(), stage.migration), [stage.subscription.path])
+    (line,) = recording.plan_lines(stage.inspect(), [stage.subscription.path])
     assert line.startswith(f"~ seek {NAME} back to ")
     stage.provision(apply=lambda: create(stage))
     assert stage.unacked() == 2
@@ -147,7 +143,7 @@ def test_harm_by_hand_is_a_gap_that_outlives_its_repair(provisioned, harm, cause
     sent = waiting(stage)
     harm(stage)
     if repair_is_killed:
-        found = inspection.inspect(stage.readings(), stage.migration)
+        found = stage.inspect()
         recording.before_apply(found, [stage.subscription.path])
         repair(stage)
     else:
@@ -220,7 +216,7 @@ def test_our_own_deletion_is_a_gap_only_if_its_recreation_never_came(provisioned
     stage = provisioned()
     waiting(stage)
     created = [stage.subscription.path] if was_to_be_recreated else []
-    recording.before_apply(inspection.inspect(stage.readings(), stage.migration), created)
+    recording.before_apply(stage.inspect(), created)
     as_terraform(stage, "DELETE", stage.subscription.path)
     stage.advance(HOUR)
     stage.provision(apply=lambda: create(stage))
@@ -229,7 +225,7 @@ def test_our_own_deletion_is_a_gap_only_if_its_recreation_never_came(provisioned
 
 def test_a_removal_with_consent_is_no_gap_after_a_recreation_that_finished(provisioned):
     stage = provisioned()
-    recording.before_apply(inspection.inspect(stage.readings(), stage.migration), [stage.subscription.path])
+    recording.before_apply(stage.inspect(), [stage.subscription.path])
     as_terraform(stage, "DELETE", stage.subscription.path)
     create(stage)
     as_terraform(stage, "DELETE", stage.subscription.path)

@@ -5,7 +5,7 @@ import pytest
 from provisioner.cloud import labels
 from provisioner.errors import CannotFinish
 from provisioner.spec.migration import digest
-from provisioner.watch import inspection, recording
+from provisioner.watch import recording
 from pubsub_policies.units import DAY, HOUR
 from tests.stream.stage import changes
 from tests.watch.steps import (
@@ -35,7 +35,7 @@ def test_replaced_labels_are_no_gap_and_neither_cost_a_change_nor_bring_one_back
     assert verdict(stage) == {"pass"}
     stage.provision(in_state=[stage.subscription.path])
     assert (verdict(stage), stage.unacked(), seeks_made(stage)) == ({"pass"}, 50, 1)
-    assert not recording.has_work(inspection.inspect(stage.readings(), stage.migration))
+    assert not recording.has_work(stage.inspect())
 
 
 def test_replaced_labels_neither_clear_an_open_gap_nor_bring_back_an_accepted_one(provisioned):

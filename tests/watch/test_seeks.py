@@ -4,11 +4,21 @@ import pytest
 
 from provisioner.cloud import monitoring
 from provisioner.stream import snapshots
-from provisioner.stream.reader import Reader
 from pubsub_policies.units import DAY, HOUR, MINUTE
 from tests import streams
 from tests.stream.stage import changes
-from tests.watch.steps import NAME, findings, follow_the_fix, seek, seeks_made, send, span, verdict, waiting
+from tests.watch.steps import (
+    NAME,
+    findings,
+    follow_the_fix,
+    run_a_consumer,
+    seek,
+    seeks_made,
+    send,
+    span,
+    verdict,
+    waiting,
+)
 
 EXPORT = "subscriptions: {reader: {bigquery: {table: PROJECT.lake.orders}}}"
 
@@ -44,14 +54,6 @@ def test_a_purge_of_changes_that_no_sample_saw_is_a_gap(provisioned):
     assert verdict(stage) == {"warn"}
     stage.advance(8 * MINUTE)
     assert verdict(stage) == {"fail"}
-
-
-def run_a_consumer(stage, minutes, published, acked):
-    reader, topic = Reader(stage.cloud, stage.subscription.path), stage.migration.topics[0].path
-    for _ in range(minutes):
-        stage.cloud.publisher.publish(topic=topic, messages=[{"data": b"x", "ordering_key": "k"}] * published)
-        reader.ack([delivery.ack_id for delivery in reader.pull(0, most=acked)])
-        stage.advance(MINUTE)
 
 
 @pytest.mark.parametrize(("ago", "acked", "status"), [(0, 10, "fail"), (0, 500, "pass"), (5 * MINUTE, 500, "pass")])

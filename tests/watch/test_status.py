@@ -1,22 +1,11 @@
 import pytest
 
 from provisioner.cloud.monitoring import Point
-from provisioner.stream.reader import Reader
 from provisioner.watch import outlook
 from pubsub_policies.units import DAY, HOUR, MINUTE
 from tests import streams
 from tests.stream.stage import changes
-
-
-def run_for(stage, minutes, published, acked):
-    """So many changes a minute each way."""
-    reader, topic = Reader(stage.cloud, stage.subscription.path), stage.migration.topics[0].path
-    for _ in range(minutes):
-        if published:
-            stage.cloud.publisher.publish(topic=topic, messages=[{"data": b"x", "ordering_key": "k"}] * published)
-        if acked:
-            reader.ack([delivery.ack_id for delivery in reader.pull(0, most=acked)])
-        stage.advance(MINUTE)
+from tests.watch.steps import run_a_consumer
 
 
 def status(stage, code=0):
@@ -26,7 +15,7 @@ def status(stage, code=0):
 
 def test_a_healthy_consumer(make):
     stage = make()
-    run_for(stage, 12, published=60, acked=60)
+    run_a_consumer(stage, 12, published=60, acked=60)
     row, _ = status(stage)
     assert (row["name"], row["state"], row["unacked"], row["seconds_until_loss"]) == (
         "orders-reader",
@@ -39,13 +28,13 @@ def test_a_healthy_consumer(make):
 
 def test_a_slow_consumer_and_then_a_faster_one(make):
     stage = make()
-    run_for(stage, 20, published=60, acked=30)
+    run_a_consumer(stage, 20, published=60, acked=30)
     row, _ = status(stage)
     assert (row["state"], row["unacked"]) == ("falling behind", 600)
     assert row["oldest_seconds"] == pytest.approx(10 * MINUTE, abs=MINUTE)
     # Its lag grows by half a second each second.
     assert row["seconds_until_loss"] == pytest.approx(2 * DAY, rel=0.35)
-    run_for(stage, 5, published=60, acked=120)
+    run_a_consumer(stage, 5, published=60, acked=120)
     row, _ = status(stage)
     assert row["state"] == "catching up"
     assert row["seconds_to_catch_up"] == pytest.approx(5 * MINUTE, rel=0.35)

@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import subprocess
-import time
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from provisioner import connectors
 from provisioner.source.postgresql.sql import NEEDS_FULL_IDENTITY
 from provisioner.source.workload import database as measuring_database
 from provisioner.source.workload import output
-from tests.support import PROVISIONER, ROOT
+from tests.support import PROVISIONER, ROOT, until
 
 SCHEMAS = Path(__file__).with_name("schemas")
 
@@ -119,7 +118,7 @@ def measured(database, *steps, connector="debezium", patterns=()):
         settle(database)
         result = measuring_database.measure(source, 1, chosen, next(iter(chosen.shapes), None), patterns)
     text = "\n".join(output.summary(result, Path("t.csv")))
-    return Measured({measured.name.table: measured for measured in result.tables}, text, result)
+    return Measured({table.name.table: table for table in result.tables}, text, result)
 
 
 class Measured(NamedTuple):
@@ -131,7 +130,5 @@ class Measured(NamedTuple):
 def settle(database, user="postgres"):
     """PostgreSQL adds a session's counts as the session ends, just after its client has gone."""
     ending = f"select pid from pg_stat_activity where usename = '{user}' and state = 'idle'"
-    deadline = time.monotonic() + 30
-    while database.scheme == "postgresql" and database.run(ending):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    if database.scheme == "postgresql":
+        until(lambda: not database.run(ending), seconds=30)

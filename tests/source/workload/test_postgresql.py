@@ -89,7 +89,7 @@ def test_partitions_count_towards_their_table_even_when_one_is_dropped(with_tabl
         "create table low partition of t for values from (0) to (50); create table rest partition of t default;"
     )
     tables = measured(database, rows_of("t", 80) + rows_of("scratch", 5), "drop table low; delete from t").tables
-    assert {name: measured.counts[:3] for name, measured in tables.items()} == {"t": (111, 0, 31)}
+    assert {name: table.counts[:3] for name, table in tables.items()} == {"t": (111, 0, 31)}
 
 
 def test_a_reset_interval_is_left_out_even_if_the_counter_catches_up(with_tables):
@@ -208,10 +208,7 @@ def test_odd_names_types_and_widths_are_measured(with_tables, tmp_path):
         ('Infinity', 0, null, null, 0, null, null),
         (1e400, null, null, null, null, null, null); insert into "#b"."wide " values ('a')"""
     (tmp_path / "t.csv").write_text(output.as_csv(measured(database, load).result))
-    assert [measured.name for measured in read_tables(tmp_path / "t.csv")] == [
-        '"=a.b"."x"; drop %s {0}\\n"',
-        '#b."wide "',
-    ]
+    assert [table.name for table in read_tables(tmp_path / "t.csv")] == ['"=a.b"."x"; drop %s {0}\\n"', '#b."wide "']
 
 
 def test_only_totals_come_back_and_nothing_can_be_written(with_tables):
