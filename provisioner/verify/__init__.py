@@ -65,7 +65,8 @@ class Verifier:
 
     def read(self, cloud: Cloud, migration: Migration, key: Mapping[str, Any] | None = None) -> LiveStream:
         """Read a stream that this run has not changed. The read shares the run's earlier answers."""
-        return LiveStream(self.watcher.read(self.projects.of(cloud), migration), migration, key, self._whole_run)
+        readings = self.watcher.read(self.projects.of(cloud), migration)
+        return LiveStream(cloud, readings, migration, key, self._whole_run)
 
     def probe_ahead(self, cloud: Cloud, migration: Migration) -> None:
         """Probe beside an apply, so that the verification which follows finds its probe done."""
@@ -93,7 +94,7 @@ class Verifier:
         for attempt, seconds_left in enumerate(backoff.tries(wait, first=0.5, longest=15), 1):
             if stream is None:
                 readings = self.watcher.read(Project(cloud), migration, alone=True)
-                stream = LiveStream(readings, migration, key, self._whole_run)
+                stream = LiveStream(cloud, readings, migration, key, self._whole_run)
             result = self._judge(stream, probe, receipt, attempt, only_warn)
             awaited = _worth_waiting_for(result.findings)
             if awaited is None or not seconds_left:

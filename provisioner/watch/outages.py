@@ -6,6 +6,7 @@ from google import pubsub_v1 as pubsub
 
 from provisioner.cloud import labels
 from provisioner.cloud.audit_log import LogEntry
+from provisioner.cloud.delivery import delivery_of
 from provisioner.cloud.labels import Gap
 from provisioner.cloud.monitoring import HISTORY_SECONDS, SAMPLE_SECONDS
 from provisioner.spec.migration import WantedSubscription, digest
@@ -89,22 +90,12 @@ def _is_missed(evidence: GapEvidence) -> bool:
 
 def _is_diverted(evidence: GapEvidence, live: pubsub.Subscription) -> bool:
     """Say whether Pub/Sub pushes or exports the changes, although neither this spec nor the last one asked for that."""
-    if _delivery(live) in ("pull", evidence.wanted.delivery, evidence.checkpoint.delivery):
+    if delivery_of(live) in ("pull", evidence.wanted.delivery, evidence.checkpoint.delivery):
         return False
     if evidence.checkpoint.delivery:
         return True
     # The last spec is not known, and may have created the subscription like this.
     return bool(evidence.updates_by_others(max(evidence.created_at, evidence.checkpoint.settled)))
-
-
-def _delivery(live: pubsub.Subscription) -> str:
-    if live.push_config.push_endpoint:
-        return "push"
-    if live.bigquery_config.table:
-        return "bigquery"
-    if live.cloud_storage_config.bucket:
-        return "cloud_storage"
-    return "pull"
 
 
 def _entry_behind(evidence: GapEvidence, cause: str) -> LogEntry | None:

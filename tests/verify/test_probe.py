@@ -8,13 +8,15 @@ import time
 
 import pytest
 
-from provisioner import concurrency
+from provisioner import concurrency, spec
+from provisioner.cloud import Cloud
 from provisioner.stream.reader import Reader
 from provisioner.stream.throwaway import Throwaway
 from provisioner.verify import Verifier
 from provisioner.verify.probe import copies
 from provisioner.verify.probe import delivery as probe
 from provisioner.verify.probe.delivery import ONCE, SEEK
+from tests import streams
 from tests.support import PROVISIONER, until, until_or_exit
 from tests.verify.conftest import FULL, found, rules
 
@@ -250,3 +252,18 @@ def test_only_a_test_copy_past_its_deadline_is_swept(make):
     assert live.names() == everything
     assert live.verify(probe=True).exit_code == 0
     assert live.names() == everything - left
+
+
+def test_streams_of_one_project_are_each_probed_in_their_own_region(make):
+    american = make()
+    path = make(name="european", project=american.project, built=False).migration.path
+    path.write_text(path.read_text().replace("us-central1", "europe-west1"))
+    european = spec.load(str(path))
+    streams.build(american.cloud.target, european)
+
+    verifier = Verifier(migrations=[american.migration, european])
+    for migration in (american.migration, european):
+        cloud = Cloud(american.cloud.target, american.project, migration.region)
+        result = verifier.verify(cloud, migration, stream=verifier.read(cloud, migration))
+        (probed,) = result.receipt["probed"]
+        assert migration.region in json.loads(probed)

@@ -1,11 +1,13 @@
 """Outages, with the API standing in for Terraform. test_through_provision.py has them through the real commands."""
 
 import pytest
+from google import pubsub_v1 as pubsub
 
 from provisioner import watch
 from provisioner.cloud import labels
 from provisioner.stream import snapshots
-from provisioner.watch import recording
+from provisioner.watch import gaps, recording
+from provisioner.watch.evidence import GapEvidence
 from pubsub_policies.units import DAY, HOUR, MINUTE
 from tests import streams
 from tests.stream.stage import changes
@@ -359,3 +361,13 @@ def test_the_fix_for_dead_letters_works_at_any_age(provisioned, days, commands):
         stage.run(command, *options, *(["--idle", "0"] if command == "read" else []))
     stage.advance(15 * MINUTE)
     stage.run("status")
+
+
+@pytest.mark.parametrize("export", ["bigquery_config", "bigtable_config"])
+def test_a_pull_subscription_that_now_exports_has_a_gap(provisioned, export):
+    # The sandbox has no Bigtable, so the evidence is made here.
+    wanted = provisioned().subscription
+    checkpoint = labels.Checkpoint(1, DAY, 1, 1, "pull")
+    live = pubsub.Subscription(name=wanted.path, topic=wanted.topic.path, labels=checkpoint.as_labels())
+    setattr(live, export, {"table": "elsewhere"})
+    assert gaps.judge(GapEvidence(wanted, 1000, live)).gap.cause == "diverted"

@@ -6,12 +6,12 @@ from typing import Any
 from google import pubsub_v1 as pubsub
 
 from provisioner.cloud import desired
+from provisioner.cloud.delivery import delivery_of
 from provisioner.formats import schemas, suggest
 from provisioner.spec import Migration
 from provisioner.spec.migration import WantedSchema, WantedSubscription, WantedTopic
 from provisioner.verify import fixes
 from provisioner.verify.checks import settings
-from provisioner.verify.read import to_model
 from provisioner.verify.read.live import LiveStream
 from pubsub_policies import paths
 from pubsub_policies.findings import Finding
@@ -82,7 +82,7 @@ def _topic(migration: Migration, wanted: WantedTopic, live: pubsub.Topic) -> Ite
 
 def _subscription(migration: Migration, wanted: WantedSubscription, live: pubsub.Subscription) -> Iterator[Finding]:
     special_fixes = _fix_for_retention(migration, wanted, live)
-    if wanted.delivery in ("bigquery", "cloud_storage") and to_model.delivery(live) != wanted.delivery:
+    if wanted.delivery in ("bigquery", "cloud_storage") and delivery_of(live) != wanted.delivery:
         restore = fixes.provision(migration, "--confirm", wanted.name)
         special_fixes[f"{wanted.delivery}_config"] = f"Restoring the export sends the backlog there. {restore}"
     if migration.spec.handed_over:

@@ -6,13 +6,13 @@ from functools import partial
 from google import pubsub_v1 as pubsub
 
 from provisioner.cloud import errors
+from provisioner.cloud.delivery import delivery_of
 from provisioner.cloud.errors import Propagating
 from provisioner.cloud.project import read_ahead
 from provisioner.formats import suggest
 from provisioner.spec import Migration
 from provisioner.spec.migration import WantedSubscription
 from provisioner.verify import fixes
-from provisioner.verify.read import to_model
 from provisioner.verify.read.live import LiveStream
 from provisioner.watch.evidence import DELETED_TOPIC
 from pubsub_policies import paths, roles
@@ -139,7 +139,7 @@ def orphaned(live: pubsub.Subscription, fix: str) -> Finding:
 
 def export_state(live: pubsub.Subscription) -> Iterator[Finding]:
     raw = pubsub.Subscription.pb(live)
-    match to_model.delivery(live):
+    match delivery_of(live):
         case "bigquery":
             config = raw.bigquery_config
         case "cloud_storage":

@@ -9,11 +9,11 @@ from functools import partial
 
 from provisioner import concurrency
 from provisioner.cloud import Cloud, desired, errors
+from provisioner.cloud.delivery import delivery_of
 from provisioner.cloud.project import Project
 from provisioner.spec import Migration
 from provisioner.stream import throwaway
 from provisioner.verify.probe import copies, delivery
-from provisioner.verify.read import to_model
 from provisioner.verify.read.live import LiveStream
 from pubsub_policies.findings import Finding
 
@@ -30,7 +30,7 @@ class Probed:
 
 def run(stream: LiveStream, passed_before: Collection[str], once: concurrency.Once, attempt: int) -> Probed:
     """Probe one test copy for each set of flags among the pull subscriptions. `attempt` counts from 1."""
-    cloud = stream.project.cloud
+    cloud = stream.cloud
     probed = Probed(asked_for=True)
     paths_by_flags = _paths_by_flags(stream)
     due = []
@@ -101,7 +101,7 @@ def _paths_by_flags(stream: LiveStream) -> dict[copies.Flags, list[str]]:
     paths_by_flags = defaultdict(list)
     for wanted in stream.migration.all_subscriptions:
         live = stream.subscriptions.get(wanted.path)
-        if live is None or to_model.delivery(live) != "pull":
+        if live is None or delivery_of(live) != "pull":
             continue
         topic = stream.topics.get(wanted.topic.path) or desired.topic(stream.migration, wanted.topic)
         paths_by_flags[copies.Flags.of(topic, live)].append(wanted.path)

@@ -11,7 +11,7 @@ from typing import Any
 
 from google import pubsub_v1 as pubsub
 
-from provisioner.cloud import desired, errors, iam
+from provisioner.cloud import Cloud, desired, errors, iam
 from provisioner.cloud.project import Project, read_ahead
 from provisioner.concurrency import Once
 from provisioner.spec import Migration, grants
@@ -30,14 +30,16 @@ Resource = pubsub.Topic | pubsub.Subscription
 
 class LiveStream:
     def __init__(
-        self, readings: Readings, migration: Migration, key: Mapping[str, Any] | None, whole_run: Once
+        self, cloud: Cloud, readings: Readings, migration: Migration, key: Mapping[str, Any] | None, whole_run: Once
     ) -> None:
         """Read the stream. `whole_run` keeps the answers that stay good across applies."""
         project = readings.project
+        # Streams in several regions share a Project, so its cloud may be for another region.
+        self.cloud = cloud
         self.readings = readings
         self.project = project
         self.migration = migration
-        self.identity = Identity(project.cloud, migration, key)
+        self.identity = Identity(cloud, migration, key)
         self.survey = survey.Survey()
         self._whole_run = whole_run
         # What the project's lists leave in doubt is asked for again, in answers that no other stream shares.

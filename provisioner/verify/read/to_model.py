@@ -6,6 +6,7 @@ from typing import Any
 from google import pubsub_v1 as pubsub
 
 from provisioner.cloud import iam
+from provisioner.cloud.delivery import delivery_of
 from pubsub_policies import model, paths
 from pubsub_policies.units import DAY
 
@@ -41,19 +42,6 @@ def grants_in(policy: iam.Policy, level: model.Level, path: str) -> Iterator[mod
             yield model.Grant(level=level, path=path, role=binding["role"], member=member, condition=condition)
 
 
-def delivery(live: pubsub.Subscription) -> model.Delivery:
-    raw = pubsub.Subscription.pb(live)
-    if raw.push_config.push_endpoint:
-        return "push"
-    if raw.cloud_storage_config.bucket:
-        return "cloud_storage"
-    # The model has no kind for Bigtable. To the rules it is an export like BigQuery's.
-    is_bigtable = any(field.name == "bigtable_config" for field, _ in raw.ListFields())
-    if raw.bigquery_config.table or is_bigtable:
-        return "bigquery"
-    return "pull"
-
-
 def subscription(live: pubsub.Subscription) -> model.Subscription:
     raw = pubsub.Subscription.pb(live)
     expiry: int | None = 31 * DAY
@@ -67,7 +55,7 @@ def subscription(live: pubsub.Subscription) -> model.Subscription:
     return model.Subscription(
         path=raw.name,
         topic=raw.topic,
-        delivery=delivery(live),
+        delivery=delivery_of(live),
         ordering=raw.enable_message_ordering,
         exactly_once=raw.enable_exactly_once_delivery,
         ack_deadline=raw.ack_deadline_seconds,
