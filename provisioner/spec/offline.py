@@ -37,12 +37,16 @@ def validate(names: Sequence[str], every: bool) -> Report:
 def _spec_or_heirs(name: str) -> str:
     """Pre-commit passes the files that changed, and a change to a shared file is a change to the specs that use it."""
     path = Path(name)
-    is_shared = path.name.startswith("_") or path.parent.name.startswith("_")
-    if not (is_shared and path.is_file()):
+    if not path.is_file():
         return name
+    folder = path.parent
+    parts: Sequence[str] = (folder.name, path.name)
     if path.resolve().is_relative_to(lookup.FOLDER.resolve()):
-        return f"{lookup.FOLDER}/"
-    return f"{path.parent}/"
+        folder = lookup.FOLDER
+        parts = (*parts, *path.resolve().relative_to(folder.resolve()).parts)
+    if any(part.startswith("_") for part in parts):
+        return f"{folder}/"
+    return name
 
 
 def _judged(migration: Migration) -> Iterator[Finding]:

@@ -39,3 +39,11 @@ def test_an_invalid_spec_is_one_failure_and_the_rest_are_judged(cli):
     cli.spec("loose", HEAD + "subscriptions: {reader: {ordering: false}}\n")
     ran = cli("validate", "--all", "--format", "json", code=2)
     assert places(ran, "fail") == {("invalid-spec", "migrations/bad.yaml", 4), ("ordering", "migrations/loose.yaml", 4)}
+
+
+def test_a_shared_file_may_be_deep_in_a_shared_folder(cli):
+    shared = cli.folder / "migrations" / "_shared" / "team" / "base.yaml"
+    shared.parent.mkdir(parents=True)
+    shared.write_text("region: us-central1\n")
+    cli.spec("orders", "extends: _shared/team/base.yaml\nproject: acme-prod\n")
+    assert "Judged 1 spec" in cli("validate", shared, code=0).output
