@@ -46,8 +46,9 @@ def savings(pricing: Pricing) -> list[Saving]:
 
 
 def _edits(pricing: Pricing) -> Iterator[tuple[str, str, Callable[[PricedStream], PricedStream]]]:
-    batch = max(_batched(stream).batch_size for stream in pricing.streams)
-    yield "batching", f"Batch {batch} changes to a message", _batched
+    larger_batches = [_batched(stream).batch_size for stream in pricing.streams if _batched(stream) != stream]
+    if larger_batches:
+        yield "batching", f"Batch {max(larger_batches)} changes to a message", _batched
     for shape in ("envelope", "flat"):
         yield f"{shape}-events", f"Send {shape} events, if consumers can read them", partial(_with_events, shape)
     yield "topic-retention", "Drop the topic's retention, if you never replay", partial(replace, topic_retention=0)

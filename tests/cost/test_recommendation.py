@@ -170,6 +170,12 @@ def test_savings_come_largest_first_and_each_is_what_the_change_would_save():
     assert saved["batching"] == result.pubsub.monthly - forecast(replace(priced, batch_size=100)).pubsub.monthly
 
 
+def test_the_batch_to_try_is_not_that_of_a_stream_that_batches_already():
+    result = judged(stream(2000, batch_size=500), stream(2000, messages_per_request=1))
+    actions = [saving["action"] for saving in as_data(result)["savings"]]
+    assert "Batch 100 changes to a message" in actions
+
+
 def test_a_saving_turns_the_verdict_only_if_kafka_does_not_gain_as_much():
     priced = stream(5000, messages_per_request=1)
     assert "Batch 100 changes to a message, and Pub/Sub falls" in as_data(forecast(priced))["answer"]
