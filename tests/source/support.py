@@ -10,7 +10,9 @@ from provisioner.connectors.debezium.source_url import SourceUrl
 from provisioner.source import inspection
 
 # It has the characters that a URL, a properties file or SQL might misread.
-PASSWORD = "p@ss'w/ord$é #1"
+PASSWORD = "p@ss'w/ord$é #1Zq7horse"
+# Quoting for SQL or a URL changes the whole password, but leaves this part of it as it is.
+PASSWORD_PART = "Zq7horse"
 WITH_PASSWORD = {"DB_PASSWORD": PASSWORD}
 
 

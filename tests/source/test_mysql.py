@@ -10,7 +10,7 @@ from provisioner.errors import BadInput
 from provisioner.source import discover
 from provisioner.source.mysql import setup
 from tests import databases
-from tests.source.support import PASSWORD, Source, run_script, summary
+from tests.source.support import PASSWORD, PASSWORD_PART, Source, run_script, summary
 
 pytestmark = [pytest.mark.interop, pytest.mark.xdist_group("source-mysql")]
 
@@ -42,7 +42,7 @@ def source(server):
 
 def test_the_set_up_can_run_twice_holds_no_password_and_can_be_undone(source):
     assert summary(source.set_up().findings()) == [("source-slot", "warn", source.capture.url.user)]
-    assert PASSWORD not in setup.script(source.capture, PASSWORD)
+    assert PASSWORD_PART not in setup.script(source.capture, PASSWORD)
     run_script(source.database, "".join(setup.cleanup(source.capture)))
     assert source.database.run(f"SHOW TABLES FROM debezium LIKE '{source.database.name}\\_%'") == []
 

@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from provisioner.cli.author import init
 from provisioner.cli.measure import measure
+from provisioner.errors import BadInput, CannotFinish
 
 pytestmark = pytest.mark.fast
 
@@ -49,6 +50,7 @@ def test_measure_never_echoes_a_password(arguments, message):
 def test_init_never_echoes_a_password(arguments, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ran = CliRunner().invoke(init, arguments)
+    assert isinstance(ran.exception, SystemExit | BadInput | CannotFinish)
     assert ran.exit_code != 0
     assert "hunter2" not in f"{ran.output} {ran.exception}"
     assert list(tmp_path.iterdir()) == []

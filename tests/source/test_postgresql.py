@@ -15,7 +15,7 @@ from provisioner.source.postgresql import health, setup
 from provisioner.source.postgresql.connection import PostgreSQLConnection
 from provisioner.source.workload import database as workload
 from tests import databases
-from tests.source.support import PASSWORD, Source, run_script, summary, traps
+from tests.source.support import PASSWORD, PASSWORD_PART, Source, run_script, summary, traps
 from tests.support import until, until_or_exit
 
 pytestmark = pytest.mark.xdist_group("source-postgresql")
@@ -89,7 +89,7 @@ def test_the_set_up_can_run_twice_and_the_application_can_still_write(empty):
 
 def test_the_set_up_holds_no_password_and_gives_each_statement_a_reason(source):
     script = setup.script(source.capture, PASSWORD)
-    assert PASSWORD not in script and "SCRAM-SHA-256$" in script
+    assert PASSWORD_PART not in script and "SCRAM-SHA-256$" in script
     for paragraph in script.split("\n\n"):
         assert paragraph.startswith(("-- ", " ")), paragraph
 
@@ -247,7 +247,7 @@ def test_a_database_that_cannot_be_read_is_unknown(source):
     source.database.run(f"ALTER ROLE {source.capture.url.user} PASSWORD 'another'")
     (finding,) = source.findings()
     assert (finding.rule, finding.status) == ("source-connection", "unknown")
-    assert "DB_PASSWORD" in finding.message and PASSWORD not in finding.message
+    assert "DB_PASSWORD" in finding.message and PASSWORD_PART not in finding.message
 
 
 def test_the_number_of_queries_does_not_grow_with_the_tables(source):
@@ -349,3 +349,12 @@ def test_measure_leaves_out_the_tables_that_the_set_up_adds(source):
     with workload.connect(source.database.url) as counters:
         measurement = workload.measure(counters, 1, connectors.get("debezium"), "envelope")
     assert sorted(str(table.name) for table in measurement.tables) == sorted(TABLES)
+
+
+def test_measure_sizes_the_key_and_the_columns_that_debezium_sends(empty):
+    empty.run("CREATE DOMAIN amount AS int; CREATE DOMAIN price AS amount")
+    empty.run("CREATE TABLE goods (name text NOT NULL UNIQUE, code int NOT NULL UNIQUE, cost price)")
+    with workload.connect(empty.url) as counters:
+        (layout,) = counters.describe().values()
+    assert [column.name for column in layout.columns] == ["name", "code", "cost"]
+    assert [column.name for column in layout.key] == ["code"]

@@ -24,19 +24,8 @@ JOIN pg_namespace space ON space.oid = part.relnamespace
 WHERE {_USERS_TABLES}
 ORDER BY part.relispartition
 """
-# Debezium takes a domain for its base type. Without a primary key, it takes the first unique index that JDBC lists.
 _COLUMNS = f"""
-WITH RECURSIVE base (oid, base_oid, modifier) AS (
-  SELECT oid, oid, -1 FROM pg_type WHERE typtype <> 'd'
-  UNION ALL
-  SELECT domain.oid, base.base_oid, greatest(domain.typtypmod, base.modifier)
-  FROM pg_type domain JOIN base ON base.oid = domain.typbasetype
-), key AS (
-  SELECT DISTINCT ON (indrelid) indrelid, (indkey::int2[])[0:indnkeyatts - 1] AS columns, indpred IS NULL AS is_whole
-  FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid
-  WHERE indisunique AND indexprs IS NULL
-  ORDER BY indrelid, indisprimary DESC, indisclustered DESC, relname
-)
+{sql.WITH_BASE_AND_KEY}
 SELECT attrelid, attgenerated::text, attnum = ANY (key.columns), attnotnull AND key.is_whole,
        attname, format_type(atttypid, atttypmod),
        CASE WHEN coalesce(element.typtype, type.typtype) = 'e' THEN 'enum'

@@ -1,4 +1,4 @@
-"""Pieces of SQL that the set-up and the checks' fixes share, so that the two cannot disagree."""
+"""Pieces of SQL that the set-up, the checks and `measure` share, so that they cannot disagree."""
 
 from provisioner.connectors.debezium.capture import OWN_SCHEMA, Capture, snapshot_signal
 
@@ -21,6 +21,21 @@ part.relkind = 'r' AND part.relreplident <> 'f' AND NOT EXISTS (
         WHEN attstorage IN ('x', 'e') THEN attname !~ '^[A-Za-z_][A-Za-z0-9_]*$'
           OR atttypid <> ALL ('{text,varchar,bpchar,json,jsonb,bytea}'::regtype[])
       END)))"""
+
+# This defines `base`, each type's base type, and `key`, the columns by which Debezium keys each table.
+# Debezium takes a domain for its base type. Without a primary key, it takes the first unique index that JDBC lists.
+WITH_BASE_AND_KEY = """\
+WITH RECURSIVE base (oid, base_oid, modifier) AS (
+  SELECT oid, oid, -1 FROM pg_type WHERE typtype <> 'd'
+  UNION ALL
+  SELECT domain.oid, base.base_oid, greatest(domain.typtypmod, base.modifier)
+  FROM pg_type domain JOIN base ON base.oid = domain.typbasetype
+), key AS (
+  SELECT DISTINCT ON (indrelid) indrelid, (indkey::int2[])[0:indnkeyatts - 1] AS columns, indpred IS NULL AS is_whole
+  FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid
+  WHERE indisunique AND indexprs IS NULL
+  ORDER BY indrelid, indisprimary DESC, indisclustered DESC, relname
+)"""
 
 PUBLICATION_OPTIONS = "publish = 'insert, update, delete, truncate', publish_via_partition_root = true"
 # PostgreSQL 18 refuses updates to a table with REPLICA IDENTITY FULL unless its generated columns are published.

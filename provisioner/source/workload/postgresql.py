@@ -2,7 +2,7 @@
 
 from provisioner.errors import CannotFinish
 from provisioner.source.connection import Connection, QueryFailed
-from provisioner.source.postgresql.sql import NEEDS_FULL_IDENTITY
+from provisioner.source.postgresql.sql import NEEDS_FULL_IDENTITY, WITH_BASE_AND_KEY
 from provisioner.source.workload.kinds import Encoding
 from provisioner.source.workload.model import (
     STATEMENT_SECONDS,
@@ -52,16 +52,15 @@ SELECT t.oid, n.nspname, t.relname, {_READABLE.format("t")}, c.relreplident = 'f
        coalesce(CASE WHEN {_UNLOCKED} THEN pg_relation_size(c.reltoastrelid) END, 0)
 {_LOGGED}
 """
-# Without a primary key, Debezium keys a row by a unique index. Generated columns are published from version 18.
+# Generated columns are published from version 18.
 _COLUMNS = f"""
-SELECT a.attrelid, a.attname, b.typname, b.typcategory::text, greatest(a.atttypmod, y.typtypmod),
-       a.attnotnull, coalesce(a.attnum = ANY (k.columns), false), a.atthasdef, coalesce(e.labels, '')
+{WITH_BASE_AND_KEY}
+SELECT a.attrelid, a.attname, b.typname, b.typcategory::text, greatest(a.atttypmod, base.modifier),
+       a.attnotnull, coalesce(a.attnum = ANY (key.columns), false), a.atthasdef, coalesce(e.labels, '')
 FROM pg_attribute a
-JOIN pg_type y ON y.oid = a.atttypid
-JOIN pg_type b ON b.oid = CASE WHEN y.typtype = 'd' THEN y.typbasetype ELSE y.oid END
-LEFT JOIN (SELECT DISTINCT ON (indrelid) indrelid, (indkey::int2[])[0:indnkeyatts - 1] AS columns
-           FROM pg_index WHERE indisunique AND indexprs IS NULL
-           ORDER BY indrelid, indisprimary DESC, indisreplident DESC, indexrelid) k ON k.indrelid = a.attrelid
+JOIN base ON base.oid = a.atttypid
+JOIN pg_type b ON b.oid = base.base_oid
+LEFT JOIN key ON key.indrelid = a.attrelid
 LEFT JOIN (SELECT enumtypid, string_agg(enumlabel, ',') AS labels FROM pg_enum GROUP BY 1) e ON e.enumtypid = b.oid
 WHERE a.attrelid IN (SELECT t.oid {_LOGGED}) AND a.attnum > 0 AND NOT a.attisdropped
   AND (a.attgenerated = '' OR a.attgenerated = 's' AND current_setting('server_version_num')::int >= 180000)
