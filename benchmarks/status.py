@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import PROVISIONER, Row, timed, under
+from benchmarks.provision import LATENCY
 from provisioner.sandbox import session
 from provisioner.target import sandbox_target
 from pubsub_policies.units import DAY
 from tests import streams
 
 MIGRATIONS = 100
-LATENCY = 0.05
 # The look back for expired changes reads a point for each day that a subscription has lived.
 AGE = 42 * DAY
 

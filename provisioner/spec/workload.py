@@ -76,7 +76,7 @@ class Workload(Section):
         None, description="Prices every consumer being down this long once a month. Retention must outlast it."
     )
     kafka_compression: Annotated[Decimal, BeforeValidator(inputs.COMPRESSION.read), _NUMBER] | None = Field(
-        None, description="How many times smaller Kafka's producer would make the changes. Default: a range."
+        None, description="How many times smaller Kafka's producer would make the changes. Default: as zstd would."
     )
     readers: dict[Key, ReaderSection] = Field({}, description="What else is known of a subscription, under its key.")
     quotas: Quotas = Field({}, validate_default=True, description="Quotas that Google has raised for this project.")

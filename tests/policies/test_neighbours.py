@@ -209,7 +209,8 @@ def test_a_fix_that_would_replace_a_live_grant_says_so():
     assert not any("is live" in finding.fix for finding in judged(document))
     for entry in document["resource_changes"]:
         entry["change"] |= {"actions": ["no-op"], "before": entry["change"]["after"]}
-    assert all("is live" in finding.fix for finding in judged(document) if finding.status == "fail")
+    fixes = [finding.fix for finding in judged(document) if finding.status == "fail"]
+    assert fixes and all("is live" in fix for fix in fixes)
 
 
 def test_a_grant_that_the_plan_deletes_is_to_be_kept_and_not_added_again():
