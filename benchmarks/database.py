@@ -31,4 +31,6 @@ def run(folder: Path, tables: int = TABLES) -> Iterator[Row]:
 
 def _for_each(database: databases.Database, tables: int, statements: str) -> None:
     for start in range(0, tables, 250):
-        database.run("".join(statements.format(number) for number in range(start, min(start + 250, tables))))
+        batch = "".join(statements.format(number) for number in range(start, min(start + 250, tables)))
+        # On a slow disk, a commit for each update takes longer than the window.
+        database.run(f"begin; {batch} commit;")
