@@ -1,4 +1,4 @@
-"""The two folders that commands write to, and the variables that move them."""
+"""Finds the two folders that commands write to, and the root of a git repository."""
 
 import errno
 import os
@@ -19,6 +19,14 @@ def cache_folder() -> Path:
     import platformdirs
 
     return Path(os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("pubsub-provisioner")).absolute()
+
+
+def git_root(start: Path) -> Path | None:
+    """Return the root of the git repository that holds this folder, if one does."""
+    for folder in (start, *start.parents):
+        if (folder / ".git").exists():
+            return folder
+    return None
 
 
 def explain(error: OSError) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from provisioner.errors import BadInput
+from provisioner.folders import git_root
 from provisioner.formats import yamlfile
 
 _NAMES = (".checkov.yaml", ".checkov.yml")
@@ -46,15 +47,13 @@ class CheckovSettings:
 
 def find_settings(start: Path) -> CheckovSettings:
     """Read the nearest file in this folder or above it, within its git repository."""
-    folders = [start]
-    for depth, folder in enumerate([start, *start.parents]):
-        if (folder / ".git").exists():
-            folders += start.parents[:depth]
-            break
-    for folder in folders:
+    last_folder = git_root(start) or start
+    for folder in (start, *start.parents):
         for name in _NAMES:
             if (folder / name).is_file():
                 return _read(Path(os.path.relpath(folder / name)))
+        if folder == last_folder:
+            break
     return CheckovSettings()
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from provisioner.cloud import labels
 from provisioner.cloud.labels import FOLDER
 from provisioner.engine.changes import Change
+from provisioner.folders import git_root
 from provisioner.formats import suggest
 from provisioner.lifecycle import stored
 from provisioner.lifecycle.context import Job
@@ -23,10 +24,8 @@ RULE = "owner"
 def folder_label(job: Job) -> str:
     """Name the spec's folder from the root of its git repository, so that every checkout gives the same name."""
     folder = job.migration.path.resolve().parent
-    for root in (folder, *folder.parents):
-        if (root / ".git").exists():
-            return label_of(os.path.relpath(folder, root))
-    return label_of(os.path.relpath(folder, job.target.folder.resolve()))
+    root = git_root(folder) or job.target.folder.resolve()
+    return label_of(os.path.relpath(folder, root))
 
 
 def specs_beside(job: Job) -> set[str]:
