@@ -46,7 +46,11 @@ def savings(pricing: Pricing) -> list[Saving]:
 
 
 def _edits(pricing: Pricing) -> Iterator[tuple[str, str, Callable[[PricedStream], PricedStream]]]:
-    larger_batches = [_batched(stream).batch_size for stream in pricing.streams if _batched(stream) != stream]
+    larger_batches = []
+    for stream in pricing.streams:
+        batched = _batched(stream)
+        if batched != stream:
+            larger_batches.append(batched.batch_size)
     if larger_batches:
         yield "batching", f"Batch {max(larger_batches)} changes to a message", _batched
     for shape in ("envelope", "flat"):
