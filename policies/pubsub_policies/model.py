@@ -14,6 +14,9 @@ from typing import Any, Literal
 from .paths import project_of
 from .units import DAY as DAY
 
+# Google gives these to a subscription that does not set its own.
+DEFAULT_RETENTION = 7 * DAY
+DEFAULT_EXPIRY = 31 * DAY
 # Google puts this in place of a topic's schema once that is deleted.
 DELETED_SCHEMA = "_deleted-schema_"
 # A subscription that has a label with the value DATAFLOW is read by a Dataflow job. Specs use this key for it.
@@ -95,8 +98,8 @@ class Subscription(Resource):
     ordering: bool | Unknown = False
     exactly_once: bool | Unknown = False
     ack_deadline: int | Unknown = 10
-    retention: int | Unknown = 7 * DAY
-    expiry: int | Unknown | None = 31 * DAY
+    retention: int | Unknown = DEFAULT_RETENTION
+    expiry: int | Unknown | None = DEFAULT_EXPIRY
     dead_letter_topic: str | Unknown | None = None
     labels: Mapping[str, str | Unknown] | Unknown = field(default_factory=dict)
     retain_acked: bool | Unknown = False

@@ -8,7 +8,8 @@ from provisioner import connectors
 from provisioner.cost import regions
 from provisioner.cost.model import KAFKAS, LABOUR, PUBSUB, SELF_MANAGED, OwnLine
 from provisioner.formats.quantities import GB, MB, format_number, parse_number, parse_rate, parse_size
-from pubsub_policies.units import DAY, MINUTE, format_duration, parse_duration
+from pubsub_policies import limits
+from pubsub_policies.units import DAY, format_duration, parse_duration
 
 MAX_TABLES = 100_000
 SHAPES = list(connectors.get("debezium").shapes)
@@ -63,7 +64,7 @@ def _duration(value: object, least: int, most: int) -> int:
 
 
 def retention(value: object) -> int:
-    return _duration(value, 10 * MINUTE, 31 * DAY)
+    return _duration(value, limits.RETENTION.least, limits.RETENTION.most)
 
 
 def outage(value: object) -> int:

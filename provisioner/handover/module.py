@@ -9,8 +9,9 @@ from provisioner.engine.render_hcl import Block, Code, escaped
 from provisioner.engine.render_resources import ACCOUNT, GrantBlock, hidden
 from provisioner.engine.render_stream import StreamRenderer
 from provisioner.spec import Migration
-from provisioner.spec.grants import PUBLISHER, SUBSCRIBER, Needed
+from provisioner.spec.grants import Needed
 from provisioner.spec.migration import WantedSubscription, digest
+from pubsub_policies.roles import PUBLISHER, SUBSCRIBER
 
 _NAME_PREFIX = Block(
     ("variable", "name_prefix"),

@@ -17,13 +17,14 @@ from provisioner.lifecycle.context import Job
 from provisioner.lifecycle.plan_text import brief
 from provisioner.spec import Migration, account_names
 from provisioner.spec.grants import needed_grants
+from pubsub_policies import limits
 from pubsub_policies.paths import short_id
-from pubsub_policies.units import DAY, format_list
+from pubsub_policies.units import format_list
 
 # This stands for Pub/Sub's service agent, whose email is not known before the apply.
 _AGENT = "agent"
 # Pub/Sub keeps no message longer than this, however retention is raised.
-_LONGEST_RETENTION = 31 * DAY
+_LONGEST_RETENTION = limits.RETENTION.most
 
 _Live = pubsub.Topic | pubsub.Subscription
 

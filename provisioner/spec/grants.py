@@ -9,13 +9,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from provisioner.spec.migration import Migration, WantedSubscription
+from pubsub_policies.roles import PUBLISHER, SUBSCRIBER, TOKEN_CREATOR, VIEWER
 
 Kind = Literal["topic", "subscription", "account", "table", "bucket", "key"]
-
-PUBLISHER = "roles/pubsub.publisher"
-SUBSCRIBER = "roles/pubsub.subscriber"
-VIEWER = "roles/pubsub.viewer"
-TOKEN_CREATOR = "roles/iam.serviceAccountTokenCreator"
 
 
 @dataclass(frozen=True)

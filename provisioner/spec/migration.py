@@ -12,11 +12,10 @@ from provisioner.errors import BadInput
 from provisioner.spec import sections
 from provisioner.spec.lookup import FOLDER
 from pubsub_policies import paths
+from pubsub_policies.model import Delivery
 from pubsub_policies.retention import effective_retention
 from pubsub_policies.units import MINUTE, format_list
 from pubsub_policies.waivers import Waiver, parse_waiver
-
-Delivery = Literal["pull", "push", "bigquery", "cloud_storage"]
 
 # This label tells the gate that a topic needs no subscription.
 SIDE_LABEL = {"carries": "no-changes"}
@@ -124,6 +123,10 @@ class WantedSubscription:
         if self.cloud_storage:
             return "cloud_storage"
         return "pull"
+
+    @property
+    def is_export(self) -> bool:
+        return self.delivery in ("bigquery", "cloud_storage")
 
     @property
     def needs_service_agent(self) -> bool:

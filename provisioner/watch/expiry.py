@@ -158,7 +158,7 @@ def _cut(evidence: GapEvidence) -> Loss | None:
     """Find old changes that left the backlog while nothing was acked, forwarded, sought or deleted."""
     window = _updated_days(evidence)
     # Google documents the count of acks for pull and push, and not for exports.
-    if window is None or evidence.wanted.delivery not in ("pull", "push"):
+    if window is None or evidence.wanted.is_export:
         return None
     closeup = evidence.closeup(window)
     ages, step = _reliable_ages(evidence, window)

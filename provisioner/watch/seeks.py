@@ -119,10 +119,9 @@ def _outcome(
 ) -> Outcome:
     # A seek takes up to a minute to reach every server, so the sample at the end of its minute is left out.
     after = between(ages, burst.last, evidence.now - _COUNTS_DELAY)
-    is_export = evidence.wanted.delivery not in ("pull", "push")
     votes: Counter[Outcome] = Counter()
     for earlier, later in zip(before, after, strict=False):
-        votes[_compare(closeup, earlier, later, is_export)] += 1
+        votes[_compare(closeup, earlier, later, evidence.wanted.is_export)] += 1
 
     if votes["harmless"] >= 2:
         return "harmless"

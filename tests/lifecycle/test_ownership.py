@@ -7,7 +7,7 @@ import pytest
 from provisioner.engine import changes as planned
 from provisioner.engine.changes import Change
 from provisioner.lifecycle import ownership, sharing
-from provisioner.spec.grants import TOKEN_CREATOR
+from pubsub_policies.roles import TOKEN_CREATOR
 from tests import streams
 from tests.lifecycle.stage import ACCOUNT, OTHER_TEAM, PROJECT, SPEC
 

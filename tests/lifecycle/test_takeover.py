@@ -11,8 +11,8 @@ from google.api_core import exceptions
 from provisioner.cloud import iam
 from provisioner.errors import Refused
 from provisioner.lifecycle.recreate import recreate
-from provisioner.spec.grants import TOKEN_CREATOR
 from provisioner.stream import snapshots
+from pubsub_policies.roles import TOKEN_CREATOR
 from pubsub_policies.units import HOUR
 from tests import streams
 from tests.lifecycle.stage import ACCOUNT, NO_CHANGES, OTHER_TEAM, PROJECT

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from provisioner.cloud import desired, iam
-from provisioner.spec.grants import TOKEN_CREATOR
 from pubsub_policies.paths import short_id
+from pubsub_policies.roles import TOKEN_CREATOR
 from tests import streams
 from tests.verify.conftest import FULL
 

@@ -5,8 +5,8 @@ from google.api_core.retry import Retry
 
 import provisioner.cloud
 from provisioner.cloud import errors
-from provisioner.spec.grants import TOKEN_CREATOR
 from provisioner.verify import Verifier
+from pubsub_policies.roles import TOKEN_CREATOR
 from tests.verify.breakages import PUBLISHER, delete, other
 from tests.verify.conftest import FULL, found, rules
 

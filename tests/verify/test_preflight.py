@@ -9,8 +9,8 @@ from google.oauth2.credentials import Credentials
 from provisioner.cloud import Cloud
 from provisioner.report import Report
 from provisioner.sandbox.environment import OPERATOR_VARIABLE
-from provisioner.spec.grants import TOKEN_CREATOR
 from provisioner.verify import Verifier
+from pubsub_policies.roles import TOKEN_CREATOR
 from tests import streams
 from tests.verify.breakages import bucket, custom_role, table
 from tests.verify.conftest import FULL, found

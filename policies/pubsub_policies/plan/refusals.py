@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from .. import limits
 from ..iam import AGENT, agent_number
-from ..model import DELETED_SCHEMA, Grant, Refusal
+from ..model import DEFAULT_RETENTION, DELETED_SCHEMA, Grant, Refusal
 from ..paths import short_id
 from ..roles import KNOWN_ROLES, PUBLISHER, is_pubsub_role, role_meant_by
-from ..units import DAY, format_duration
+from ..units import format_duration
 from .attributes import Attributes
 from .changes import Step
 from .resolve import DEAD_LETTER_TOPIC
@@ -196,7 +196,7 @@ def _expiry(attributes: Attributes) -> Iterator[BadValue]:
     ttl = attributes.number("expiration_policy", 0, "ttl")
     if not isinstance(ttl, int):
         return
-    retention = retention_of(attributes, default=7 * DAY)
+    retention = retention_of(attributes, default=DEFAULT_RETENTION)
     never = 'or ttl = "" for never'
     if ttl < limits.LEAST_EXPIRY:
         yield BadValue("expiration_policy", f"ttl is {format_duration(ttl)}", f'Use "86400s" or more, {never}.')

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from ..model import UNKNOWN, Account, Delivery, Schema, Subscription, Topic, Unknown
-from ..units import DAY
+from ..model import DEFAULT_EXPIRY, DEFAULT_RETENTION, UNKNOWN, Account, Delivery, Schema, Subscription, Topic, Unknown
 from .attributes import Attributes
 from .changes import Step, Values
 from .resolve import DEAD_LETTER_TOPIC
@@ -57,7 +56,7 @@ def read_subscription(attributes: Attributes) -> Subscription:
         ordering=attributes.flag("enable_message_ordering"),
         exactly_once=exactly_once,
         ack_deadline=_ack_deadline(attributes, exactly_once),
-        retention=retention_of(attributes, default=7 * DAY),
+        retention=retention_of(attributes, default=DEFAULT_RETENTION),
         expiry=_expiry(attributes),
         dead_letter_topic=_dead_letter_topic(attributes),
         labels=_labels(attributes.values),
@@ -85,7 +84,7 @@ def retention_of(attributes: Attributes, default: int) -> int | Unknown:
 
 def _expiry(attributes: Attributes) -> int | Unknown | None:
     if attributes.values.get("expiration_policy") in (None, []) or attributes.is_unset("expiration_policy"):
-        return 31 * DAY
+        return DEFAULT_EXPIRY
     return attributes.number("expiration_policy", 0, "ttl")
 
 

@@ -1,7 +1,7 @@
 from ..context import Context
-from ..model import Subscription, Unknown
+from ..model import DEFAULT_EXPIRY, Subscription, Unknown
 from ..rule import Verdict, not_known, rule
-from ..units import DAY, format_duration
+from ..units import format_duration
 
 
 @rule(
@@ -35,7 +35,7 @@ def expiry(subscription: Subscription, context: Context) -> Verdict:
 def _has_block(subscription: Subscription, context: Context) -> bool:
     if subscription.arguments is None or context.options.for_spec:
         return False
-    if "expiration_policy" in subscription.arguments or subscription.expiry != 31 * DAY:
+    if "expiration_policy" in subscription.arguments or subscription.expiry != DEFAULT_EXPIRY:
         return True
     # A plan does not show a dynamic block.
     return "expiration_policy" in context.written(subscription).block

@@ -23,12 +23,12 @@ from provisioner.lifecycle.from_live.reading import FoundStream
 from provisioner.lifecycle.from_live.subscriptions import SubscriptionGroup
 from provisioner.spec.conflicts import conflicts
 from provisioner.spec.fields import composed
-from provisioner.spec.grants import PUBLISHER, SUBSCRIBER
 from provisioner.spec.migration import Migration
 from provisioner.spec.resolve import resolve
 from provisioner.spec.sections import Spec
 from provisioner.verify.checks.settings import differences, newer_fields
 from pubsub_policies import paths
+from pubsub_policies.roles import PUBLISHER, SUBSCRIBER
 
 # `adopt` adds our labels, and stops a subscription from expiring. It changes nothing else.
 _ADOPT_CHANGES = re.compile(r"labels\.(migration|read-by)$|expiration_policy")

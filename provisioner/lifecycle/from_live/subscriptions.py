@@ -12,8 +12,8 @@ from provisioner.lifecycle.from_live import keys as live_keys
 from provisioner.lifecycle.from_live.keys import Keys
 from provisioner.lifecycle.from_live.reading import FoundStream
 from provisioner.spec.fields import PLACEHOLDER
-from provisioner.spec.grants import SUBSCRIBER
 from pubsub_policies import paths
+from pubsub_policies.roles import SUBSCRIBER
 
 _LONGEST_KEY = 30
 # In these keys, a table's name can be written as {table}.

@@ -16,7 +16,6 @@ from provisioner.lifecycle.from_live.keys import Keys
 from provisioner.lifecycle.from_live.reading import FoundStream
 from provisioner.spec import starter
 from provisioner.spec.fields import PLACEHOLDER
-from provisioner.spec.grants import PUBLISHER, SUBSCRIBER
 from provisioner.spec.offline import estate_of
 from provisioner.target import Target
 from pubsub_policies import paths
@@ -24,6 +23,7 @@ from pubsub_policies.findings import Finding
 from pubsub_policies.iam import PUBLIC
 from pubsub_policies.judge import run_rules
 from pubsub_policies.options import RuleOptions
+from pubsub_policies.roles import PUBLISHER, SUBSCRIBER
 from pubsub_policies.units import format_count, format_list
 
 _WIDER_ROLES = ("roles/pubsub.editor", "roles/pubsub.admin")

@@ -82,7 +82,7 @@ def _topic(migration: Migration, wanted: WantedTopic, live: pubsub.Topic) -> Ite
 
 def _subscription(migration: Migration, wanted: WantedSubscription, live: pubsub.Subscription) -> Iterator[Finding]:
     special_fixes = _fix_for_retention(migration, wanted, live)
-    if wanted.delivery in ("bigquery", "cloud_storage") and delivery_of(live) != wanted.delivery:
+    if wanted.is_export and delivery_of(live) != wanted.delivery:
         restore = fixes.provision(migration, "--confirm", wanted.name)
         special_fixes[f"{wanted.delivery}_config"] = f"Restoring the export sends the backlog there. {restore}"
     if migration.spec.handed_over:

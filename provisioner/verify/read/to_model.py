@@ -8,7 +8,6 @@ from google import pubsub_v1 as pubsub
 from provisioner.cloud import iam
 from provisioner.cloud.delivery import delivery_of
 from pubsub_policies import model, paths
-from pubsub_policies.units import DAY
 
 # A place is what a policy is on, as `Project.policy` takes it.
 Place = tuple[iam.Kind, str]
@@ -44,7 +43,7 @@ def grants_in(policy: iam.Policy, level: model.Level, path: str) -> Iterator[mod
 
 def subscription(live: pubsub.Subscription) -> model.Subscription:
     raw = pubsub.Subscription.pb(live)
-    expiry: int | None = 31 * DAY
+    expiry: int | None = model.DEFAULT_EXPIRY
     if raw.HasField("expiration_policy"):
         expiry = raw.expiration_policy.ttl.seconds or None
     account = (
@@ -59,7 +58,7 @@ def subscription(live: pubsub.Subscription) -> model.Subscription:
         ordering=raw.enable_message_ordering,
         exactly_once=raw.enable_exactly_once_delivery,
         ack_deadline=raw.ack_deadline_seconds,
-        retention=raw.message_retention_duration.seconds or 7 * DAY,
+        retention=raw.message_retention_duration.seconds or model.DEFAULT_RETENTION,
         expiry=expiry,
         dead_letter_topic=raw.dead_letter_policy.dead_letter_topic or None,
         labels=dict(raw.labels),
