@@ -8,7 +8,9 @@ from pathlib import Path
 from benchmarks.measure import PROVISIONER, Row, under
 from tests import databases
 
-TABLES, WINDOW = 5000, 10
+TABLES = 5000
+# Every update must fall within this many seconds. On a slow machine, those for MySQL take about ten.
+WINDOW = 30
 _COLUMNS = "id int primary key, customer bigint, status varchar(20), total decimal(12, 2), note text, at timestamp"
 _ROWS = ", ".join(f"({n}, {n}, 'new', 19.99, 'Leave it at the door', now())" for n in range(100))
 
